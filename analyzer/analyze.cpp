@@ -1,0 +1,141 @@
+#include "analyzer/analyze.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "analyzer/conclusions.h"
+#include "analyzer/job/charts.h"
+#include "analyzer/job/shift.h"
+#include "analyzer/link/steps.h"
+#include "analyzer/metrics/metrics.h"
+#include "trace/clock.h"
+#include "trace/error.h"
+
+namespace stepscope::analyzer {
+
+struct JobAnalysis::Rank {
+  std::int64_t number() const { return analysis.report.rank; }
+
+  RankAnalysis analysis;
+  std::optional<std::int64_t> origin_ns;  // The Unix time that its times count from.
+  Health health;
+  Totals totals;
+  std::optional<StepRange> all_steps;  // Whatever range was asked for.
+};
+
+namespace {
+
+void add_to(Report& report, const Health& health, const Totals& totals) {
+  report.health.complete &= health.complete;
+  for (const trace::HealthIssue& issue : health.issues)
+    trace::add_issue(report.health.issues, issue);
+  for (const auto field : {&Totals::kernels, &Totals::memcpys, &Totals::memsets, &Totals::kernel_ns,
+                           &Totals::recompiles}) {
+    report.totals.*field += totals.*field;
+  }
+}
+
+std::optional<StepRange> range_of(const std::vector<trace::Step>& steps) {
+  if (steps.empty()) return std::nullopt;
+  const auto [first, last] = std::ranges::minmax(steps, {}, &trace::Step::number);
+  return StepRange{first.number, last.number};
+}
+
+}  // namespace
+
+JobAnalysis::JobAnalysis(AnalysisOptions options) : options_{std::move(options)} {}
+JobAnalysis::~JobAnalysis() = default;
+
+void JobAnalysis::add(const trace::Model& model) {
+  for (const trace::RankEvents& events : model.ranks)
+    add(LinkedRank{model.catalog, events, options_.steps}, model.origin_ns);
+}
+
+void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> origin_ns) {
+  const trace::RankEvents& events = linked.events;
+  std::erase_if(ranks_, [&](const Rank& known) { return known.number() == events.rank; });
+  AnalysisOptions own = options_;
+  own.with_timelines &= options_.shows(events.rank);
+  Rank rank{analyze_rank(linked, own), origin_ns};
+  add_health(linked, rank.health);
+  add_totals(linked, rank.totals);
+  if (options_.steps != StepRange{}) rank.all_steps = range_of(find_steps(linked));
+  ranks_.insert(std::ranges::upper_bound(ranks_, events.rank, {}, &Rank::number), std::move(rank));
+  drop_charts();
+}
+
+void JobAnalysis::drop_charts() {
+  std::vector<RankReport*> shown;
+  for (Rank& rank : ranks_) {
+    if (options_.shows(rank.number())) shown.push_back(&rank.analysis.report);
+  }
+  drop_most_charts(std::move(shown));
+}
+
+void JobAnalysis::check_selection() const {
+  const auto is_shown = [this](const Rank& rank) { return options_.shows(rank.number()); };
+  if (options_.rank && std::ranges::none_of(ranks_, is_shown)) {
+    throw trace::Error{fmt::format("there is no rank {}; the ranks are {}", *options_.rank,
+                                   fmt::join(ranks_ | std::views::transform(&Rank::number), ", "))};
+  }
+  if (options_.steps == StepRange{}) return;
+  std::vector<std::int64_t> numbers;
+  for (const Rank& rank : ranks_ | std::views::filter(is_shown)) {
+    if (!rank.analysis.report.steps.empty()) return;
+    if (rank.all_steps)
+      numbers.insert(numbers.end(), {rank.all_steps->first, rank.all_steps->last});
+  }
+  if (numbers.empty()) throw trace::Error{"there are no steps to choose from"};
+  const auto [first, last] = std::ranges::minmax(numbers);
+  throw trace::Error{fmt::format("no step is in that range; the steps are {} to {}", first, last)};
+}
+
+// Beside ranks that have Unix time, one that does not starts with the job.
+void JobAnalysis::set_apart_own_clocks() {
+  const auto has_unix_time = [](const Rank& rank) {
+    return trace::is_unix_time(rank.origin_ns.value_or(0));
+  };
+  if (std::ranges::none_of(ranks_, has_unix_time)) return;
+  for (Rank& rank : ranks_) {
+    if (!rank.origin_ns || has_unix_time(rank)) continue;
+    rank.origin_ns.reset();
+    trace::add_issue(
+        rank.health.issues,
+        {trace::HealthCode::unaligned, 1,
+         fmt::format("rank {} has a clock of its own, and is shown as if it began with the others",
+                     rank.number())});
+  }
+}
+
+Report JobAnalysis::finish() && {
+  check_selection();
+  set_apart_own_clocks();
+  std::int64_t origin_ns = std::numeric_limits<std::int64_t>::max();
+  for (const Rank& rank : ranks_)
+    origin_ns = std::min(origin_ns, rank.origin_ns.value_or(origin_ns));
+
+  Report report;
+  std::vector<RankAnalysis> analyses;
+  analyses.reserve(ranks_.size());
+  for (Rank& rank : ranks_) {
+    if (options_.shows(rank.number())) add_to(report, rank.health, rank.totals);
+    const std::int64_t shift_ns = rank.origin_ns.value_or(origin_ns) - origin_ns;
+    shift_times(rank.analysis.report, shift_ns);
+    rank.analysis.schedule.clock_offset_ns = shift_ns;
+    analyses.push_back(std::move(rank.analysis));
+  }
+  std::ranges::sort(report.health.issues, {}, &trace::HealthIssue::code);
+  conclude(std::move(analyses), options_, report);
+  return report;
+}
+
+Report analyze(const trace::Model& model, const AnalysisOptions& options) {
+  JobAnalysis job{options};
+  job.add(model);
+  return std::move(job).finish();
+}
+
+}  // namespace stepscope::analyzer

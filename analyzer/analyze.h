@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analyzer/link/linked_rank.h"
+#include "analyzer/replay/what_if.h"
+#include "analyzer/report.h"
+#include "analyzer/rules/thresholds.h"
+#include "trace/model.h"
+
+namespace stepscope::analyzer {
+
+struct AnalysisOptions {
+  bool shows(std::int64_t number) const { return rank.value_or(number) == number; }
+
+  // The one to report on. The others still count in what it waits for, and in its savings.
+  std::optional<std::int64_t> rank;
+  StepRange steps;
+  Thresholds thresholds;
+  std::vector<WhatIf> what_ifs;
+  std::vector<std::int64_t> steps_to_explain;
+  bool with_timelines = true;
+};
+
+// Throws trace::Error if the options select a rank or steps that the trace does not have.
+Report analyze(const trace::Model& model, const AnalysisOptions& options = {});
+
+// The same, for a job that is read in parts. It keeps none of a rank's events.
+class JobAnalysis {
+ public:
+  explicit JobAnalysis(AnalysisOptions options);
+  ~JobAnalysis();
+
+  // A rank that was added before is replaced.
+  void add(const trace::Model& model);
+  // For a caller that keeps the links. They must be of the options' steps.
+  void add(const LinkedRank& linked, std::optional<std::int64_t> origin_ns);
+  Report finish() &&;
+
+ private:
+  struct Rank;
+
+  void drop_charts();
+  void set_apart_own_clocks();
+  void check_selection() const;
+
+  AnalysisOptions options_;
+  std::vector<Rank> ranks_;  // In order.
+};
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,108 @@
+#include "analyzer/conclusions.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "analyzer/rules/job_rules.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+void add_verdict(Verdict verdict, std::int64_t rank, RuleStatus& status,
+                 std::vector<Finding>& findings) {
+  if (auto* diagnosis = std::get_if<Diagnosis>(&verdict)) {
+    diagnosis->finding.rule = status.rule;
+    diagnosis->finding.rank = rank;
+    findings.push_back(std::move(diagnosis->finding));
+    status = {.rule = status.rule, .status = Status::finding};
+  } else if (auto* unknown = std::get_if<NotChecked>(&verdict);
+             unknown != nullptr && status.status == Status::clean) {
+    status.status = Status::not_checked;
+    status.how_to_check = std::move(unknown->how_to_check);
+  }
+}
+
+void credit(Finding& finding, const Saving& saving, const RankReport& rank) {
+  finding.saving_ns = saving.own_ns;
+  if (rank.steady_steps == 0) return;
+  finding.saving_ns_per_step = saving.own_ns / rank.steady_steps;
+  finding.saving_alone_ns_per_step = saving.alone_ns / rank.steady_steps;
+}
+
+void add_straggler(StragglerVerdict found, const JobSavings& savings, RuleStatus& status,
+                   Report& report) {
+  const RankReport& worst = report.ranks[found.worst];
+  add_verdict(std::move(found.verdict), worst.rank, status, report.findings);
+  if (found.stragglers.empty()) return;
+  const std::int64_t saved_ns = savings.of_straggler(found.worst);
+  credit(report.findings.back(), {.own_ns = saved_ns, .alone_ns = saved_ns}, worst);
+}
+
+void add_replays(const JobSavings& savings, std::span<RankReport> ranks) {
+  for (std::size_t at = 0; at < ranks.size(); ++at) {
+    ranks[at].replayed_ns = savings.unchanged().total_ns[at];
+    ranks[at].job_path_ns = savings.unchanged().path_ns[at];
+  }
+  for (std::size_t question = 0; question < ranks.front().answers.size(); ++question) {
+    const std::vector<std::int64_t> saved_ns = savings.of_what_if(question);
+    for (std::size_t at = 0; at < ranks.size(); ++at)
+      ranks[at].answers[question].saving_ns = saved_ns[at];
+  }
+}
+
+void add_communication(const Job& job, Report& report) {
+  report.job = job_figures(job);
+  std::vector<RankCommunication> by_rank = communication_by_rank(job);
+  for (std::size_t at = 0; at < by_rank.size(); ++at)
+    report.ranks[at].communication = std::move(by_rank[at]);
+}
+
+}  // namespace
+
+void conclude(std::vector<RankAnalysis> ranks, const AnalysisOptions& options, Report& report) {
+  // With no process recorded, there is no evidence for any rule.
+  const RuleStatus unchecked{.status = Status::not_checked, .how_to_check = "the trace is empty"};
+  for (const Rule& rule : all_rules())
+    report.rules.emplace_back(ranks.empty() ? unchecked : RuleStatus{}).rule = rule.name;
+  if (ranks.empty()) return;
+
+  Job job;
+  std::vector<Scenarios> scenarios;
+  for (RankAnalysis& rank : ranks) {
+    job.numbers.push_back(rank.report.rank);
+    job.calls.push_back(std::move(rank.calls));
+    job.schedules.push_back(std::move(rank.schedule));
+    scenarios.push_back(std::move(rank.scenarios));
+    report.ranks.push_back(std::move(rank.report));
+  }
+  convene(job);
+  add_communication(job, report);
+  const StragglerVerdict straggler = check_straggler({job, report, options.thresholds});
+  const JobSavings savings{job.schedules, scenarios, straggler.stragglers};
+  add_replays(savings, report.ranks);
+
+  for (std::size_t rule = 0; rule < report.rules.size(); ++rule) {
+    RuleStatus& status = report.rules[rule];
+    // It holds up every rank, so it is told whichever is shown.
+    if (status.rule == straggler_rule) add_straggler(straggler, savings, status, report);
+    std::vector<Saving> by_rank;
+    for (std::size_t at = 0; at < ranks.size(); ++at) {
+      const RankReport& rank = report.ranks[at];
+      if (!options.shows(rank.rank)) continue;
+      add_verdict(std::move(ranks[at].verdicts[rule]), rank.rank, status, report.findings);
+      if (!scenarios[at].fixes.contains(rule)) continue;
+      if (by_rank.empty()) by_rank = savings.of_rule(rule);
+      credit(report.findings.back(), by_rank[at], rank);
+      if (status.rule == exposed_communication_rule)
+        explain_waiting(rank.communication, report.findings.back());
+    }
+  }
+  std::erase_if(report.ranks, [&](const RankReport& rank) { return !options.shows(rank.rank); });
+  // An empty optional is the smallest, so findings with no estimate come last.
+  std::ranges::stable_sort(report.findings, std::ranges::greater{}, [](const Finding& finding) {
+    return std::tie(finding.saving_ns_per_step, finding.saving_ns, finding.saving_bytes,
+                    finding.observed_ns);
+  });
+}
+
+}  // namespace stepscope::analyzer

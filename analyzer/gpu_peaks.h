@@ -1,0 +1,23 @@
+// What GPUs can do at most, by their makers' data sheets.
+#pragma once
+
+#include <optional>
+
+#include "trace/catalog.h"
+
+namespace stepscope::analyzer {
+
+struct GpuPeaks {
+  // For matrix products, without sparsity. Empty if the GPU has no unit for that precision.
+  std::optional<double> flops_per_s(trace::Precision precision) const;
+  double bytes_per_s() const { return gigabytes_per_s * 1e9; }
+
+  double gigabytes_per_s;
+  // In TFLOP/s, or 0. Those of 16 bits and fewer accumulate in 32.
+  double fp64, fp32, tf32, fp16, bf16, fp8, int8;
+};
+
+// Empty for a model that is not in the table, and for a part of one.
+std::optional<GpuPeaks> peaks_of(const trace::Device& device);
+
+}  // namespace stepscope::analyzer

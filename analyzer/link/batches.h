@@ -1,0 +1,29 @@
+// What the trace shows of the data loader.
+#pragma once
+
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/link/linked_rank.h"
+
+namespace stepscope::analyzer {
+
+// The loop asks for a batch, until it has one.
+struct BatchRequest {
+  Interval time;
+  SpanIndex span = no_span;
+  bool makes_it = false;  // Itself, having no workers.
+};
+
+struct Batches {
+  // In order, and apart from each other: a loader that wraps another is asked once.
+  std::vector<BatchRequest> requests;
+  // One for each batch that a worker made, in order of their start. Few sources see workers.
+  std::vector<Interval> worker_jobs;
+  std::set<std::string_view> worker_names;
+};
+
+Batches find_batches(const LinkedRank& rank);
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,81 @@
+#include "analyzer/link/steps.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "analyzer/link/capture_windows.h"
+#include "analyzer/link/inferred_steps.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+// A stub has less than this part of the work of each of the few steps before it.
+constexpr std::int64_t stub_fraction = 4;
+constexpr std::size_t steps_compared_with_stub = 4;
+
+std::int64_t amount_of_work(const LinkedRank& rank, const trace::Step& step) {
+  const auto is_operation = [&](SpanIndex index) {
+    const trace::Span& span = rank.events.spans[index];
+    return rank.is_in_loop(span) && trace::is_operation(rank.site(span).kind);
+  };
+  return std::ranges::count_if(rank.spans_in(interval_of(step)), is_operation) +
+         std::ssize(rank.work_issued_in(interval_of(step)));
+}
+
+}  // namespace
+
+std::vector<trace::Step> find_steps(const LinkedRank& rank) {
+  if (!rank.events.steps.empty()) return rank.events.steps;
+  const std::vector<Interval> windows = capture_windows(rank);
+  std::vector<Interval> times;
+  for (const auto infer : {steps_from_updates, steps_from_period}) {
+    for (const Interval& window : windows)
+      std::ranges::copy(infer(rank, window), std::back_inserter(times));
+    if (!times.empty()) break;
+  }
+  std::vector<trace::Step> steps;
+  steps.reserve(times.size());
+  for (const Interval& time : times) {
+    steps.push_back({.number = std::ssize(steps),
+                     .start_ns = time.start_ns,
+                     .duration_ns = time.duration_ns(),
+                     .source = rank.events.sources.front(),
+                     .inferred = true});
+  }
+  return steps;
+}
+
+bool ends_in_stub(const LinkedRank& rank, std::span<const trace::Step> run) {
+  if (run.size() < 2 || !run.back().has_detail) return false;
+  const std::int64_t last = amount_of_work(rank, run.back());
+  const auto before = run.first(run.size() - 1);
+  return std::ranges::all_of(
+      before.last(std::min(before.size(), steps_compared_with_stub)),
+      [&](const trace::Step& step) { return last * stub_fraction < amount_of_work(rank, step); });
+}
+
+std::int64_t backlog_ns(const LinkedRank& rank, std::int64_t time_ns) {
+  std::int64_t drained_ns = time_ns;
+  for (const Stream& stream : rank.streams.all) {
+    if (const Stream::Work* work = stream.last_queued(time_ns)) {
+      drained_ns = std::max(drained_ns, work->drained_ns);
+    }
+  }
+  return drained_ns - time_ns;
+}
+
+std::span<const trace::Step> whole_steps_of(const LinkedRank& rank) {
+  const bool has_stub = !rank.steps.empty() && rank.steps.back().has_detail &&
+                        rank.periods.back() != interval_of(rank.steps.back());
+  return std::span{rank.steps}.first(rank.steps.size() - (has_stub ? 1 : 0));
+}
+
+std::vector<trace::Step> steady_steps_of(const LinkedRank& rank) {
+  std::vector<trace::Step> steady;
+  for (const trace::Step& step : std::span{rank.steps}.subspan(rank.warmup_steps)) {
+    if (step.has_detail && steady.size() < rank.periods.size()) steady.push_back(step);
+  }
+  return steady;
+}
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,52 @@
+// How one step differs from the median one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analyzer/parts.h"
+
+namespace stepscope::analyzer {
+
+class LinkedRank;
+
+template <class Value>
+struct Compared {
+  Value here{};
+  Value usual{};  // In the median step.
+
+  Value excess() const { return here - usual; }
+};
+
+struct Difference {
+  // A gap is time outside any operator, and is named after what precedes it.
+  enum class In : std::uint8_t { host, gpu, gap, compile };
+
+  In in = In::host;
+  std::string name;
+  std::string location;
+  Compared<std::int64_t> ns;
+  Compared<std::int64_t> count;
+  Compared<std::string> shapes;  // Of its costliest call. Empty unless the median step has others.
+};
+
+struct StepComparison {
+  Compared<std::int64_t> number;
+  Compared<std::int64_t> duration_ns;
+  bool was_asked_for = false;
+  bool is_warmup = false;
+  bool has_detail = true;  // If not, all that follows is empty.
+  Compared<ByPart<std::int64_t>> parts;
+  std::vector<Difference> differences;  // The largest first.
+  std::optional<Compared<std::int64_t>> allocations;
+  std::optional<Compared<std::int64_t>> allocated_bytes;
+};
+
+// Those of the steps with these numbers that the rank has or, given none, its slowest few.
+std::vector<StepComparison> explain_steps(const LinkedRank& rank,
+                                          std::span<const std::int64_t> numbers);
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,19 @@
+stepscope_library(outline
+  SOURCES
+    caveats.cpp
+    out_of_memory.cpp
+    outline.cpp
+    palette.cpp
+    printable.cpp
+    tables.cpp
+    tables/cells.cpp
+    tables/communication.cpp
+    tables/critical_path.cpp
+    tables/explained_step.cpp
+    tables/gpu.cpp
+    tables/memory.cpp
+    tables/owners.cpp
+    tables/totals.cpp
+    verdict.cpp
+  PUBLIC stepscope::analyzer
+  PRIVATE fmt::fmt)

@@ -1,0 +1,97 @@
+#include "analyzer/rank_analysis.h"
+
+#include <optional>
+#include <utility>
+
+#include "analyzer/link/steps.h"
+#include "analyzer/metrics/memory_periods.h"
+#include "analyzer/metrics/metrics.h"
+#include "analyzer/metrics/step_waits.h"
+#include "trace/parallel.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+// All but what needs the graph.
+RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
+  RankReport report{
+      .rank = rank.events.rank,
+      .warmup_steps = rank.warmup_steps,
+      .steady_steps = rank.steps.empty() ? 0 : std::ssize(rank.periods),
+      .step_times = step_times(whole_steps_of(rank)),
+      .step_sources = step_sources(rank),
+      .compiles = compiled_functions(rank, rank.window),
+      .timeline = options.with_timelines ? median_step_timeline(rank) : Timeline{},
+  };
+  const std::vector<trace::Job> metrics{
+      [&] { report.memory = memory_use(rank); },
+      [&] { report.owners = time_by_owner(rank); },
+      [&] { report.ops = operator_totals(rank); },
+      [&] { report.streams = stream_queues(rank); },
+      [&] { report.gpu_calls = gpu_call_totals(rank); },
+      [&] { report.steps = steps_with_waits(rank); },
+      [&] { report.parts = step_parts(rank); },
+      [&] { report.explained_steps = explain_steps(rank, options.steps_to_explain); },
+      [&] { report.kernels = kernel_totals(rank); },
+      [&] { report.devices = device_use(rank); },
+  };
+  trace::run_together(rank.events.count(), metrics);
+  fill_step_peaks(report.memory, report.steps);
+  return report;
+}
+
+std::vector<Verdict> check_rules(const Subject& subject) {
+  std::vector<Verdict> verdicts(all_rules().size());
+  std::vector<trace::Job> checks;
+  checks.reserve(verdicts.size());
+  for (std::size_t at = 0; at < verdicts.size(); ++at)
+    checks.emplace_back([&, at] { verdicts[at] = all_rules()[at].check(subject); });
+  trace::run_together(subject.rank.events.count(), checks);
+  return verdicts;
+}
+
+// By the rule's place in the table.
+std::map<std::size_t, Edit> take_fixes(std::vector<Verdict>& verdicts) {
+  std::map<std::size_t, Edit> edits;
+  for (std::size_t at = 0; at < verdicts.size(); ++at) {
+    auto* diagnosis = std::get_if<Diagnosis>(&verdicts[at]);
+    if (diagnosis && diagnosis->fix) edits.emplace(at, *std::exchange(diagnosis->fix, {}));
+  }
+  return edits;
+}
+
+// The graph is large, so it lives only here, where little else takes memory.
+Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixes,
+                 const AnalysisOptions& options, RankReport& report) {
+  const Graph graph = build_graph(rank);
+  std::optional<Scenarios> scenarios;
+  trace::run_together(rank.events.count(),
+                      {[&] { scenarios.emplace(rank, graph, fixes); },
+                       [&] { report.critical_path = critical_path(rank, graph); }});
+  for (const WhatIf& what_if : options.what_ifs) {
+    const auto [edit, matches] = what_if.apply_to(rank);
+    scenarios->what_ifs.push_back(
+        std::make_shared<const PackedSkeleton>(reduce(rank, graph, edit)));
+    report.answers.push_back({.question = what_if.question(), .matches = matches});
+  }
+  return *std::move(scenarios);
+}
+
+RankSchedule schedule_of(const LinkedRank& rank) {
+  RankSchedule schedule;
+  for (const Collective& each : rank.collectives) schedule.collectives.push_back({each.time});
+  return schedule;
+}
+
+}  // namespace
+
+RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options) {
+  RankReport report = summarize(rank, options);
+  std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
+  Scenarios scenarios = replay(rank, take_fixes(verdicts), options, report);
+  report.roofline = roofline(rank, report.critical_path.total_ns());
+  return {std::move(report), std::move(verdicts), describe_calls(rank), schedule_of(rank),
+          std::move(scenarios)};
+}
+
+}  // namespace stepscope::analyzer

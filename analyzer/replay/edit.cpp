@@ -1,0 +1,21 @@
+#include "analyzer/replay/edit.h"
+
+namespace stepscope::analyzer {
+
+void Edit::scale_span(const LinkedRank& rank, SpanIndex span, double keeps) {
+  const trace::Span& event = rank.events.spans[span];
+  if (rank.is_in_loop(event)) scale_host(interval_of(event), keeps);
+  for (const GpuIndex at : rank.work_launched_by(span)) scale_gpu(at, keeps);
+}
+
+void Edit::add(const Edit& other) {
+  host.insert(host.end(), other.host.begin(), other.host.end());
+  gpu.insert(gpu.end(), other.gpu.begin(), other.gpu.end());
+  host_collectives.insert(host_collectives.end(), other.host_collectives.begin(),
+                          other.host_collectives.end());
+  unblocked_calls.insert(unblocked_calls.end(), other.unblocked_calls.begin(),
+                         other.unblocked_calls.end());
+  has_free_collectives |= other.has_free_collectives;
+}
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,41 @@
+// A change to what was measured, for the replay to work out the effect of.
+#pragma once
+
+#include <vector>
+
+#include "analyzer/link/linked_rank.h"
+
+namespace stepscope::analyzer {
+
+// `keeps` is the share of its time that something still takes: 0.5 halves it and 0 removes it.
+// Where changes overlap, the smallest share holds.
+struct Edit {
+  struct HostChange {
+    Interval time;
+    double keeps;
+  };
+  struct GpuChange {
+    GpuIndex event;
+    double keeps;
+  };
+  struct CollectiveChange {
+    std::size_t collective;  // In LinkedRank::collectives.
+    double keeps;
+  };
+
+  // The loop's own work in that time, and its waits for batches. Its other waits follow from what
+  // they wait for.
+  void scale_host(const Interval& time, double keeps) { host.push_back({time, keeps}); }
+  void scale_gpu(GpuIndex event, double keeps) { gpu.push_back({event, keeps}); }
+  // A span's time on the host, and all that it launched.
+  void scale_span(const LinkedRank& rank, SpanIndex span, double keeps);
+  void add(const Edit& other);
+
+  std::vector<HostChange> host;
+  std::vector<GpuChange> gpu;
+  std::vector<CollectiveChange> host_collectives;
+  std::vector<SpanIndex> unblocked_calls;  // They no longer wait for the GPU.
+  bool has_free_collectives = false;       // They take no time and wait for no other rank.
+};
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,98 @@
+#include "analyzer/replay/edited_delays.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace stepscope::analyzer {
+
+EditedDelays::EditedDelays(const LinkedRank& rank, const Graph& graph, const Edit& edit)
+    : rank_{rank},
+      graph_{graph},
+      has_free_collectives_{edit.has_free_collectives},
+      gpu_keeps_(edit.gpu.empty() ? 0 : rank.events.gpu.size()),
+      collective_keeps_(rank.collectives.size(), 1),
+      unblocked_calls_{edit.unblocked_calls} {
+  flatten(edit.host);
+  for (const auto& [event, keeps] : edit.gpu) {
+    const auto share = static_cast<float>(keeps);
+    gpu_keeps_[event] = std::min(gpu_keeps_[event].value_or(share), share);
+  }
+  for (const auto& [collective, keeps] : edit.host_collectives)
+    collective_keeps_[collective] = keeps;
+  std::ranges::sort(unblocked_calls_);
+}
+
+void EditedDelays::flatten(std::span<const Edit::HostChange> changes) {
+  struct Boundary {
+    std::int64_t time_ns;
+    bool opens;
+    double keeps;
+  };
+  std::vector<Boundary> boundaries;
+  for (const auto& [time, keeps] : changes) {
+    if (time.duration_ns() <= 0) continue;
+    boundaries.push_back({time.start_ns, true, keeps});
+    boundaries.push_back({time.end_ns, false, keeps});
+  }
+  std::ranges::sort(boundaries, {}, &Boundary::time_ns);
+  std::multiset<double> open;
+  for (const auto& [time_ns, opens, keeps] : boundaries) {
+    if (opens) {
+      open.insert(keeps);
+    } else {
+      open.erase(open.find(keeps));
+    }
+    double saved_ns = 0;
+    if (!pieces_.empty()) saved_ns = pieces_.back().saved_until(time_ns);
+    pieces_.push_back({time_ns, open.empty() ? 1 : *open.begin(), saved_ns});
+  }
+}
+
+double EditedDelays::saved_before(std::int64_t time_ns) const {
+  const auto next = std::ranges::upper_bound(pieces_, time_ns, {}, &Piece::time_ns);
+  return next == pieces_.begin() ? 0 : next[-1].saved_until(time_ns);
+}
+
+double EditedDelays::saved_in(const Interval& time) const {
+  return saved_before(time.end_ns) - saved_before(time.start_ns);
+}
+
+double EditedDelays::gpu_share_kept(GpuIndex event) const {
+  return gpu_keeps_.empty() ? 1 : gpu_keeps_[event].value_or(1);
+}
+
+double EditedDelays::share_kept(std::size_t collective) const {
+  if (has_free_collectives_) return 0;
+  const GpuIndex kernel = rank_.collectives[collective].kernel;
+  return kernel == no_gpu_event ? collective_keeps_[collective] : gpu_share_kept(kernel);
+}
+
+std::optional<std::int64_t> EditedDelays::delay_ns(const Edge& edge, NodeIndex to) const {
+  const auto scaled = [&](double share) {
+    return std::llround(static_cast<double>(edge.delay_ns) * share);
+  };
+  switch (edge.kind) {
+    case Edge::Kind::latency:
+    case Edge::Kind::untraced: break;
+    case Edge::Kind::host_work: {
+      const Interval time{graph_.measured_ns(edge.from), graph_.measured_ns(to)};
+      if (pieces_.empty() || time.duration_ns() <= 0) break;
+      return scaled(1 - saved_in(time) / static_cast<double>(time.duration_ns()));
+    }
+    case Edge::Kind::gpu_work: return scaled(gpu_share_kept(edge.subject));
+    case Edge::Kind::collective: return scaled(share_kept(edge.subject));
+    case Edge::Kind::gpu_wait:
+      if (std::ranges::binary_search(unblocked_calls_, rank_.waits[edge.subject].span)) return {};
+      break;
+    case Edge::Kind::next_batch: {
+      const Interval& wait = rank_.waits[edge.subject].time;
+      const std::int64_t saved_ns = std::llround(saved_in(wait));
+      if (saved_ns >= wait.duration_ns()) return {};
+      return edge.delay_ns - saved_ns;
+    }
+  }
+  return edge.delay_ns;
+}
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,179 @@
+// What the analyzer found, as plain data. docs/report.md defines each figure.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "analyzer/intervals.h"
+#include "analyzer/job/communication.h"
+#include "analyzer/metrics/memory.h"
+#include "analyzer/metrics/roofline.h"
+#include "analyzer/metrics/step_comparison.h"
+#include "analyzer/metrics/step_parts.h"
+#include "analyzer/metrics/stream_queues.h"
+#include "analyzer/metrics/time_by_owner.h"
+#include "trace/catalog.h"
+
+namespace stepscope::analyzer {
+
+struct Health {
+  bool complete = true;
+  std::vector<trace::HealthIssue> issues;
+};
+
+struct Totals {
+  std::int64_t kernels = 0;
+  std::int64_t memcpys = 0;
+  std::int64_t memsets = 0;
+  std::int64_t kernel_ns = 0;
+  std::int64_t recompiles = 0;
+};
+
+struct StepTimes {
+  std::int64_t median_ns = 0;
+  std::int64_t p95_ns = 0;
+  std::int64_t total_ns = 0;
+};
+
+struct NamedTotal {
+  std::string name;
+  std::int64_t count = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t self_ns = 0;
+};
+
+struct DeviceUse {
+  std::int64_t id = 0;
+  std::string name;
+  std::int64_t span_ns = 0;
+  std::int64_t uncaptured_ns = 0;  // The part of the span that lies between capture windows.
+  std::int64_t busy_ns = 0;
+  std::int64_t communication_ns = 0;
+  std::int64_t exposed_communication_ns = 0;
+};
+
+struct RecompileReason {
+  trace::GuardKind kind = trace::GuardKind::other;
+  std::string text;
+  std::int64_t count = 0;
+};
+
+// A graph break, or a copy between devices inside a graph.
+struct Obstacle {
+  trace::CompileAction action = trace::CompileAction::graph_break;
+  std::string text;
+  std::int64_t count = 0;
+};
+
+struct CompiledFunction {
+  std::string function;
+  std::string location;
+  std::int64_t recompiles = 0;
+  bool limit_hit = false;
+  std::int64_t graph_breaks = 0;
+  std::int64_t total_ns = 0;
+  std::vector<RecompileReason> reasons;
+  std::vector<Obstacle> obstacles;
+  std::int64_t eager_fallbacks = 0;
+};
+
+// One event on a timeline, or a run of events too short to draw.
+struct Bar {
+  Interval time;
+  int depth = 0;
+  std::int64_t event_count = 1;
+  std::string name;
+  std::string detail;
+  trace::Kind kind = trace::Kind::range;
+  trace::Role role = trace::Role::none;
+};
+
+struct Lane {
+  std::string name;
+  std::vector<Bar> bars;
+};
+
+struct Timeline {
+  std::optional<std::int64_t> step_number;  // The median step; without steps, all that there is.
+  Interval time;
+  std::vector<Lane> lanes;
+};
+
+// The reply to a what-if question.
+struct Answer {
+  std::string question;
+  std::int64_t matches = 0;
+  std::int64_t saving_ns = 0;  // Over all steps after warm-up. Negative for a loss.
+};
+
+struct RankReport {
+  std::int64_t rank = 0;
+  std::vector<trace::Step> steps;
+  std::size_t warmup_steps = 0;
+  std::int64_t steady_steps = 0;  // Those after warm-up that have detail. Savings are over these.
+  std::optional<StepTimes> step_times;
+  std::vector<trace::StepSource> step_sources;
+  StepParts parts;
+  std::vector<StepComparison> explained_steps;
+  CriticalPath critical_path;
+  // What a replay with no edits gives for the time that the critical path measures.
+  std::int64_t replayed_ns = 0;
+  std::int64_t job_path_ns = 0;  // Its share of the critical path across all ranks.
+  RankCommunication communication;
+  std::vector<Answer> answers;
+  std::vector<NamedTotal> ops;        // Most self time first.
+  std::vector<NamedTotal> kernels;    // Most time first.
+  std::vector<NamedTotal> gpu_calls;  // To the runtime and the driver. Most self time first.
+  TimeByOwner owners;
+  std::vector<DeviceUse> devices;
+  std::vector<StreamQueue> streams;
+  Roofline roofline;
+  std::vector<MemoryUse> memory;
+  std::vector<CompiledFunction> compiles;
+  Timeline timeline;
+};
+
+using Evidence =
+    std::vector<std::pair<std::string, std::variant<std::int64_t, double, std::string>>>;
+
+struct Finding {
+  std::string rule;
+  std::int64_t rank = 0;
+  std::string title;
+  std::string summary;  // The evidence, in a sentence.
+  std::string location;
+  std::string fix;
+  std::string assumption;  // What the saving takes for granted.
+  Evidence evidence;
+  std::optional<std::int64_t> observed_ns;
+  std::optional<std::int64_t> saving_ns_per_step;
+  // If no other finding were fixed. More than the above where another rule owns some of the time.
+  std::optional<std::int64_t> saving_alone_ns_per_step;
+  std::optional<std::int64_t> saving_ns;  // Over all steps after warm-up, or the whole trace.
+  std::optional<std::int64_t> saving_bytes;
+};
+
+// In the order in which one rank's status overrides another's.
+enum class Status : std::uint8_t { clean, not_checked, finding };
+
+struct RuleStatus {
+  std::string rule;
+  Status status = Status::clean;
+  std::string how_to_check;  // If it was not checked.
+};
+
+struct Report {
+  Health health;
+  Totals totals;
+  JobFigures job;
+  std::vector<RankReport> ranks;
+  std::vector<Finding> findings;
+  std::vector<RuleStatus> rules;
+};
+
+}  // namespace stepscope::analyzer

@@ -1,0 +1,74 @@
+#include "analyzer/rules/loader_use.h"
+
+#include <algorithm>
+#include <functional>
+#include <queue>
+
+#include "analyzer/rules/wording.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+std::int64_t most_at_once(std::span<const Interval> jobs) {
+  std::priority_queue<std::int64_t, std::vector<std::int64_t>, std::greater<>> ends_ns;
+  std::int64_t most = 0;
+  for (const Interval& job : jobs) {
+    while (!ends_ns.empty() && ends_ns.top() <= job.start_ns) ends_ns.pop();
+    ends_ns.push(job.end_ns);
+    most = std::max(most, std::ssize(ends_ns));
+  }
+  return most;
+}
+
+std::int64_t mean_ns(std::span<const Interval> jobs) {
+  double total_ns = 0;
+  for (const Interval& job : jobs) total_ns += static_cast<double>(job.duration_ns());
+  return static_cast<std::int64_t>(total_ns / static_cast<double>(jobs.size()));
+}
+
+}  // namespace
+
+LoaderUse::LoaderUse(const LinkedRank& rank)
+    : steady_ns{rank.steady.total_ns()},
+      exposed_ns{rank.activity[Part::loader].overlap_ns(rank.steady)} {
+  Batches batches = find_batches(rank);
+  const auto is_outside = [&](const Interval& time) { return rank.steady.parts_in(time).empty(); };
+  std::int64_t making_ns = 0;
+  std::int64_t made = 0;
+  for (const BatchRequest& request : batches.requests) {
+    if (is_outside(request.time)) continue;
+    requests.push_back(request);
+    const std::int64_t ns = rank.steady.overlap_ns(request.time);
+    wait_ns += ns;
+    making_ns += request.makes_it ? ns : 0;
+    made += request.makes_it;
+  }
+  if (requests.empty()) return;
+  const auto duration_of = [](const BatchRequest& request) { return request.time.duration_ns(); };
+  location = rank.user_location(std::ranges::max(requests, {}, duration_of).span);
+
+  if (2 * making_ns > wait_ns) {
+    workers = 0;
+    make_ns = making_ns / made;
+  } else if (std::vector<Interval>& jobs = batches.worker_jobs; !jobs.empty()) {
+    // Threads cannot be counted, since each epoch may start new ones.
+    workers = std::max(most_at_once(jobs), std::ssize(batches.worker_names));
+    if (!std::ranges::all_of(jobs, is_outside)) std::erase_if(jobs, is_outside);
+    make_ns = mean_ns(jobs);
+  }
+}
+
+std::int64_t LoaderUse::use_ns() const {
+  return std::max<std::int64_t>((steady_ns - exposed_ns) / std::ssize(requests), 1);
+}
+
+NotChecked no_loader_seen(const LinkedRank& rank) {
+  constexpr Wording remedy{
+      .pytorch = "profile the loop over a DataLoader with ProfilerActivity.CPU",
+      .engine = "use data::Loader, or give your wait the role loader_wait",
+      .neutral = "give the wait for one the role loader_wait",
+      .nsight = "in PyTorch, run the loop over a DataLoader under emit_nvtx()"};
+  return {"no step asks for a batch; " + remedy.for_trace(rank)};
+}
+
+}  // namespace stepscope::analyzer

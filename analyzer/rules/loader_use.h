@@ -1,0 +1,33 @@
+// How the steady steps used the data loader, for the two rules about it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/link/batches.h"
+#include "analyzer/rules/rule.h"
+
+namespace stepscope::analyzer {
+
+struct LoaderUse {
+  explicit LoaderUse(const LinkedRank& rank);
+
+  // What the loop would need for one batch if it never waited.
+  std::int64_t use_ns() const;
+
+  std::vector<BatchRequest> requests;
+  std::int64_t steady_ns = 0;
+  std::int64_t wait_ns = 0;
+  std::int64_t exposed_ns = 0;  // The part of that wait in which no GPU had work.
+  // 0 if the loop makes the batches; unset if the trace does not show them.
+  std::optional<std::int64_t> workers;
+  std::optional<std::int64_t> make_ns;  // The mean for a batch. It is known if `workers` is.
+  std::string location;                 // Of the longest request.
+};
+
+// For a trace whose steps ask for no batch.
+NotChecked no_loader_seen(const LinkedRank& rank);
+
+}  // namespace stepscope::analyzer

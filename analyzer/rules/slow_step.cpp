@@ -1,0 +1,157 @@
+// Steps that take far longer than the median one.
+
+#include <algorithm>
+
+#include "analyzer/link/steps.h"
+#include "analyzer/link/updates.h"
+#include "analyzer/metrics/step_profile.h"
+#include "analyzer/rules/rule.h"
+#include "analyzer/rules/slow_step_advice.h"
+#include "analyzer/statistics.h"
+#include "analyzer/units.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+using In = Difference::In;
+
+constexpr std::size_t fewest_steps = 3;
+// Work is unusual if neither the median step nor any of so many others does it.
+constexpr std::size_t ordinary_samples = 4;
+// Hiccups come in all sizes. A stall with a cause is this many times as long as the next longest.
+constexpr std::int64_t stands_apart = 4;
+
+// Each step lasts until its GPU work is done. Otherwise one that waits for the queue would seem
+// slow, and one that fills it would not.
+std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace::Step> steps) {
+  std::vector<std::int64_t> costs;
+  costs.reserve(steps.size());
+  for (const trace::Step& step : steps) {
+    costs.push_back(step.duration_ns + backlog_ns(rank, step.end_ns()) -
+                    backlog_ns(rank, step.start_ns));
+  }
+  return costs;
+}
+
+// The least excess that cannot be put down to a busy machine.
+std::int64_t beyond_hiccups_ns(std::vector<std::int64_t> costs, std::int64_t median_ns,
+                               const Thresholds& thresholds) {
+  std::ranges::sort(costs);
+  for (std::size_t at = costs.size() / 2 + 1; at < costs.size(); ++at) {
+    const std::int64_t excess_ns = costs[at] - median_ns;
+    if (static_cast<double>(excess_ns) >= thresholds.slow_step_hiccup_seconds * 1e9 &&
+        excess_ns / stands_apart >= costs[at - 1] - median_ns) {
+      return excess_ns;
+    }
+  }
+  // No scheduler keeps a thread waiting for a second.
+  return 1'000'000'000;
+}
+
+// The part of the excess that no scheduler can have caused.
+std::int64_t other_work_ns(const StepComparison& comparison) {
+  std::int64_t sum_ns = 0;
+  for (const Difference& each : comparison.differences) {
+    if (each.ns.excess() <= 0 || each.in == In::gap) continue;
+    if (each.in != In::host || !each.shapes.here.empty()) {
+      sum_ns += each.ns.excess();
+    } else if (each.count.excess() > 0) {
+      sum_ns += each.ns.excess() / each.count.here * each.count.excess();
+    }
+  }
+  return sum_ns;
+}
+
+// The code that follows such work belongs to it: a checkpoint writes far longer than it copies.
+std::int64_t gaps_after_other_work_ns(const StepProfile& step, const StepProfile& usual) {
+  std::int64_t sum_ns = 0;
+  for (const auto& [key, work] : step.entries) {
+    const StepProfile::Key gap{In::gap, key.second};
+    const std::int64_t more_calls = work.count - usual[key].count;
+    if (key.first != In::host || more_calls <= 0) continue;
+    sum_ns += std::max<std::int64_t>(step[gap].ns - usual[gap].ns, 0) / work.count * more_calls;
+  }
+  return sum_ns;
+}
+
+// With gradients accumulated, only some steps update the weights, and those are longer by design.
+bool only_adds_update(const LinkedRank& rank, const trace::Step& step, std::int64_t excess_ns) {
+  std::int64_t update_ns = 0;
+  for (const Update& update : find_updates(rank, interval_of(step))) {
+    update_ns += update.time.duration_ns();
+    for (const GpuIndex at : rank.work_issued_in(update.time)) {
+      update_ns += rank.events.gpu[at].duration_ns;
+    }
+  }
+  return update_ns > 0 &&
+         (update_ns + rank.activity[Part::communication].overlap_ns(interval_of(step))) * 2 >
+             excess_ns;
+}
+
+void bring_back(const LinkedRank& rank, const StepProfile& step, const StepProfile& usual,
+                Edit& edit) {
+  for (const auto& [key, entry] : step.entries) {
+    if (entry.ns <= usual[key].ns) continue;
+    const double keeps = share_of(usual[key].ns, entry.ns);
+    for (const Interval& time : entry.host_time) edit.scale_host(time, keeps);
+    for (const GpuIndex at : entry.gpu_work) {
+      // A long collective is a wait for another rank, and follows from that rank's step.
+      if (rank.site(rank.events.gpu[at]).role != trace::Role::collective) edit.scale_gpu(at, keeps);
+    }
+  }
+}
+
+}  // namespace
+
+Verdict check_slow_step(const Subject& subject) {
+  const LinkedRank& rank = subject.rank;
+  const Thresholds& thresholds = subject.thresholds;
+  const std::vector<trace::Step> steps = steady_steps_of(rank);
+  if (steps.size() < fewest_steps) return NotChecked{"record three steps or more after warm-up"};
+
+  const std::vector<std::int64_t> costs = costs_of(rank, steps);
+  const Spread spread{costs};
+  std::vector<std::size_t> outliers;
+  std::vector<std::size_t> others;
+  SlowSteps slow{.median_ns = spread.median, .steps = std::ssize(steps)};
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    slow.all_steps_ns += costs[at];
+    (spread.is_far_above(costs[at], thresholds.slow_step_ratio) ? outliers : others).push_back(at);
+  }
+  if (outliers.empty()) return Clean{};
+
+  const StepProfile usual{rank, steps[std::ranges::find(costs, spread.median) - costs.begin()]};
+  std::vector<StepProfile> ordinary{usual};
+  for (const std::size_t at : others | std::views::take(ordinary_samples))
+    ordinary.emplace_back(rank, steps[at]);
+  const bool accumulates = find_updates(rank, interval_of(usual.step)).empty();
+  const std::int64_t stall_ns = beyond_hiccups_ns(costs, spread.median, thresholds);
+  Edit edit;
+  for (const std::size_t at : outliers) {
+    const std::int64_t excess_ns = costs[at] - spread.median;
+    if (accumulates && only_adds_update(rank, steps[at], excess_ns)) continue;
+    const StepProfile profile{rank, steps[at]};
+    const auto did_as_much = [&](const StepProfile& other) {
+      return other_work_ns(compare(rank, profile, other)) +
+                 gaps_after_other_work_ns(profile, other) <
+             excess_ns / 2;
+    };
+    if (excess_ns < stall_ns && std::ranges::any_of(ordinary, did_as_much)) continue;
+
+    bring_back(rank, profile, usual, edit);
+    slow.numbers.push_back(steps[at].number);
+    slow.excess_ns += excess_ns;
+    if (costs[at] <= slow.slowest_ns) continue;
+    slow.slowest_ns = costs[at];
+    slow.slowest = compare(rank, profile, usual);
+  }
+  // What every other step does is the loop's rhythm.
+  const bool is_rhythm = slow.numbers.size() * 5 > steps.size() * 2;
+  if (slow.numbers.empty() || is_rhythm ||
+      share_of(slow.excess_ns, slow.all_steps_ns) < thresholds.slow_step_share) {
+    return Clean{};
+  }
+  return Diagnosis{describe(slow, rank.framework()), std::move(edit)};
+}
+
+}  // namespace stepscope::analyzer

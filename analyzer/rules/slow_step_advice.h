@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "analyzer/report.h"
+
+namespace stepscope::analyzer {
+
+struct SlowSteps {
+  std::int64_t median_ns = 0;
+  std::int64_t steps = 0;  // All after warm-up.
+  std::int64_t all_steps_ns = 0;
+  std::vector<std::int64_t> numbers;
+  std::int64_t excess_ns = 0;  // What they take beyond the median.
+  std::int64_t slowest_ns = 0;
+  StepComparison slowest;
+};
+
+Finding describe(const SlowSteps& slow, std::string_view framework);
+
+}  // namespace stepscope::analyzer

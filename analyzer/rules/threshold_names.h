@@ -1,0 +1,13 @@
+// Lets users set thresholds. docs/rules.md lists them.
+#pragma once
+
+#include <string_view>
+
+#include "analyzer/rules/thresholds.h"
+
+namespace stepscope::analyzer {
+
+// Reads "input-bound-share=0.2" or "input-bound-share=20%". Throws trace::Error.
+void set_threshold(Thresholds& thresholds, std::string_view setting);
+
+}  // namespace stepscope::analyzer

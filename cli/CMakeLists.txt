@@ -1,0 +1,20 @@
+stepscope_program(stepscope
+  SOURCES
+    console.cpp
+    doctor.cpp
+    doctor/driver.cpp
+    doctor/inquiry.cpp
+    doctor/json.cpp
+    doctor/machine.cpp
+    doctor/text.cpp
+    import.cpp
+    inputs.cpp
+    main.cpp
+    record.cpp
+    report.cpp
+    sql.cpp
+    view.cpp
+  LIBRARIES
+    CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+    stepscope::exporters stepscope::importers stepscope::recorder_core)
+target_compile_definitions(stepscope PRIVATE STEPSCOPE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,61 @@
+#include <fmt/ranges.h>
+
+#include "analyzer/outline/printable.h"
+#include "analyzer/units.h"
+#include "cli/doctor/machine.h"
+
+namespace stepscope::cli::doctor {
+namespace {
+
+std::string row(std::string_view label, std::string_view value) {
+  return fmt::format("{:<20}{}\n", outline::printable(label), outline::printable(value));
+}
+
+std::string describe(const Driver& driver) {
+  std::vector<std::string> parts;
+  if (!driver.version.empty()) parts.push_back(driver.version);
+  if (driver.cuda_version > 0)
+    parts.push_back("up to CUDA " + cuda_version_text(driver.cuda_version));
+  if (!driver.problem.empty()) parts.push_back(driver.problem);
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string describe(const Gpu& gpu) {
+  constexpr const char* fits[]{"", ", kernels are built for it",
+                               ", the driver compiles the kernels for it",
+                               ", no kernels of this build run on it"};
+  return fmt::format("{}, sm_{}, {}{}", gpu.name, gpu.capability,
+                     analyzer::format_bytes(gpu.memory_bytes), fits[static_cast<int>(gpu.fit)]);
+}
+
+}  // namespace
+
+std::string to_text(const Machine& machine) {
+  std::string text;
+  for (const Feature& feature : machine.features) {
+    text += row(feature.title, feature.problem.empty() ? "yes" : "no: " + feature.problem);
+  }
+
+  text += '\n' + row("Driver", describe(machine.driver));
+  for (int index = 0; const Gpu& gpu : machine.driver.gpus) {
+    text += row(fmt::format("GPU {}", index++), describe(gpu));
+  }
+  if (!machine.architectures.empty()) {
+    text += row("Built for", fmt::format("sm_{}", fmt::join(machine.architectures, " sm_")));
+  }
+  for (const Library& library : machine.libraries) text += row(library.name, library.version);
+
+  text += '\n' + row("stepscope", STEPSCOPE_VERSION);
+  for (const PlugIn& plug_in : machine.plug_ins) {
+    text +=
+        row("Library " + plug_in.name, plug_in.problem.empty() ? plug_in.path : plug_in.problem);
+  }
+  if (const auto free_bytes = machine.spool_free_bytes) {
+    text += row("Spools", fmt::format("{}, {} free", machine.spool_folder,
+                                      analyzer::format_bytes(*free_bytes)));
+  }
+  if (!machine.clock.empty()) text += row("Clock", machine.clock);
+  return text;
+}
+
+}  // namespace stepscope::cli::doctor

@@ -1,0 +1,50 @@
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "trace/error.h"
+#include "trace/output_file.h"
+
+namespace stepscope::cli {
+namespace {
+
+class ImportCommand final : public Command {
+ public:
+  About about() const override {
+    return {"import", "Convert other tools' traces to one stepscope trace.",
+            "stepscope import rank0.json.gz rank1.json.gz -o job.sqlite"};
+  }
+
+  void declare(Arguments& arguments) override {
+    inputs_.declare(arguments);
+    arguments.add(output_, {.names = "-o,--output",
+                            .help = "The trace to write.",
+                            .value_name = "TRACE",
+                            .required = true});
+    arguments.add(force_, {"--force", "Replace TRACE if it exists."});
+  }
+
+  int run() override {
+    if (output_ == "-") throw trace::Error{"a trace cannot go to standard output; name a file"};
+    inputs_.protect_from(output_);
+    trace::OutputFile file{output_};
+    // It may be the only record of a run that cannot be repeated.
+    std::error_code missing;
+    if (const auto size = std::filesystem::file_size(output_, missing);
+        !missing && size > 0 && !force_) {
+      throw trace::Error{output_, "the file exists; --force replaces it"};
+    }
+    inputs_.convert_to(file.path());
+    file.commit();
+    return 0;
+  }
+
+ private:
+  Inputs inputs_;
+  std::string output_;
+  bool force_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_import_command() { return std::make_unique<ImportCommand>(); }
+
+}  // namespace stepscope::cli

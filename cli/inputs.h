@@ -1,0 +1,39 @@
+// What the commands that read traces share.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "trace/model.h"
+
+namespace stepscope::cli {
+
+class Inputs {
+ public:
+  Inputs() = default;
+  explicit Inputs(std::string path) : paths_{std::move(path)} {}
+
+  void declare(Arguments& arguments);
+
+  // Shows progress, and names the files of a folder that it skips.
+  void read_into(trace::Sink& sink) const;
+  // The same, a rank at a time.
+  void read_by_rank(const std::function<void(const trace::Model&)>& take) const;
+  // Writes them as one trace, in a file that is absent or empty.
+  void convert_to(const std::filesystem::path& trace) const;
+
+  // Throws if writing to `output` would replace an input.
+  void protect_from(const std::filesystem::path& output) const;
+
+  std::string title() const;
+
+ private:
+  void read_with(auto import) const;
+
+  std::vector<std::string> paths_;
+};
+
+}  // namespace stepscope::cli

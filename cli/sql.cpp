@@ -1,0 +1,65 @@
+#include <iostream>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/inputs.h"
+#include "exporters/query_output.h"
+#include "importers/inputs.h"
+#include "importers/scratch_file.h"
+
+namespace stepscope::cli {
+namespace {
+
+class SqlCommand final : public Command {
+ public:
+  About about() const override {
+    return {"sql", "Query a trace with SQL.",
+            R"(stepscope sql run.sqlite "SELECT number, duration_ns FROM steps")"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.add(input_, {"INPUT", "A stepscope or PyTorch trace, or a folder of them."});
+    arguments.add(
+        query_,
+        {"QUERY", "Over the views spans, kernels, allocations, steps, counters and compiles."});
+    arguments.add(format_, {.names = "--format",
+                            .help = "The default is table.",
+                            .choices = {"table", "csv", "json"}});
+    arguments.add(as_csv_, {"--csv", "Short for --format csv."});
+    arguments.add(as_json_, {"--json", "Short for --format json."});
+  }
+
+  int run() override {
+    trace::Query query = prepare();
+    if (as_json_ || format_ == "json") {
+      exporters::write_json(query, std::cout);
+    } else if (as_csv_ || format_ == "csv") {
+      exporters::write_csv(query, std::cout);
+    } else {
+      exporters::write_table(query, std::cout);
+    }
+    flush_results();
+    return 0;
+  }
+
+ private:
+  trace::Query prepare() const {
+    if (importers::is_database_file(input_)) return {input_, query_};
+    // The query keeps the file open after its name is gone, so nothing is left if we are killed.
+    const importers::ScratchFile converted;
+    Inputs{input_}.convert_to(converted.path());
+    return {converted.path(), query_};
+  }
+
+  std::string input_;
+  std::string query_;
+  std::string format_;
+  bool as_csv_ = false;
+  bool as_json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_sql_command() { return std::make_unique<SqlCommand>(); }
+
+}  // namespace stepscope::cli

@@ -1,0 +1,65 @@
+// The viewer is a program of its own, so that this one needs no OpenGL.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "cli/command.h"
+#include "trace/error.h"
+
+namespace stepscope::cli {
+namespace {
+
+class ViewCommand final : public Command {
+ public:
+  About about() const override {
+    return {"view", "Open the desktop viewer.", "stepscope view run.sqlite --tab timeline"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.add(inputs_, {.names = "INPUT",
+                            .help = "As for report. With none, the window offers recent files.",
+                            .may_be_empty = true});
+    arguments.add(
+        tab_, {.names = "--tab",
+               .help = "The tab to start on.",
+               .value_name = "NAME",
+               .choices = {"overview", "timeline", "memory", "operators", "compiles", "ranks"}});
+    arguments.add(theme_, {.names = "--theme",
+                           .help = "For this once.",
+                           .value_name = "NAME",
+                           .choices = {"dark", "light"}});
+    arguments.add(screenshot_, {"--screenshot", "Save a picture of the tab, and exit.", "PNG"});
+  }
+
+  int run() override {
+    const std::filesystem::path viewer =
+        std::filesystem::read_symlink("/proc/self/exe").replace_filename("stepscope-viewer");
+    std::vector<std::string> words{viewer};
+    if (tab_) words.insert(words.end(), {"--tab", *tab_});
+    if (theme_) words.insert(words.end(), {"--theme", *theme_});
+    if (screenshot_) words.insert(words.end(), {"--screenshot", *screenshot_});
+    words.emplace_back("--");
+    words.insert(words.end(), inputs_.begin(), inputs_.end());
+
+    std::vector<char*> pointers;
+    pointers.reserve(words.size() + 1);
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    execv(viewer.c_str(), pointers.data());
+    throw trace::Error{viewer, std::string{"cannot start the viewer: "} + std::strerror(errno) +
+                                   "; `stepscope report INPUT --html FILE` needs none"};
+  }
+
+ private:
+  std::vector<std::string> inputs_;
+  std::optional<std::string> tab_;
+  std::optional<std::string> theme_;
+  std::optional<std::string> screenshot_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_view_command() { return std::make_unique<ViewCommand>(); }
+
+}  // namespace stepscope::cli

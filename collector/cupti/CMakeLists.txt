@@ -1,0 +1,15 @@
+# All but the exports, for tests to link. It uses CUDA's headers and none of its libraries.
+add_library(stepscope_cupti_core OBJECT
+  activity_decoder.cpp activity_names.cpp api.cpp buffer_pool.cpp courier.cpp devices.cpp
+  libraries.cpp outlet.cpp session.cpp)
+stepscope_target_defaults(stepscope_cupti_core)
+set_target_properties(stepscope_cupti_core PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(stepscope_cupti_core SYSTEM PUBLIC
+  ${STEPSCOPE_CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(stepscope_cupti_core PUBLIC stepscope::probe Threads::Threads ${CMAKE_DL_LIBS})
+
+stepscope_library(cupti SHARED SOURCES plug_in.cpp PRIVATE stepscope_cupti_core)
+stepscope_for_foreign_processes(stepscope_cupti exports.map)
+add_dependencies(programs stepscope_cupti)
+add_dependencies(stepscope_recorder stepscope_cupti)

@@ -1,0 +1,21 @@
+#include "collector/probe/process.h"
+#include "collector/probe/spool/gpu_records.h"
+
+namespace spool = stepscope::spool;
+using namespace stepscope::probe;
+
+spool::TickSource stepscope_private_tick_source() {
+  const ThreadState* thread = recording_thread();
+  return thread != nullptr ? thread->spool().tick_source() : spool::TickSource::monotonic_ns;
+}
+
+void stepscope_private_write_gpu(const spool::GpuRecord* record, const std::byte* tail,
+                                 std::size_t tail_bytes) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr) return;
+  if (record->kind < spool::GpuKind::started) {
+    thread->write(*record, {tail, tail_bytes});
+  } else {
+    Process::get().write_reserved(*record, {tail, tail_bytes});
+  }
+}

@@ -1,0 +1,19 @@
+// Makes the memory behind a spool. Each function returns an empty span if it cannot.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "collector/probe/spool/layout.h"
+
+namespace stepscope::probe {
+
+// A file in `folder` for `stepscope record` to find. It is smaller than `bytes` where space is
+// short, and stays locked while it is mapped, which is how the recorder knows that we are alive.
+std::span<std::byte> map_shared_spool(const char* folder, std::size_t bytes,
+                                      const spool::Identity& identity);
+
+// Memory that only this process sees.
+std::span<std::byte> map_private_spool(std::size_t bytes, const spool::Identity& identity);
+
+}  // namespace stepscope::probe

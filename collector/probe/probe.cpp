@@ -1,0 +1,136 @@
+// The calls of probe.h for sites, spans, counters and steps. Memory and compiles have their own
+// files.
+#include <stepscope/probe.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <exception>
+#include <string_view>
+
+#include "collector/probe/census.h"
+#include "collector/probe/process.h"
+
+namespace spool = stepscope::spool;
+using namespace stepscope::probe;
+
+namespace {
+
+std::atomic<std::uint64_t> next_sequence{1};
+
+std::string_view text_of(const char* text) {
+  return text != nullptr ? std::string_view{text}.substr(0, spool::max_name_bytes) : "";
+}
+
+template <class Count>
+void report_step(std::string_view source_name, Count count) noexcept {
+  if (!stepscope_is_recording()) return;
+  take_census_if_due();
+  try {
+    Process::get().report_step(source_name, count);
+  } catch (const std::exception&) {
+    if (const ThreadState* thread = recording_thread()) thread->spool().count_drop();
+  }
+}
+
+}  // namespace
+
+stepscope_site stepscope_site_of(stepscope_kind kind, stepscope_role role, const char* name,
+                                 size_t name_size, const char* file, uint32_t line) {
+  const SiteKey key{
+      .kind = std::min<std::uint32_t>(kind, STEPSCOPE_KIND_MARK),
+      .role = role,
+      .line = line,
+      .name = {name, name != nullptr ? std::min(name_size, spool::max_name_bytes) : 0},
+      .file = text_of(file)};
+  try {
+    return Process::get().site_of(key);
+  } catch (const std::exception&) {
+    return SiteTable::nameless(key);
+  }
+}
+
+void stepscope_begin(stepscope_site site) {
+  if (ThreadState* thread = recording_thread()) thread->begin(site);
+}
+
+// Also while nothing records: the span may have begun before the recording stopped.
+void stepscope_end() {
+  if (this_thread_state != nullptr) this_thread_state->end();
+}
+
+void stepscope_label(int64_t key, int64_t bytes) {
+  if (ThreadState* thread = recording_thread()) thread->label(key, bytes);
+}
+
+void stepscope_mark(stepscope_site site) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr) return;
+  const std::uint64_t ticks = thread->spool().ticks();
+  thread->write(spool::SpanRecord{
+      .site = site, .start_ticks = ticks, .end_ticks = ticks, .module = thread->module()});
+}
+
+stepscope_range stepscope_start_range(stepscope_site site) {
+  const ThreadState* thread = recording_thread();
+  if (thread == nullptr) return {};
+  return {.start_ticks = thread->spool().ticks(), .site = site};
+}
+
+void stepscope_end_range(stepscope_range range) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr || range.site == 0) return;
+  thread->write(spool::SpanRecord{.site = range.site,
+                                  .start_ticks = range.start_ticks,
+                                  .end_ticks = thread->spool().ticks(),
+                                  .is_threadless = 1});
+}
+
+stepscope_origin stepscope_begin_operator(const stepscope_operator* description) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr) return {};
+  take_census_if_due();
+  return thread->begin_operator(
+      description != nullptr ? *description : stepscope_operator{.flops = -1, .bytes = -1},
+      next_sequence.fetch_add(1, std::memory_order_relaxed));
+}
+
+void stepscope_counter(stepscope_site site, double value) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr) return;
+  thread->write(
+      spool::CounterRecord{.site = site, .ticks = thread->spool().ticks(), .value = value});
+}
+
+void stepscope_name_thread(const char* name) { Process::name_thread(text_of(name)); }
+
+void stepscope_step() {
+  report_step("marks", [](StepTracker& steps) { return steps.mark(); });
+}
+
+void stepscope_optimizer_step(uint64_t instance, const char* name) {
+  if (!stepscope_is_recording()) return;
+  char source_name[128] = "optimizer";
+  if (!text_of(name).empty()) std::snprintf(source_name, sizeof source_name, "optimizer %s", name);
+  report_step(source_name, [&](StepTracker& steps) { return steps.optimizer_step(instance); });
+}
+
+void stepscope_batch_done() {
+  report_step("loader", [](StepTracker& steps) { return steps.batch_done(); });
+}
+
+spool::AttachResult stepscope_private_attach(std::size_t bytes, spool::Attachment* attachment) {
+  const auto result = Process::get().attach(bytes, *attachment);
+  if (result == spool::AttachResult::attached) {
+    census_is_due = true;
+    take_census();
+  }
+  return result;
+}
+
+void stepscope_private_stop() {
+  take_census_if_due();
+  Process::get().stop();
+}
+
+void stepscope_private_detach() { Process::get().detach(); }

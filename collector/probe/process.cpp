@@ -1,0 +1,193 @@
+#include "collector/probe/process.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <new>
+
+#include "collector/probe/census.h"
+#include "collector/probe/identity.h"
+#include "collector/probe/mapping.h"
+#include "collector/probe/spool/launcher.h"
+
+int stepscope_recording_flag = 0;
+
+namespace stepscope::probe {
+namespace {
+
+// Forked children are mostly loader workers: many of them, each with few events.
+constexpr std::size_t forked_spool_share = 4;
+
+// Kept apart from the thread's state, since a thread may be named while nothing records.
+constinit thread_local char this_thread_name[64]{};
+
+// An event may come between a failed call of the job's and its look at errno.
+struct ErrnoKeeper {
+  int value = errno;
+  ~ErrnoKeeper() { errno = value; }
+};
+
+[[gnu::constructor]] void on_load() { Process::get(); }
+[[gnu::destructor]] void on_unload() { Process::get().mark_exit(); }
+
+}  // namespace
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState* this_thread_state = nullptr;
+
+Process& Process::get() {
+  alignas(Process) static std::byte storage[sizeof(Process)];
+  static auto* const process = new (storage) Process;
+  return *process;
+}
+
+Process::Process() {
+  pthread_key_create(&thread_exit_key_,
+                     [](void* state) { get().release_thread(*static_cast<ThreadState*>(state)); });
+  pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
+                 [] { get().start_over_in_child(); });
+  if (const char* folder = secure_getenv(spool::folder_variable)) spool_folder_ = folder;
+  spool_bytes_ = spool::count_from_environment(spool::size_variable).value_or(spool_bytes_);
+  open_spool();
+}
+
+// The child makes its spool at its first event, so one that only runs a program makes none.
+void Process::start_over_in_child() {
+  session_.reset();
+  this_thread_state = nullptr;
+  pthread_setspecific(thread_exit_key_, nullptr);
+  steps_ = {};
+  forked_ = true;
+  forget_census_after_fork();
+  update_recording_flag();
+  mutex_.unlock();
+}
+
+bool Process::open_spool() {
+  if (!session_ && !spool_folder_.empty()) {
+    const ErrnoKeeper errno_keeper;
+    const std::size_t bytes = spool_bytes_ / (forked_ ? forked_spool_share : 1);
+    use_mapping(map_shared_spool(spool_folder_.c_str(), bytes, identify_process(forked_)));
+    if (!session_) spool_folder_.clear();
+    update_recording_flag();
+  }
+  return session_.has_value();
+}
+
+void Process::use_mapping(std::span<std::byte> mapping) {
+  if (mapping.empty()) return;
+  session_.emplace(mapping);
+  publish_sites();
+}
+
+void Process::update_recording_flag() {
+  const bool recording =
+      session_ ? session_->inside == Inside::recording ||
+                     (session_->spool.header().readers.load() & spool::outside_reader) != 0
+               : !spool_folder_.empty();
+  __atomic_store_n(&stepscope_recording_flag, recording ? 1 : 0, __ATOMIC_SEQ_CST);
+}
+
+stepscope_site Process::site_of(const SiteKey& key) {
+  if (const stepscope_site known = sites_.find(key)) return known;
+  const std::scoped_lock lock{mutex_};
+  const stepscope_site site = sites_.find_or_add(key);
+  if (session_) publish_sites();
+  return site;
+}
+
+// Names that find the lane full are sent with the next name or step.
+void Process::publish_sites() {
+  for (auto& next = session_->published_sites; next < sites_.entries().size(); ++next) {
+    const auto& [text, key, site] = sites_.entries()[next];
+    const spool::SiteRecord record{.site = site,
+                                   .role = key.role,
+                                   .line = key.line,
+                                   .name_bytes = static_cast<std::uint32_t>(key.name.size()),
+                                   .file_bytes = static_cast<std::uint32_t>(key.file.size())};
+    if (!session_->reserved_lane.append(record, std::as_bytes(std::span{text}))) return;
+  }
+}
+
+void Process::write_step(stepscope_site name, const StepTracker::Report& report) {
+  publish_sites();
+  const Spool& spool = session_->spool;
+  const spool::StepRecord record{.source = report.source,
+                                 .order = spool.take_order(),
+                                 .ticks = spool.ticks(),
+                                 .number = report.number,
+                                 .name = name,
+                                 .is_first = report.is_first};
+  if (!session_->reserved_lane.append(record)) spool.count_drop();
+  // A process that outlives `stepscope record` stops paying for it here.
+  update_recording_flag();
+}
+
+ThreadState* Process::adopt_thread() noexcept {
+  const ErrnoKeeper errno_keeper;
+  const std::scoped_lock lock{mutex_};
+  if (!open_spool()) return nullptr;
+  ThreadState* state = session_->idle_states;
+  if (state != nullptr) {
+    session_->idle_states = state->next_idle;
+  } else {
+    state = ThreadState::create(session_->spool, session_->thread_states++);
+  }
+  if (state == nullptr) {
+    session_->spool.count_drop();
+    return nullptr;
+  }
+  state->adopt(++session_->threads, this_thread_name);
+  pthread_setspecific(thread_exit_key_, state);
+  return this_thread_state = state;
+}
+
+void Process::release_thread(ThreadState& state) {
+  state.abandon();
+  this_thread_state = nullptr;
+  const std::scoped_lock lock{mutex_};
+  state.next_idle = session_->idle_states;
+  session_->idle_states = &state;
+}
+
+void Process::name_thread(std::string_view name) {
+  this_thread_name[name.copy(this_thread_name, sizeof this_thread_name - 1)] = '\0';
+  if (this_thread_state != nullptr) this_thread_state->rename(name);
+}
+
+spool::AttachResult Process::attach(std::size_t bytes, spool::Attachment& attachment) {
+  const std::scoped_lock lock{mutex_};
+  if (!open_spool()) use_mapping(map_private_spool(bytes, identify_process(forked_)));
+  if (!session_) return spool::AttachResult::no_memory;
+  if (session_->inside != Inside::detached) return spool::AttachResult::busy;
+
+  Spool& spool = session_->spool;
+  if (!stepscope_is_recording()) steps_ = {};
+  attachment = {.view = spool.view(),
+                .start = spool::read_clock_pair(spool.tick_source()),
+                .dropped_before = spool.header().dropped_events.load()};
+  spool.add_reader(spool::inside_reader);
+  session_->published_sites = 0;
+  publish_sites();
+  session_->inside = Inside::recording;
+  update_recording_flag();
+  return spool::AttachResult::attached;
+}
+
+void Process::stop() {
+  const std::scoped_lock lock{mutex_};
+  session_->inside = Inside::stopped;
+  update_recording_flag();
+}
+
+void Process::detach() {
+  const std::scoped_lock lock{mutex_};
+  session_->spool.remove_reader(spool::inside_reader);
+  session_->inside = Inside::detached;
+  update_recording_flag();
+}
+
+// Takes no lock: a job may call exit from a signal handler that interrupted the probe.
+void Process::mark_exit() {
+  if (session_) session_->spool.header().exited = 1;
+}
+
+}  // namespace stepscope::probe

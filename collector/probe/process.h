@@ -1,0 +1,100 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "collector/probe/site_table.h"
+#include "collector/probe/spool/attach.h"
+#include "collector/probe/spool_writer.h"
+#include "collector/probe/step_tracker.h"
+#include "collector/probe/thread_state.h"
+
+namespace stepscope::probe {
+
+// What the threads of a process share. Its lock is for rare things: a new name, a new thread, a
+// step. It is never destroyed and its spool is never unmapped, so events are safe during exit.
+class Process {
+ public:
+  // The first call, which loading the library makes, joins `stepscope record` if that is running.
+  static Process& get();
+
+  stepscope_site site_of(const SiteKey& key);
+
+  // `count` is given the StepTracker and returns its Report.
+  template <class Count>
+  void report_step(std::string_view source_name, Count count) {
+    const stepscope_site name = site_of({.name = source_name});
+    const std::scoped_lock lock{mutex_};
+    if (open_spool()) write_step(name, count(steps_));
+  }
+
+  // Only for a thread that is recording.
+  template <class Record>
+  void write_reserved(const Record& record, std::span<const std::byte> tail) {
+    const std::scoped_lock lock{mutex_};
+    if (!session_->reserved_lane.append(record, tail)) session_->spool.count_drop();
+  }
+
+  // Null if there is no spool or no memory.
+  ThreadState* adopt_thread() noexcept;
+  static void name_thread(std::string_view name);
+
+  spool::AttachResult attach(std::size_t bytes, spool::Attachment& attachment);
+  void stop();
+  void detach();
+  void mark_exit();
+
+ private:
+  Process();
+
+  void release_thread(ThreadState& state);
+  void start_over_in_child();
+
+  // These need the lock.
+  bool open_spool();
+  void use_mapping(std::span<std::byte> mapping);
+  void update_recording_flag();
+  void publish_sites();
+  void write_step(stepscope_site name, const StepTracker::Report& report);
+
+  enum class Inside { detached, recording, stopped };
+
+  // All that a forked child makes anew.
+  struct Session {
+    explicit Session(std::span<std::byte> mapping) : spool{mapping} {}
+
+    Spool spool;
+    ChunkWriter reserved_lane{spool, spool::Lane::reserved};
+    std::size_t published_sites = 0;
+    std::size_t thread_states = 0;
+    std::uint32_t threads = 0;
+    ThreadState* idle_states = nullptr;
+    Inside inside = Inside::detached;
+  };
+
+  std::optional<Session> session_;
+  std::mutex mutex_;
+  SiteTable sites_;
+  StepTracker steps_;
+  std::string spool_folder_;  // Empty unless `stepscope record` wants this process.
+  std::size_t spool_bytes_ = spool::default_bytes;
+  pthread_key_t thread_exit_key_{};
+  bool forked_ = false;
+};
+
+// The initial-exec model makes this one load. Loaders keep room for a few such bytes in libraries
+// that are opened late.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState* this_thread_state;
+
+// Null if nothing records.
+inline ThreadState* recording_thread() {
+  if (!stepscope_is_recording()) return nullptr;
+  if (this_thread_state != nullptr) [[likely]]
+    return this_thread_state;
+  return Process::get().adopt_thread();
+}
+
+}  // namespace stepscope::probe

@@ -1,0 +1,31 @@
+// How a recorder inside the process reaches the spool. Exported by the probe, but not public.
+#pragma once
+
+#include <stepscope/probe.h>
+
+#include <cstddef>
+
+#include "collector/probe/spool/layout.h"
+
+namespace stepscope::spool {
+
+struct Attachment {
+  View view;
+  ClockPair start;
+  std::uint64_t dropped_before = 0;
+};
+
+enum class AttachResult { attached, busy, no_memory };
+
+}  // namespace stepscope::spool
+
+extern "C" {
+
+// Starts writing for the inside reader. `bytes` counts only if the process has no spool yet.
+STEPSCOPE_API stepscope::spool::AttachResult stepscope_private_attach(
+    std::size_t bytes, stepscope::spool::Attachment* attachment);
+
+// Stops writing for it, unless `stepscope record` reads too. Its chunks stay until the detach.
+STEPSCOPE_API void stepscope_private_stop();
+STEPSCOPE_API void stepscope_private_detach();
+}

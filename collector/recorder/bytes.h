@@ -1,0 +1,34 @@
+// Bounds-checked reading of what a job wrote, or scribbled, into its spool.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace stepscope::recorder {
+
+using Bytes = std::span<const std::byte>;
+
+// Removes a value from the front of `bytes`, if there is one.
+template <class Value>
+std::optional<Value> take(Bytes& bytes) {
+  if (bytes.size() < sizeof(Value)) return std::nullopt;
+  Value value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes = bytes.subspan(sizeof value);
+  return value;
+}
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The text of a field that may lack its terminator.
+inline std::string_view text_in(std::span<const char> field) {
+  return {field.begin(), std::ranges::find(field, '\0')};
+}
+
+}  // namespace stepscope::recorder

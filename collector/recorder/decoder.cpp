@@ -1,0 +1,211 @@
+#include "collector/recorder/decoder.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "collector/recorder/compile_details.h"
+
+namespace stepscope::recorder {
+
+Decoder::Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
+                 StepRange* step_range)
+    : sink_{&sink},
+      source_{source},
+      clock_{&clock},
+      sites_{sink.catalog()},
+      operators_{sink.catalog(), sites_},
+      memory_{sink, source, sites_},
+      steps_{sink, source, step_range},
+      gpu_{sink, source, clock, sites_} {}
+
+void Decoder::decode(Bytes records, Thread& thread) {
+  while (!records.empty()) {
+    Bytes rest = records;
+    const auto head = take<spool::RecordHead>(rest);
+    if (!head || head->bytes < sizeof *head || head->bytes > records.size()) {
+      // Without a length there is no finding the next record.
+      count_damage();
+      return;
+    }
+    if (!dispatch(head->type, records.first(head->bytes), thread)) count_damage();
+    records = records.subspan(head->bytes);
+  }
+}
+
+template <class Record>
+bool Decoder::take_and_add(Bytes bytes, Thread& thread) {
+  const auto record = take<Record>(bytes);
+  return record && add(*record, bytes, thread);
+}
+
+bool Decoder::dispatch(spool::RecordType type, Bytes record, Thread& thread) {
+  using Type = spool::RecordType;
+  switch (type) {
+    case Type::site: return take_and_add<spool::SiteRecord>(record, thread);
+    case Type::step: return take_and_add<spool::StepRecord>(record, thread);
+    case Type::compile: return take_and_add<spool::CompileRecord>(record, thread);
+    case Type::gpu: return take_and_add<spool::GpuRecord>(record, thread);
+    case Type::thread: return take_and_add<spool::ThreadRecord>(record, thread);
+    case Type::span: return thread && take_and_add<spool::SpanRecord>(record, thread);
+    case Type::counter: return thread && take_and_add<spool::CounterRecord>(record, thread);
+    case Type::memory: return thread && take_and_add<spool::MemoryRecord>(record, thread);
+    default: return false;
+  }
+}
+
+bool Decoder::add(const spool::SiteRecord& record, Bytes tail, Thread&) {
+  return sites_.define(record, tail);
+}
+
+// A compile, in the reserved lane, may name a thread before that has introduced itself.
+trace::ThreadId Decoder::thread_id(std::uint32_t thread) {
+  trace::Catalog& catalog = sink_->catalog();
+  const auto [known, is_new] = threads_.try_emplace(thread);
+  if (is_new)
+    known->second = catalog.threads.add({.source = source_, .pid = catalog.sources[source_].pid});
+  return known->second;
+}
+
+// The probe numbers threads from 1.
+trace::ThreadId Decoder::threadless_track() {
+  const trace::ThreadId track = thread_id(0);
+  sink_->catalog().threads[track].name = "ranges";
+  return track;
+}
+
+bool Decoder::add(const spool::ThreadRecord& record, Bytes, Thread& thread) {
+  trace::Catalog& catalog = sink_->catalog();
+  if (const auto unclaimed = gpu_.unclaimed_thread(record.tid)) {
+    threads_.try_emplace(record.thread, *unclaimed);
+  }
+  thread = thread_id(record.thread);
+  gpu_.see_thread(record.tid, *thread);
+  catalog.threads[*thread].tid = record.tid;
+  catalog.threads[*thread].name = catalog[catalog.intern(text_in(record.name))];
+  return true;
+}
+
+bool Decoder::add(const spool::CompileRecord& record, Bytes tail, Thread&) {
+  const auto end_ns = clock_->to_ns(record.end_ticks);
+  if (!end_ns) return clock_->is_early(record.end_ticks);
+  std::optional<trace::Compile> compile = describe_compile(record, tail, sink_->catalog());
+  if (!compile) return false;
+  // One that began before the recording did is cut to it.
+  compile->duration_ns = std::clamp<std::int64_t>(record.duration_ns, 0, *end_ns);
+  compile->start_ns = *end_ns - compile->duration_ns;
+  compile->thread = thread_id(record.thread);
+  steps_.see_compile(*compile);
+  sink_->add(*compile);
+  return true;
+}
+
+bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
+  const auto start_ns = clock_->to_ns(record.start_ticks);
+  const auto end_ns = clock_->to_ns(record.end_ticks);
+  if (!start_ns || !end_ns) return clock_->is_early(record.start_ticks);
+  trace::Span span{.start_ns = *start_ns,
+                   .duration_ns = std::max<std::int64_t>(*end_ns - *start_ns, 0),
+                   .thread = record.is_threadless != 0 ? threadless_track() : *thread,
+                   .site = sites_.id(record.site),
+                   .module = sites_.name(record.module)};
+  if (!tail.empty() && !operators_.describe(span, tail)) return false;
+  if (record.is_threadless == 0) gpu_.number(span);
+  steps_.see_span(span);
+  sink_->add(span);
+  return true;
+}
+
+bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
+  const auto time_ns = clock_->to_ns(record.ticks);
+  if (!time_ns) return clock_->is_early(record.ticks);
+  sink_->add(trace::CounterSample{.time_ns = *time_ns,
+                                  .value = record.value,
+                                  .thread = *thread,
+                                  .name = sites_.name(record.site)});
+  return true;
+}
+
+bool Decoder::add(const spool::GpuRecord& record, Bytes tail, Thread&) {
+  return gpu_.add(record, tail);
+}
+
+template <class Record>
+bool Decoder::hold(const Record& record, trace::ThreadId thread) {
+  const auto time_ns = clock_->to_ns(record.ticks);
+  if (!time_ns) return clock_->is_early(record.ticks);
+  ordered_.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
+  return true;
+}
+
+bool Decoder::add(const spool::MemoryRecord& record, Bytes, Thread& thread) {
+  return hold(record, *thread);
+}
+
+bool Decoder::add(const spool::StepRecord& record, Bytes, Thread&) {
+  return record.number >= 0 && hold(record, {});
+}
+
+void Decoder::apply_ordered_before(std::uint64_t order) {
+  // What was held over last time is due by now, unless its number was scribbled on.
+  for (Ordered& event : std::span{ordered_}.first(held_over_)) {
+    if (event.order >= order) event.order = 0;
+  }
+  std::ranges::stable_sort(ordered_, {}, &Ordered::order);
+  const auto later = std::ranges::lower_bound(ordered_, order, {}, &Ordered::order);
+  std::for_each(ordered_.begin(), later, [&](const Ordered& event) { apply(event); });
+  ordered_.erase(ordered_.begin(), later);
+  held_over_ = ordered_.size();
+  steps_.write_latest();
+}
+
+void Decoder::apply(const Ordered& event) {
+  const std::int64_t time_ns = event.moment.time_ns;
+  if (const auto* report = std::get_if<spool::StepRecord>(&event.record)) {
+    steps_.see_report(*report, time_ns, sink_->catalog()[sites_.name(report->name)]);
+    return;
+  }
+  const auto& record = std::get<spool::MemoryRecord>(event.record);
+  if (!memory_.apply(record, event.moment)) count_damage();
+  steps_.see_memory(time_ns, memory_.fullest_device_bytes());
+}
+
+void Decoder::write_gpu_records(const OpenOperations& open) {
+  std::vector<SpanHistory::Open> spans;
+  for (const auto& [thread, start_ticks] : open.spans) {
+    const auto known = threads_.find(thread);
+    const auto start_ns = clock_->to_ns(start_ticks);
+    if (known != threads_.end() && start_ns) spans.push_back({known->second, *start_ns});
+  }
+  gpu_.write_settled(std::move(spans), open.ticks);
+}
+
+std::optional<std::string_view> Decoder::add_open_span(std::uint32_t thread, stepscope_site site,
+                                                       stepscope_site module,
+                                                       std::uint64_t start_ticks) {
+  const auto known = threads_.find(thread);
+  const auto start_ns = clock_->to_ns(start_ticks);
+  if (known == threads_.end() || !start_ns || *start_ns > clock_->now_ns()) return std::nullopt;
+  trace::Catalog& catalog = sink_->catalog();
+  const trace::Arguments arguments{.extra = catalog.intern(R"({"open":true})")};
+  trace::Span span{.start_ns = *start_ns,
+                   .duration_ns = clock_->now_ns() - *start_ns,
+                   .thread = known->second,
+                   .site = sites_.id(site),
+                   .arguments = catalog.intern(arguments),
+                   .module = sites_.name(module)};
+  gpu_.number(span);
+  sink_->add(span);
+  return catalog[sites_.name(site)];
+}
+
+void Decoder::finish() {
+  apply_ordered_before(std::numeric_limits<std::uint64_t>::max());
+  gpu_.finish();
+}
+
+void Decoder::count_damage() {
+  sink_->catalog().sources[source_].note(trace::HealthCode::repaired, 1,
+                                         "damaged records in the spool were skipped");
+}
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "collector/probe/spool/records.h"
+#include "collector/recorder/bytes.h"
+#include "collector/recorder/gpu_decoder.h"
+#include "collector/recorder/memory_ledger.h"
+#include "collector/recorder/operator_details.h"
+#include "collector/recorder/site_map.h"
+#include "collector/recorder/step_builder.h"
+#include "collector/recorder/tick_clock.h"
+#include "trace/sink.h"
+
+namespace stepscope::recorder {
+
+// The operators and ranges that threads were in at one moment, each thread's outermost first.
+struct OpenOperations {
+  struct Entry {
+    std::uint32_t thread;
+    std::uint64_t start_ticks;
+  };
+
+  std::uint64_t ticks = 0;
+  std::vector<Entry> spans;
+};
+
+// Turns the records of one process into events. A record that makes no sense is skipped and counted
+// in the source's health.
+class Decoder {
+ public:
+  Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock, StepRange* step_range);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+
+  // `thread` is whose the first records are, and becomes whose the last were.
+  void decode(Bytes records, std::optional<trace::ThreadId>& thread);
+
+  // Memory events and step reports wait here until their order across threads is certain. That is
+  // so for those numbered below `order`, if it was read before the spool was.
+  void apply_ordered_before(std::uint64_t order);
+
+  // Writes the GPU records that can be tied to their operator by now. `open` was read before the
+  // spool was.
+  void write_gpu_records(const OpenOperations& open);
+
+  // Writes a span that had not ended, up to now. Returns its name if it is one of this recording.
+  std::optional<std::string_view> add_open_span(std::uint32_t thread, stepscope_site site,
+                                                stepscope_site module, std::uint64_t start_ticks);
+  void finish();
+
+ private:
+  using Thread = std::optional<trace::ThreadId>;
+
+  struct Ordered {
+    std::uint64_t order;
+    MemoryLedger::Moment moment;
+    std::variant<spool::MemoryRecord, spool::StepRecord> record;
+  };
+
+  // Each returns false for a damaged record.
+  bool dispatch(spool::RecordType type, Bytes record, Thread& thread);
+  template <class Record>
+  bool take_and_add(Bytes bytes, Thread& thread);
+  bool add(const spool::SiteRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::ThreadRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::SpanRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::CounterRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::MemoryRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::StepRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::CompileRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::GpuRecord& record, Bytes tail, Thread& thread);
+  template <class Record>
+  bool hold(const Record& record, trace::ThreadId thread);
+
+  trace::ThreadId thread_id(std::uint32_t thread);
+  trace::ThreadId threadless_track();
+  void apply(const Ordered& event);
+  void count_damage();
+
+  trace::Sink* sink_;
+  trace::SourceId source_;
+  const TickClock* clock_;
+  SiteMap sites_;
+  OperatorDetails operators_;
+  MemoryLedger memory_;
+  StepBuilder steps_;
+  GpuDecoder gpu_;
+  std::unordered_map<std::uint32_t, trace::ThreadId> threads_;
+  std::vector<Ordered> ordered_;
+  std::size_t held_over_ = 0;
+};
+
+}  // namespace stepscope::recorder

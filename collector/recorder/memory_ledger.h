@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/probe/spool/records.h"
+#include "collector/recorder/site_map.h"
+#include "trace/sink.h"
+
+namespace stepscope::recorder {
+
+// The live blocks of one process. The probe says only what changed; the ledger makes of that events
+// that stand alone, each with its block's size, category and owner, and the device's totals.
+class MemoryLedger {
+ public:
+  struct Moment {
+    std::int64_t time_ns = 0;
+    trace::ThreadId thread{};
+  };
+
+  MemoryLedger(trace::Sink& sink, trace::SourceId source, const SiteMap& sites)
+      : sink_{&sink}, source_{source}, sites_{&sites} {}
+
+  // Takes records in the order in which they happened. Returns false for a damaged one.
+  bool apply(const spool::MemoryRecord& record, Moment moment);
+
+  // The live bytes of the fullest device, or `absent` before any memory was reported.
+  std::int64_t fullest_device_bytes() const;
+
+ private:
+  struct Block {
+    std::int64_t bytes = 0;
+    trace::Category category = trace::Category::unknown;
+    trace::SiteId owner{};
+    trace::TextId module{};
+    std::uint64_t census = 0;  // The latest that had begun when the block was last seen.
+  };
+
+  using Blocks = std::unordered_map<std::uint64_t, Block>;
+
+  struct Device {
+    trace::DeviceId id{};
+    Blocks blocks;
+    std::vector<Blocks::value_type> counted;  // By the census under way.
+    std::int64_t total_bytes = 0;
+    std::int64_t reserved_bytes = trace::absent;
+  };
+
+  Device& device_of(stepscope_device index);
+  void add(Device& device, const Blocks::value_type& block, trace::MemoryAction action);
+  Blocks::iterator remove(Device& device, Blocks::iterator block);
+  void recategorize(Device& device, Blocks::value_type& block, trace::Category category);
+  void reserve(Device& device, std::int64_t bytes);
+  void settle_census(Device& device);
+  trace::MemoryEvent event(const Device& device, trace::MemoryAction action) const;
+  trace::MemoryEvent event(const Device& device, trace::MemoryAction action,
+                           const Blocks::value_type& block) const;
+
+  trace::Sink* sink_;
+  trace::SourceId source_;
+  const SiteMap* sites_;
+  std::map<stepscope_device, Device> devices_;
+  Moment now_;
+  std::uint64_t census_ = 0;
+  bool frees_were_lost_ = false;
+};
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "collector/recorder/bytes.h"
+#include "collector/recorder/site_map.h"
+#include "collector/recorder/tail_cache.h"
+#include "trace/catalog.h"
+
+namespace stepscope::recorder {
+
+// Decodes the tails of operator records.
+class OperatorDetails {
+ public:
+  OperatorDetails(trace::Catalog& catalog, const SiteMap& sites)
+      : catalog_{&catalog}, sites_{&sites} {}
+
+  // Sets the span's sequence and arguments. Returns false if the tail is damaged.
+  bool describe(trace::Span& span, Bytes tail);
+
+ private:
+  std::optional<trace::ArgumentsId> decode(const spool::OperatorDetail& detail, Bytes inputs);
+
+  trace::Catalog* catalog_;
+  const SiteMap* sites_;
+  TailCache known_;
+};
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,118 @@
+#include "collector/recorder/process_recorder.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "collector/recorder/host.h"
+
+namespace stepscope::recorder {
+namespace {
+
+constexpr std::int64_t calibration_ns = 2'000'000;
+// More than a job can emit, and so few that counts cannot overflow.
+constexpr std::uint64_t most_dropped = std::uint64_t{1} << 48;
+
+// Linux wakes a thread where it last ran, and on a small machine often without looking for an idle
+// processor. A recorder that started beside its job would then interrupt it at every poll.
+void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || cpu != sched_getcpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+auto entries_of(const spool::OpenSpans& open) {
+  return std::span{open.entries}.first(std::min(open.depth.load(), spool::OpenSpans::capacity));
+}
+
+OpenOperations read_open_operations(const spool::Header& header, spool::TickSource tick_source) {
+  OpenOperations operations{.ticks = spool::read_ticks(tick_source)};
+  for (const spool::OpenSpans& open : header.open_spans) {
+    for (const auto& entry : entries_of(open)) {
+      if (spool::kind_of(entry.site) > STEPSCOPE_KIND_BACKWARD) continue;
+      operations.spans.push_back({open.thread, entry.start_ticks});
+    }
+  }
+  return operations;
+}
+
+}  // namespace
+
+trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& identity) {
+  trace::Source source{.name = std::string{catalog[catalog.intern(text_in(identity.command))]},
+                       .framework = "stepscope",
+                       .host = host_name(),
+                       .pid = identity.pid,
+                       .rank = identity.rank,
+                       .world_size = std::max(identity.world_size, trace::absent),
+                       .clock_base_ns = identity.created.unix_ns,
+                       .finished = false};
+  // This is what stays in the trace if the recorder dies.
+  source.note(trace::HealthCode::unfinished, 1,
+              "the recording is still running, or was killed before it could finish");
+  return catalog.sources.add(std::move(source));
+}
+
+void end_source(trace::Source& source, std::string_view failure) {
+  std::erase_if(source.health, [](const trace::HealthIssue& issue) {
+    return issue.code == trace::HealthCode::unfinished;
+  });
+  source.finished = failure.empty();
+  if (!source.finished) source.note(trace::HealthCode::unfinished, 1, failure);
+}
+
+ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
+                                 const spool::Attachment& attachment, std::uint32_t reader,
+                                 StepRange* step_range)
+    : sink_{&sink},
+      source_{add_source(sink.catalog(), identity)},
+      header_{attachment.view.header},
+      tick_source_{identity.tick_source},
+      dropped_seen_{attachment.dropped_before},
+      clock_{attachment.start},
+      reader_{attachment.view, reader},
+      decoder_{sink, source_, clock_, step_range} {
+  source().clock_base_ns = attachment.start.unix_ns;
+  const std::int64_t age_ns = spool::read_clock_ns(CLOCK_MONOTONIC) - attachment.start.monotonic_ns;
+  std::this_thread::sleep_for(std::chrono::nanoseconds{calibration_ns - age_ns});
+}
+
+void ProcessRecorder::drain() {
+  leave_cpu(header_->busy_cpu.load(std::memory_order_relaxed));
+  const std::uint64_t settled_order = header_->next_order.load(std::memory_order_acquire);
+  const OpenOperations open = read_open_operations(*header_, tick_source_);
+  reader_.take_snapshot();
+  clock_.advance(spool::read_clock_pair(tick_source_));
+  reader_.read([&](Bytes records, auto& thread) { decoder_.decode(records, thread); });
+  decoder_.apply_ordered_before(settled_order);
+  decoder_.write_gpu_records(open);
+
+  const std::uint64_t dropped = header_->dropped_events.load(std::memory_order_relaxed);
+  if (dropped > dropped_seen_ && dropped < most_dropped) {
+    source().note(
+        trace::HealthCode::dropped, static_cast<std::int64_t>(dropped - dropped_seen_),
+        "events came faster than they could be written; a larger spool holds longer bursts");
+    dropped_seen_ = dropped;
+  }
+}
+
+std::optional<std::string> ProcessRecorder::finish() {
+  decoder_.finish();
+  std::optional<std::string> place;
+  for (const spool::OpenSpans& open : header_->open_spans) {
+    std::optional<std::string_view> innermost;
+    for (const auto& entry : entries_of(open)) {
+      innermost = decoder_.add_open_span(open.thread, entry.site, entry.module, entry.start_ticks);
+    }
+    if (!place && innermost) place = *innermost;
+  }
+  return place;
+}
+
+}  // namespace stepscope::recorder

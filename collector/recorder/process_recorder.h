@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "collector/probe/spool/attach.h"
+#include "collector/recorder/decoder.h"
+#include "collector/recorder/spool_reader.h"
+#include "collector/recorder/tick_clock.h"
+#include "trace/sink.h"
+
+namespace stepscope::recorder {
+
+// Adds a source for a process of this host. It counts as unfinished until `end_source`.
+trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& identity);
+
+// `failure` says how the process was cut short, and is empty if it was not.
+void end_source(trace::Source& source, std::string_view failure);
+
+// Drains the spool of one process into one source of a trace.
+class ProcessRecorder {
+ public:
+  // `identity` is a checked copy of the spool's. `reader` is our bit in the chunks' states.
+  ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
+                  const spool::Attachment& attachment, std::uint32_t reader,
+                  StepRange* step_range = nullptr);
+
+  void drain();
+
+  // Writes what was held back, and the spans that are still open. Returns the innermost of them on
+  // the first thread that has any. Drain first.
+  std::optional<std::string> finish();
+
+  trace::Source& source() { return sink_->catalog().sources[source_]; }
+
+ private:
+  trace::Sink* sink_;
+  trace::SourceId source_;
+  const spool::Header* header_;
+  spool::TickSource tick_source_;
+  std::uint64_t dropped_seen_;
+  TickClock clock_;
+  SpoolReader reader_;
+  Decoder decoder_;
+};
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,120 @@
+#include "collector/recorder/record_command.h"
+
+#include <chrono>
+#include <exception>
+#include <optional>
+
+#include "collector/probe/spool/gpu_plug_in.h"
+#include "collector/probe/spool/launcher.h"
+#include "collector/recorder/injection.h"
+#include "collector/recorder/job.h"
+#include "collector/recorder/job_recorder.h"
+#include "collector/recorder/process_watch.h"
+#include "collector/recorder/shelter.h"
+#include "collector/recorder/spool_folder.h"
+#include "collector/recorder/step_range.h"
+#include "collector/recorder/trace_file.h"
+
+namespace stepscope::recorder {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+spool::Identity identify(const std::vector<std::string>& command, pid_t pid) {
+  const spool::Placement placement = spool::placement_from_environment();
+  spool::Identity identity{.pid = pid,
+                           .rank = placement.rank,
+                           .world_size = placement.world_size,
+                           .created = spool::read_clock_pair(spool::TickSource::monotonic_ns)};
+  std::string line;
+  for (const std::string& word : command) line += (line.empty() ? "" : " ") + word;
+  line.copy(identity.command, sizeof identity.command);
+  return identity;
+}
+
+std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder) {
+  std::vector variables{
+      std::string{spool::folder_variable} + '=' + folder.path().string(),
+      std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes)};
+  const auto inject = [&](const Injector& injector) {
+    const Injection injection = plan_injection(injector);
+    if (!injection.variable.empty()) variables.push_back(injection.variable);
+    if (!injection.conflict.empty()) options.tell_user(injection.conflict);
+  };
+  inject(nvtx_injector);
+  if (options.leaves_gpu_untraced) {
+    variables.push_back(std::string{cupti::switch_variable} + "=0");
+  } else {
+    inject(cuda_injector);
+  }
+  return variables;
+}
+
+void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder& folder,
+                      TraceFile& file, const RecordOptions& options) {
+  trace::Sink& sink = file.start();
+  std::optional<StepRange> step_range;
+  if (!options.step_range.empty()) step_range.emplace(options.step_range);
+  JobRecorder recorder{sink, folder, identify(options.command, job),
+                       step_range ? &*step_range : nullptr};
+  ProcessWatch::Fate fate;
+  for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
+    next_poll = Clock::now() + poll_interval;
+    recorder.poll();
+    file.commit_if_due();
+  }
+  recorder.finish(fate.wait_status);
+  file.finish();
+
+  if (!recorder.found_probe()) {
+    options.tell_user(options.command[0] +
+                      " never loaded the probe, so the trace has no events: it did not start CUDA "
+                      "or call NVTX, and is not built on the engine or stepscope::probe; see "
+                      "`stepscope doctor`");
+  } else if (const auto absence = step_range ? step_range->explain_absence() : std::nullopt) {
+    options.tell_user(*absence);
+  }
+  for (const trace::Source& source : sink.catalog().sources) {
+    for (const trace::HealthIssue& issue : source.health) {
+      options.tell_user(std::string{trace::name_of(issue.code)} + " (" +
+                        std::to_string(issue.count) + "): " + issue.message);
+    }
+  }
+  options.tell_user("wrote " + file.path().string());
+}
+
+}  // namespace
+
+int record_command(const RecordOptions& options) {
+  TraceFile file{expand_trace_name(options.output.empty() ? default_trace_name : options.output),
+                 options.force, "use --force to replace it"};
+  std::optional<SpoolFolder> folder{std::in_place, options.spool_bytes};
+  Job job{options.command, job_variables(options, *folder)};
+  const auto attempt = [&](const auto& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      options.tell_user(std::string{error.what()} + "; the command goes on unrecorded");
+    }
+    folder.reset();
+  };
+  const auto record = [&](const WaitForJob& wait_until) {
+    record_until_end(job.pid(), wait_until, *folder, file, options);
+  };
+
+  attempt([&] {
+    file.claim();
+    const bool has_peers = spool::placement_from_environment().world_size > 1;
+    if (has_peers &&
+        run_sheltered(job, [&](const auto& wait) { attempt([&] { record(wait); }); })) {
+      return;
+    }
+    record([&](Clock::time_point deadline) -> ProcessWatch::Fate {
+      const std::optional<int> status = job.wait_until(deadline);
+      return {.is_running = !status, .wait_status = status};
+    });
+  });
+  return exit_status_of(job.wait());
+}
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collector/probe/spool/layout.h"
+
+namespace stepscope::recorder {
+
+struct RecordOptions {
+  std::vector<std::string> command;
+  std::string output;      // May hold %h, %p, %r and %t. Empty for a unique name.
+  std::string step_range;  // Empty unless ranges of this name are to be the steps.
+  bool force = false;
+  bool leaves_gpu_untraced = false;
+  std::size_t spool_bytes = spool::default_bytes;
+  std::function<void(std::string_view)> tell_user;
+};
+
+// Runs the command with recording on, and returns the exit code that a shell would give it. Throws
+// trace::Error if it cannot start. Once it has, a failure ends the recording but not the command.
+int record_command(const RecordOptions& options);
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,151 @@
+#include <stepscope/recorder.hpp>
+
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+
+#include "collector/probe/spool/attach.h"
+#include "collector/probe/spool/quiet_thread.h"
+#include "collector/recorder/gpu_tracing.h"
+#include "collector/recorder/process_recorder.h"
+#include "collector/recorder/trace_file.h"
+
+namespace stepscope {
+namespace {
+
+// This process's spool, for as long as we read it.
+class Attached {
+ public:
+  Attached(const std::filesystem::path& path, std::size_t spool_bytes) {
+    const spool::AttachResult result = stepscope_private_attach(spool_bytes, &attachment_);
+    if (result == spool::AttachResult::busy) {
+      throw std::logic_error{"Recording: cannot start " + path.string() +
+                             " while another recording is running"};
+    }
+    if (result == spool::AttachResult::no_memory) {
+      throw std::runtime_error{"Recording: no memory for a spool of " +
+                               std::to_string(spool_bytes) + " bytes"};
+    }
+  }
+  ~Attached() { stepscope_private_detach(); }
+  Attached(const Attached&) = delete;
+  Attached& operator=(const Attached&) = delete;
+
+  const spool::Attachment& get() const { return attachment_; }
+
+ private:
+  spool::Attachment attachment_;
+};
+
+}  // namespace
+
+class Recording::Session {
+ public:
+  Session(const std::filesystem::path& path, const RecordingOptions& options)
+      : file_{path, options.overwrite, "set RecordingOptions::overwrite to replace it"},
+        attached_{path, options.spool_bytes},
+        recorder_{file_.start(), attached_.get().view.header->identity, attached_.get(),
+                  spool::inside_reader},
+        thread_{spool::start_without_signals<std::jthread>(
+            [this](const std::stop_token& stop) { run(stop); })} {
+    // std::exit destroys no local variable, and so no Recording.
+    [[maybe_unused]] static const int registered = std::atexit([] {
+      if (Session* session = running.load(); session != nullptr && !session->is_inherited_by_fork())
+        session->stop();
+    });
+    recorder::start_gpu_tracing();
+    running = this;
+  }
+
+  bool is_inherited_by_fork() const { return getpid() != pid_; }
+
+  void finish() {
+    stop();
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  static inline std::atomic<Session*> running = nullptr;
+
+  void stop() {
+    if (running.exchange(nullptr) != this) return;
+    recorder::flush_gpu_tracing();
+    stepscope_private_stop();
+    recorder::pause_gpu_tracing();
+    thread_.request_stop();
+    thread_.join();
+  }
+
+  void run(const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "stepscope");
+    try {
+      std::mutex mutex;
+      std::condition_variable_any alarm;
+      std::unique_lock lock{mutex};
+      while (!stop.stop_requested()) {
+        const auto next_poll = std::chrono::steady_clock::now() + recorder::poll_interval;
+        recorder_.drain();
+        file_.commit_if_due();
+        alarm.wait_until(lock, stop, next_poll, [] { return false; });
+      }
+      recorder_.drain();
+      recorder_.finish();
+      recorder::end_source(recorder_.source(), "");
+      file_.finish();
+    } catch (const std::exception&) {
+      failure_ = std::current_exception();
+    }
+  }
+
+  pid_t pid_ = getpid();
+  recorder::TraceFile file_;
+  Attached attached_;
+  recorder::ProcessRecorder recorder_;
+  std::exception_ptr failure_;
+  std::jthread thread_;
+};
+
+Recording::Recording(const std::filesystem::path& path, const RecordingOptions& options)
+    : path_{recorder::expand_trace_name(path.native())},
+      session_{std::make_unique<Session>(path_, options)} {}
+
+Recording::~Recording() { stop_and_report(); }
+
+Recording::Recording(Recording&& other) noexcept = default;
+
+Recording& Recording::operator=(Recording&& other) noexcept {
+  if (this != &other) {
+    stop_and_report();
+    path_ = std::move(other.path_);
+    session_ = std::move(other.session_);
+  }
+  return *this;
+}
+
+void Recording::stop() {
+  std::unique_ptr<Session> session = std::move(session_);
+  if (!session) return;
+  if (session->is_inherited_by_fork()) {
+    // The thread and the database are the parent's: even closing them here would do harm.
+    [[maybe_unused]] const Session* abandoned = session.release();
+    return;
+  }
+  session->finish();
+}
+
+void Recording::stop_and_report() noexcept {
+  try {
+    stop();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "stepscope: %s\n", error.what());
+  }
+}
+
+}  // namespace stepscope

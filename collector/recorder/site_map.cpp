@@ -1,0 +1,49 @@
+#include "collector/recorder/site_map.h"
+
+namespace stepscope::recorder {
+namespace {
+
+trace::Kind kind_of(stepscope_site site) {
+  switch (spool::kind_of(site)) {
+    case STEPSCOPE_KIND_OPERATOR: return trace::Kind::op;
+    case STEPSCOPE_KIND_BACKWARD: return trace::Kind::backward;
+    case STEPSCOPE_KIND_MODULE: return trace::Kind::module;
+    case STEPSCOPE_KIND_MARK: return trace::Kind::mark;
+    default: return trace::Kind::range;
+  }
+}
+
+trace::Role role_of(std::uint32_t role) {
+  static_assert(static_cast<int>(trace::Role::collective_wait) == STEPSCOPE_ROLE_COLLECTIVE_WAIT,
+                "the trace's roles begin with the probe's, in the same order");
+  return role <= STEPSCOPE_ROLE_COLLECTIVE_WAIT ? static_cast<trace::Role>(role)
+                                                : trace::Role::none;
+}
+
+}  // namespace
+
+bool SiteMap::define(const spool::SiteRecord& record, Bytes text) {
+  const std::uint32_t index = spool::index_of(record.site);
+  if (index > spool::max_sites ||
+      std::size_t{record.name_bytes} + record.file_bytes > text.size()) {
+    return false;
+  }
+  if (index >= ids_.size()) ids_.resize(index + 1);
+  ids_[index] = catalog_->intern(trace::Site{
+      .name = catalog_->intern(as_text(text.first(record.name_bytes))),
+      .kind = kind_of(record.site),
+      .role = role_of(record.role),
+      .file = catalog_->intern(as_text(text.subspan(record.name_bytes, record.file_bytes))),
+      .line = record.line});
+  return true;
+}
+
+trace::SiteId SiteMap::id(stepscope_site site) const {
+  if (site == 0) return {};
+  const std::uint32_t index = spool::index_of(site);
+  if (index < ids_.size() && ids_[index] != trace::SiteId{}) return ids_[index];
+  return catalog_->intern(
+      trace::Site{.name = catalog_->intern("(unnamed)"), .kind = kind_of(site)});
+}
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,53 @@
+#include "collector/recorder/spool_reader.h"
+
+#include <algorithm>
+
+namespace stepscope::recorder {
+
+SpoolReader::SpoolReader(spool::View view, std::uint32_t reader)
+    : view_{view}, reader_{reader}, cursors_(view.chunks.size()) {}
+
+void SpoolReader::take_snapshot() {
+  pieces_.clear();
+  // A name is written before its first use, so looking at names last finds them all.
+  find_pieces(false);
+  find_pieces(true);
+  std::ranges::sort(pieces_, {}, [](const Piece& piece) {
+    return std::pair{piece.lane != spool::Lane::reserved, piece.ticket};
+  });
+}
+
+void SpoolReader::find_pieces(bool of_reserved_lane) {
+  for (std::size_t index = 0; index < view_.chunks.size(); ++index) {
+    const std::uint32_t state = view_.header->chunk_states[index].load(std::memory_order_acquire);
+    if ((state & reader_) == 0) continue;
+    const spool::Chunk& chunk = view_.chunks[index];
+    if ((chunk.lane == spool::Lane::reserved) != of_reserved_lane) continue;
+    const std::uint32_t used = chunk.used.load(std::memory_order_acquire);
+    pieces_.push_back({.lane = chunk.lane,
+                       .ticket = chunk.ticket,
+                       .index = index,
+                       .end = std::min(used, spool::Chunk::capacity),
+                       .is_sealed = (state & spool::being_written) == 0});
+  }
+}
+
+void SpoolReader::read(const Visitor& visit) {
+  for (const Piece& piece : pieces_) {
+    Cursor& cursor = cursors_[piece.index];
+    if (cursor.offset < piece.end) {
+      const std::byte* records = view_.chunks[piece.index].records;
+      copy_.assign(records + cursor.offset, records + piece.end);
+      cursor.offset = piece.end;
+      visit(copy_, cursor.thread);
+    }
+    if (piece.is_sealed) {
+      cursor = {};
+      view_.header->chunk_states[piece.index].fetch_and(~reader_);
+      view_.header->releases.fetch_add(1);
+    }
+  }
+  pieces_.clear();
+}
+
+}  // namespace stepscope::recorder

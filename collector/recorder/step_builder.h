@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "collector/probe/spool/records.h"
+#include "collector/recorder/range_steps.h"
+#include "collector/recorder/step_series.h"
+#include "trace/sink.h"
+
+namespace stepscope::recorder {
+
+// Makes the steps of one process, with their summaries, and counts each source's reports.
+class StepBuilder {
+ public:
+  // Once a range matches `step_range`, unless that is null, such ranges are the only steps.
+  StepBuilder(trace::Sink& sink, trace::SourceId source, StepRange* step_range = nullptr);
+
+  // These two come in any order, but before the reports that follow them.
+  void see_span(const trace::Span& span);
+  void see_compile(const trace::Compile& compile);
+  // These two come in the order in which they happened.
+  void see_memory(std::int64_t time_ns, std::int64_t live_bytes);
+  void see_report(const spool::StepRecord& report, std::int64_t time_ns, std::string_view name);
+
+  // Writes the latest step as it stands. A later report of its number replaces it.
+  void write_latest();
+
+ private:
+  struct Wait {
+    std::int64_t start_ns;
+    std::int64_t end_ns;
+  };
+
+  void see_range(const trace::Span& span);
+  bool ranges_are_steps() const { return ranges_ && ranges_->has_begun(); }
+
+  void add_wait(std::deque<Wait>& waits, StepSeries::Cause cause, Wait wait);
+  void charge_waits(std::deque<Wait>& waits, StepSeries::Cause cause, std::int64_t until_ns);
+
+  void begin(StepSeries& series, std::int64_t report_ns) const;
+  void withdraw(std::optional<trace::Step>& first);
+  void count(std::uint32_t step_source, std::string_view name);
+
+  trace::Sink* sink_;
+  trace::SourceId source_;
+  StepSeries counted_;
+  StepSeries batches_;
+  std::optional<RangeSteps> ranges_;
+  // What to withdraw when the latest step changes, and when the batches stop being the steps.
+  std::optional<trace::Step> written_latest_;
+  std::optional<trace::Step> first_batch_step_;
+  std::deque<Wait> loader_waits_;
+  std::deque<Wait> compiles_;
+
+  std::optional<std::int64_t> first_span_ns_;
+  std::optional<std::int64_t> first_work_ns_;  // The first batch request or forward operator.
+  std::int64_t peak_bytes_ = trace::absent;
+  std::int64_t peak_since_work_bytes_ = trace::absent;
+
+  std::unordered_map<std::uint32_t, std::size_t> source_rows_;
+  std::unordered_map<std::string, int> name_uses_;
+};
+
+}  // namespace stepscope::recorder

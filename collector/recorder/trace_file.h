@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "trace/output_file.h"
+#include "trace/writer.h"
+
+namespace stepscope::recorder {
+
+// How long a recorder sleeps between drains. Each waking takes a core from the job.
+constexpr std::chrono::milliseconds poll_interval{50};
+
+constexpr std::string_view default_trace_name = "stepscope.%h.%p.%t.sqlite";
+
+// Replaces %h, %p, %r and %t by host, pid, rank and Unix time in ns, and %% by %.
+std::filesystem::path expand_trace_name(std::string_view pattern);
+
+// The file of a recording, from before the job starts until it is finished. Every method throws
+// trace::Error if the file cannot be written.
+class TraceFile {
+ public:
+  // Makes sure that the trace can be written, and leaves an existing file as it is. Without
+  // `overwrite` such a file is an error, whose message ends in `overwrite_hint`.
+  TraceFile(std::filesystem::path path, bool overwrite, std::string_view overwrite_hint);
+  // Leaves nothing behind unless the file was claimed.
+  ~TraceFile();
+  TraceFile(const TraceFile&) = delete;
+  TraceFile& operator=(const TraceFile&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+  // Takes the place of any existing file. From then on a forked process may do the rest.
+  void claim();
+  // Claims the file, unless that is done, and opens it.
+  trace::Sink& start();
+  void commit_if_due();
+  void finish() { writer_->finish(); }
+
+ private:
+  std::filesystem::path path_;
+  trace::OutputFile replacement_;
+  bool holds_placeholder_ = false;
+  bool is_claimed_ = false;
+  std::optional<trace::Writer> writer_;
+  std::chrono::steady_clock::time_point next_commit_;
+};
+
+}  // namespace stepscope::recorder

@@ -1,0 +1,2 @@
+target_sources(stepscope_engine PRIVATE adam.cpp clipping.cpp optimizer.cpp sgd.cpp
+  state_dict.cpp)

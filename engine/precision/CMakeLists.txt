@@ -1,0 +1,1 @@
+target_sources(stepscope_engine PRIVATE grad_scaler.cpp settings.cpp)

@@ -1,0 +1,18 @@
+stepscope_library(exporters
+  SOURCES
+    html/chart_data.cpp
+    html/colors.cpp
+    html/page.cpp
+    json.cpp
+    json/communication.cpp
+    json/explained_steps.cpp
+    json/gpu.cpp
+    json/memory.cpp
+    json/owners.cpp
+    markdown.cpp
+    query_output.cpp
+    text.cpp
+  PUBLIC stepscope::outline
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+stepscope_embed(stepscope_exporters
+  html/canvas.js html/charts.js html/page.css html/page.js html/roofline.js html/timeline.js)

@@ -1,0 +1,112 @@
+#include "exporters/html/chart_data.h"
+
+#include <functional>
+#include <map>
+
+#include "analyzer/outline/outline.h"
+#include "analyzer/outline/palette.h"
+#include "analyzer/outline/printable.h"
+#include "exporters/json_document.h"
+
+namespace stepscope::exporters {
+namespace {
+
+constexpr std::size_t longest_label = 300;
+
+// The key of a bar's colour in timeline.js.
+std::string_view family_of(const analyzer::Bar& bar) {
+  if (bar.event_count > 1) return "short events";
+  return trace::name_of(outline::family_of(bar.kind, bar.role));
+}
+
+Json timeline_json(const analyzer::Timeline& timeline) {
+  // Bars refer to their text by index, since a few long names fill thousands of them.
+  std::map<std::string, std::size_t> indices;
+  Json texts = Json::array();
+  const auto index_of = [&](std::string_view text) {
+    const auto [entry, is_new] =
+        indices.try_emplace(outline::shortened(text, longest_label), indices.size());
+    if (is_new) texts.push_back(entry->first);
+    return entry->second;
+  };
+  const auto bar_json = [&](const analyzer::Bar& bar) {
+    const bool is_run = bar.event_count > 1;
+    return Json::array(
+        {bar.time.start_ns - timeline.time.start_ns, bar.time.duration_ns(), bar.depth,
+         index_of(is_run ? std::to_string(bar.event_count) + " short events" : bar.name),
+         index_of(is_run ? "" : bar.detail), index_of(family_of(bar))});
+  };
+  const Json lanes = array_of(timeline.lanes, [&](const analyzer::Lane& lane) {
+    return Json{{"name", lane.name}, {"bars", array_of(lane.bars, bar_json)}};
+  });
+  return {{"duration", timeline.time.duration_ns()}, {"lanes", lanes}, {"texts", texts}};
+}
+
+Json memory_json(const analyzer::MemoryUse& use) {
+  const auto sample_json = [](const analyzer::MemorySample& sample) {
+    return Json::array(
+        {sample.time_ns, sample.total_bytes, or_null(sample.reserved_bytes), sample.bytes});
+  };
+  return {
+      {"categories", use.has_categories ? Json(trace::Spellings<trace::Category>::names) : Json{}},
+      {"peak", sample_json(use.peak)},
+      {"curve", array_of(use.curve, sample_json)}};
+}
+
+Json roofline_json(const analyzer::Roofline& roofline) {
+  Json points = Json::array();
+  for (const analyzer::Roofline::Point& point : roofline.points) {
+    if (!point.is_plotted()) continue;
+    points.push_back({{"name", outline::shortened(point.name, longest_label)},
+                      {"shapes", outline::shortened(point.shapes, longest_label)},
+                      {"role", trace::name_of(point.role)},
+                      {"intensity", *point.flops / *point.bytes},
+                      {"rate", *point.flops_per_s()},
+                      {"share", or_null(point.share_of_limit)},
+                      {"time", point.total_ns}});
+  }
+  const auto ceiling_json = [](const analyzer::Roofline::Ceiling& ceiling) {
+    return Json{{"name", trace::name_of(ceiling.precision)}, {"rate", ceiling.flops_per_s}};
+  };
+  return {{"points", points},
+          {"ceilings", array_of(roofline.ceilings, ceiling_json)},
+          {"bandwidth", or_null(roofline.peak_bytes_per_s)}};
+}
+
+Json steps_json(const analyzer::RankReport& rank) {
+  Json rows = Json::array();
+  for (std::size_t at = 0; at < rank.steps.size(); ++at) {
+    const trace::Step& step = rank.steps[at];
+    rows.push_back(
+        {step.number, step.duration_ns,
+         step.has_detail ? array_of(rank.parts.by_step[at], std::identity{}) : Json::array()});
+  }
+  const auto part_json = [](analyzer::Part part) {
+    return Json::array({trace::name_of(part), outline::words_for(part)});
+  };
+  return {{"rows", rows},
+          {"parts", array_of(analyzer::all_parts, part_json)},
+          {"warmup", rank.warmup_steps},
+          {"median", rank.step_times ? rank.step_times->median_ns : 0}};
+}
+
+}  // namespace
+
+std::string chart_data(const analyzer::RankReport& rank) {
+  const Json data{{"steps", steps_json(rank)},
+                  {"memory", array_of(rank.memory, memory_json)},
+                  {"roofline", roofline_json(rank.roofline)},
+                  {"timeline", timeline_json(rank.timeline)}};
+  // These occur only inside strings, where an escape means the same and cannot end the element.
+  std::string safe;
+  for (const char character : serialize(data)) {
+    switch (character) {
+      case '<': safe += "\\u003c"; break;
+      case '>': safe += "\\u003e"; break;
+      default: safe += character;
+    }
+  }
+  return safe;
+}
+
+}  // namespace stepscope::exporters

@@ -1,0 +1,212 @@
+// The JSON report. Programs rely on its fields, so they are only ever added to.
+#include "analyzer/metrics/compiles.h"
+#include "exporters/exporters.h"
+#include "exporters/json/communication.h"
+#include "exporters/json/explained_steps.h"
+#include "exporters/json/gpu.h"
+#include "exporters/json/memory.h"
+#include "exporters/json/owners.h"
+#include "exporters/json_document.h"
+
+namespace stepscope::exporters {
+namespace {
+
+constexpr int schema_version = 1;
+
+Json known(std::int64_t amount) { return amount == trace::absent ? Json{} : Json(amount); }
+
+Json issue_json(const trace::HealthIssue& issue) {
+  return {{"code", trace::name_of(issue.code)}, {"count", issue.count}, {"message", issue.message}};
+}
+
+Json parts_json(const analyzer::ByPart<std::int64_t>& ns) {
+  Json parts = Json::object();
+  for (const analyzer::Part part : analyzer::all_parts)
+    parts[std::string{trace::name_of(part)} + "_ns"] = ns[part];
+  return parts;
+}
+
+Json step_json(const analyzer::RankReport& rank, std::size_t index) {
+  const trace::Step& step = rank.steps[index];
+  return {{"number", step.number},
+          {"start_ns", step.start_ns},
+          {"duration_ns", step.duration_ns},
+          {"loader_wait_ns", known(step.loader_wait_ns)},
+          {"compile_ns", known(step.compile_ns)},
+          {"peak_bytes", known(step.peak_bytes)},
+          {"warmup", index < rank.warmup_steps},
+          {"inferred", step.inferred},
+          {"parts", step.has_detail ? parts_json(rank.parts.by_step[index]) : Json{}}};
+}
+
+Json path_entry_json(const analyzer::CriticalPath::Entry& entry) {
+  return {
+      {"name", entry.name}, {"on", entry.is_on_gpu ? "gpu" : "host"}, {"total_ns", entry.total_ns}};
+}
+
+Json path_json(const analyzer::RankReport& rank) {
+  const analyzer::CriticalPath& path = rank.critical_path;
+  return {{"total_ns", path.total_ns()},
+          {"replayed_ns", rank.replayed_ns},
+          {"job_share_ns", rank.job_path_ns},
+          {"host_ns", path.host_ns},
+          {"gpu_ns", path.gpu_ns},
+          {"communication_ns", path.communication_ns},
+          {"loader_ns", path.loader_ns},
+          {"latency_ns", path.latency_ns},
+          {"entries", array_of(path.entries, path_entry_json)}};
+}
+
+Json answers_json(const analyzer::RankReport& rank) {
+  return array_of(rank.answers, [&](const analyzer::Answer& answer) {
+    return Json{{"question", answer.question},
+                {"matches", answer.matches},
+                {"saving_ns", answer.saving_ns},
+                {"saving_ns_per_step",
+                 rank.steady_steps > 0 ? Json(answer.saving_ns / rank.steady_steps) : Json{}}};
+  });
+}
+
+Json step_source_json(const trace::StepSource& source) {
+  return {{"name", source.name}, {"count", source.count}};
+}
+
+Json kernel_json(const analyzer::NamedTotal& total) {
+  return {{"name", total.name}, {"count", total.count}, {"total_ns", total.total_ns}};
+}
+
+Json operator_json(const analyzer::NamedTotal& total) {
+  Json op = kernel_json(total);
+  op["self_ns"] = total.self_ns;
+  return op;
+}
+
+Json device_json(const analyzer::DeviceUse& device) {
+  return {{"id", device.id},
+          {"name", or_null(device.name)},
+          {"span_ns", device.span_ns},
+          {"uncaptured_ns", device.uncaptured_ns},
+          {"busy_ns", device.busy_ns},
+          {"communication_ns", device.communication_ns},
+          {"exposed_communication_ns", device.exposed_communication_ns}};
+}
+
+Json reason_json(const analyzer::RecompileReason& reason) {
+  return {{"kind", trace::name_of(reason.kind)}, {"text", reason.text}, {"count", reason.count}};
+}
+
+Json obstacle_json(const analyzer::Obstacle& obstacle) {
+  return {{"kind", trace::name_of(obstacle.action)},
+          {"text", obstacle.text},
+          {"count", obstacle.count}};
+}
+
+Json compile_json(const analyzer::CompiledFunction& compiled) {
+  return {{"function", compiled.function},
+          {"location", or_null(compiled.location)},
+          {"recompiles", or_null(analyzer::if_told(compiled.recompiles))},
+          {"limit_hit", compiled.limit_hit},
+          {"graph_breaks", or_null(analyzer::if_told(compiled.graph_breaks))},
+          {"total_ns", or_null(analyzer::if_told(compiled.total_ns))},
+          {"reasons", array_of(compiled.reasons, reason_json)},
+          {"obstacles", array_of(compiled.obstacles, obstacle_json)},
+          {"eager_fallbacks", compiled.eager_fallbacks}};
+}
+
+Json rank_json(const analyzer::RankReport& rank) {
+  const auto& times = rank.step_times;
+  Json steps = Json::array();
+  for (std::size_t index = 0; index < rank.steps.size(); ++index)
+    steps.push_back(step_json(rank, index));
+  return {{"rank", rank.rank},
+          {"median_step_ns", times ? Json(times->median_ns) : Json{}},
+          {"p95_step_ns", times ? Json(times->p95_ns) : Json{}},
+          {"steps", steps},
+          {"steady_steps", rank.steady_steps},
+          {"parts", parts_json(rank.parts.steady_ns)},
+          {"explained_steps", array_of(rank.explained_steps, explained_step_json)},
+          {"critical_path", path_json(rank)},
+          {"communication", communication_json(rank.communication)},
+          {"what_if", answers_json(rank)},
+          {"step_sources", array_of(rank.step_sources, step_source_json)},
+          {"ops", array_of(rank.ops, operator_json)},
+          {"kernels", array_of(rank.kernels, kernel_json)},
+          {"gpu_calls", array_of(rank.gpu_calls, operator_json)},
+          {"phases", phases_json(rank.owners)},
+          {"modules", modules_json(rank.owners)},
+          {"lines", lines_json(rank.owners)},
+          {"devices", array_of(rank.devices, device_json)},
+          {"memory", memory_json(rank)},
+          {"streams", array_of(rank.streams, stream_json)},
+          {"roofline", roofline_json(rank.roofline)},
+          {"compiles", array_of(rank.compiles, compile_json)}};
+}
+
+Json finding_json(const analyzer::Finding& finding) {
+  Json evidence = Json::object();
+  for (const auto& [key, value] : finding.evidence) {
+    evidence[key] = std::visit([](const auto& each) { return Json(each); }, value);
+  }
+  return {{"rule", finding.rule},
+          {"rank", finding.rank},
+          {"title", finding.title},
+          {"summary", finding.summary},
+          {"location", or_null(finding.location)},
+          {"fix", finding.fix},
+          {"assumption", or_null(finding.assumption)},
+          {"evidence", evidence},
+          {"observed_ns", or_null(finding.observed_ns)},
+          {"saving_ns_per_step", or_null(finding.saving_ns_per_step)},
+          {"saving_alone_ns_per_step", or_null(finding.saving_alone_ns_per_step)},
+          {"saving_ns", or_null(finding.saving_ns)},
+          {"saving_bytes", or_null(finding.saving_bytes)}};
+}
+
+// All but the ranks.
+Json report_json(const analyzer::Report& report) {
+  constexpr std::array status_names{"clean", "not-checked", "finding"};
+  Json rules = Json::object();
+  Json not_checked = Json::object();
+  for (const analyzer::RuleStatus& rule : report.rules) {
+    rules[rule.rule] = status_names.at(static_cast<std::size_t>(rule.status));
+    if (rule.status == analyzer::Status::not_checked) not_checked[rule.rule] = rule.how_to_check;
+  }
+  const analyzer::Totals& totals = report.totals;
+  return {{"schema", schema_version},
+          {"health",
+           {{"complete", report.health.complete},
+            {"issues", array_of(report.health.issues, issue_json)}}},
+          {"totals",
+           {{"kernels", totals.kernels},
+            {"memcpys", totals.memcpys},
+            {"memsets", totals.memsets},
+            {"kernel_ns", totals.kernel_ns},
+            {"recompiles", totals.recompiles}}},
+          {"job", job_json(report.job)},
+          {"ranks", Json::array()},
+          {"findings", array_of(report.findings, finding_json)},
+          {"rules", rules},
+          {"not_checked", not_checked}};
+}
+
+}  // namespace
+
+void write_json(const analyzer::Report& report,
+                const std::function<void(std::string_view)>& write) {
+  // No string holds a line break, so this is only found as the key.
+  constexpr std::string_view ranks_begin = "\n \"ranks\": [";
+  const std::string frame = serialize(report_json(report), 1) + '\n';
+  const std::size_t gap = frame.find(ranks_begin) + ranks_begin.size();
+  write(frame.substr(0, gap));
+  for (const analyzer::RankReport& rank : report.ranks) {
+    std::string text = &rank == report.ranks.data() ? "" : ",";
+    for (const char character : '\n' + serialize(rank_json(rank), 1)) {
+      text += character;
+      if (character == '\n') text += "  ";
+    }
+    write(text);
+  }
+  write("\n " + frame.substr(gap));
+}
+
+}  // namespace stepscope::exporters

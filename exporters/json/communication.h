@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analyzer/job/communication.h"
+#include "exporters/json_document.h"
+
+namespace stepscope::exporters {
+
+Json communication_json(const analyzer::RankCommunication& rank);
+Json job_json(const analyzer::JobFigures& job);
+
+}  // namespace stepscope::exporters

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "analyzer/metrics/step_comparison.h"
+#include "exporters/json_document.h"
+
+namespace stepscope::exporters {
+
+Json explained_step_json(const analyzer::StepComparison& step);
+
+}  // namespace stepscope::exporters

@@ -1,0 +1,92 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analyzer/outline/outline.h"
+#include "analyzer/outline/printable.h"
+#include "exporters/exporters.h"
+
+namespace stepscope::exporters {
+namespace {
+
+constexpr std::size_t rows_per_table = 10;
+constexpr std::size_t longest_name = 100;
+
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const char character : outline::printable(text)) {
+    switch (character) {
+      case '<': safe += "&lt;"; break;
+      case '>': safe += "&gt;"; break;
+      case '&': safe += "&amp;"; break;
+      default:
+        if (std::string_view{"\\`*_[]|~#!$@"}.find(character) != std::string_view::npos)
+          safe += '\\';
+        safe += character;
+    }
+  }
+  return safe;
+}
+
+std::string table_markdown(const outline::Table& table) {
+  std::string text = "\n|";
+  for (const std::string& header : table.headers) text += fmt::format(" {} |", escaped(header));
+  text += "\n|:--|";
+  for (std::size_t column = 1; column < table.headers.size(); ++column) text += "--:|";
+  for (const std::vector<outline::Cell>& row : table.rows) {
+    text += "\n|";
+    for (const outline::Cell& cell : row)
+      text += fmt::format(" {} |", escaped(outline::shortened(cell.text, longest_name)));
+  }
+  if (table.rows_left_out > 0) text += fmt::format("\n| and {} more |", table.rows_left_out);
+  return text + '\n';
+}
+
+std::string step_markdown(const analyzer::Report& report) {
+  std::string text;
+  if (const analyzer::RankReport* rank = outline::featured_rank(report)) {
+    for (const outline::PartShare& part : outline::step_shares(*rank))
+      text += (text.empty() ? "\n" : " · ") + part.text;
+  }
+  if (!text.empty()) text += '\n';
+  for (const std::string& note : outline::step_notes(report))
+    text += fmt::format("\n{}\n", escaped(note));
+  return text;
+}
+
+std::string verdict_markdown(const analyzer::Report& report) {
+  std::string text = step_markdown(report) + (report.findings.empty() ? "\nNo findings.\n" : "");
+  int number = 0;
+  for (const auto& [finding, title, summary, basis, is_minor] : outline::advice(report)) {
+    text += fmt::format("\n{}. **{}** {}\n\n   {}\n\n   {}\n\n   {}\n", ++number, escaped(title),
+                        escaped(finding->location), escaped(summary), escaped(finding->fix),
+                        escaped(basis));
+  }
+  for (const std::string& note : outline::rule_notes(report))
+    text += fmt::format("\n{}\n", escaped(note));
+  return text;
+}
+
+}  // namespace
+
+std::string to_markdown(const analyzer::Report& report, std::string_view title) {
+  std::string text =
+      fmt::format("## {}\n\n{}\n", escaped(title),
+                  escaped(fmt::format("{}", fmt::join(outline::headline(report), " · "))));
+  for (const std::string& warning : outline::warnings(report))
+    text += fmt::format("\n> {}\n", escaped(warning));
+  text += verdict_markdown(report);
+  for (const outline::Table& table : outline::job_tables(report, rows_per_table))
+    text += table_markdown(table);
+
+  const analyzer::RankReport* rank = outline::featured_rank(report);
+  if (rank == nullptr) return text;
+  if (report.ranks.size() > 1) text += fmt::format("\n### Rank {}\n", rank->rank);
+  if (const std::string sources = outline::step_sources_line(*rank); !sources.empty()) {
+    text += fmt::format("\n{}\n", escaped(sources));
+  }
+  for (const outline::Table& table : outline::rank_tables(*rank, rows_per_table))
+    text += table_markdown(table);
+  return text;
+}
+
+}  // namespace stepscope::exporters

@@ -1,0 +1,179 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "analyzer/outline/outline.h"
+#include "analyzer/outline/printable.h"
+#include "exporters/exporters.h"
+
+namespace stepscope::exporters {
+namespace {
+
+constexpr std::size_t rows_per_table = 8;
+constexpr int findings_in_full = 5;
+constexpr std::size_t narrowest_name = 24;
+constexpr std::size_t narrowest_figure = 7;
+constexpr std::size_t column_gap = 2;
+
+class Screen {
+ public:
+  explicit Screen(TerminalStyle style) : style_{style} {}
+
+  void line(std::string_view text) { text_.append(outline::printable(text)).append("\n"); }
+  void gap() { text_ += '\n'; }
+
+  // Breaks lines between pieces. A piece that is too long for one is cut.
+  void flowed(std::string_view start, std::span<const std::string> pieces,
+              std::string_view separator) {
+    const std::string indent(std::max<std::size_t>(outline::width_of(start), 3), ' ');
+    std::string row{start};
+    bool is_empty = true;
+    for (const std::string& whole : pieces) {
+      const std::string piece = outline::shortened(
+          outline::printable(whole), style_.width - std::min(style_.width / 2, indent.size()));
+      if (!is_empty &&
+          outline::width_of(row) + separator.size() + outline::width_of(piece) > style_.width) {
+        text_.append(std::exchange(row, indent)).append("\n");
+        is_empty = true;
+      }
+      row.append(std::exchange(is_empty, false) ? "" : separator).append(piece);
+    }
+    text_.append(row).append("\n");
+  }
+
+  void wrapped(std::string_view start, std::string_view text) {
+    std::vector<std::string> words;
+    for (const auto letters : std::views::split(text, ' '))
+      words.emplace_back(letters.begin(), letters.end());
+    flowed(start, words, " ");
+  }
+
+  void heading(std::string_view text) {
+    text_ += fmt::format("{}{}{}\n", style_.bold ? "\x1b[1m" : "", outline::printable(text),
+                         style_.bold ? "\x1b[0m" : "");
+  }
+
+  // Breaks lines between the pieces, and cuts none.
+  void headings(std::span<const std::string> pieces) {
+    std::string row;
+    for (const std::string& piece : pieces) {
+      if (piece.empty()) continue;
+      const std::string next = "   " + piece;
+      if (row.empty()) {
+        row = piece;
+      } else if (outline::width_of(outline::printable(row + next)) > style_.width) {
+        heading(std::exchange(row, next));
+      } else {
+        row += next;
+      }
+    }
+    heading(row);
+  }
+
+  void table(const outline::Table& table) {
+    std::vector<std::vector<std::string>> rows{table.headers};
+    for (const std::vector<outline::Cell>& cells : table.rows) {
+      rows.emplace_back();
+      for (const outline::Cell& cell : cells) rows.back().push_back(outline::printable(cell.text));
+    }
+    const std::vector<std::size_t> widths = column_widths(rows);
+    gap();
+    heading(lay_out(rows.front(), widths));
+    for (const auto& row : std::span{rows}.subspan(1)) line(lay_out(row, widths));
+    if (table.rows_left_out > 0) line(fmt::format("and {} more", table.rows_left_out));
+  }
+
+  std::string finish() && { return std::move(text_); }
+
+ private:
+  std::vector<std::size_t> column_widths(const std::vector<std::vector<std::string>>& rows) const {
+    std::vector<std::size_t> widths(rows.front().size(), narrowest_figure);
+    for (const auto& row : rows) {
+      for (std::size_t column = 0; column < row.size(); ++column) {
+        widths[column] = std::max(widths[column], outline::width_of(row[column]));
+      }
+    }
+    std::size_t figures = 0;
+    for (const std::size_t width : std::span{widths}.subspan(1)) figures += width + column_gap;
+    const std::size_t room = style_.width - std::min(style_.width, figures);
+    widths.front() = std::min(widths.front(), std::max(room, narrowest_name));
+    return widths;
+  }
+
+  static std::string lay_out(const std::vector<std::string>& row,
+                             const std::vector<std::size_t>& widths) {
+    std::string text =
+        outline::pad_right(outline::shortened(row.front(), widths.front()), widths.front());
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      text += outline::pad_left(row[column], widths[column] + column_gap);
+    }
+    return text;
+  }
+
+  TerminalStyle style_;
+  std::string text_;
+};
+
+void write_step(const analyzer::Report& report, Screen& screen) {
+  const analyzer::RankReport* rank = outline::featured_rank(report);
+  if (rank == nullptr) return;
+  std::vector<std::string> shares;
+  for (outline::PartShare& part : outline::step_shares(*rank))
+    shares.push_back(std::move(part.text));
+  if (!shares.empty()) {
+    screen.gap();
+    screen.flowed(rank->steps.empty() ? "Time   " : "Step   ", shares, "   ");
+  }
+  for (const std::string& note : outline::step_notes(report)) screen.wrapped("       ", note);
+}
+
+void write_findings(const analyzer::Report& report, Screen& screen) {
+  int number = 0;
+  for (const auto& [finding, title, summary, basis, is_minor] : outline::advice(report)) {
+    screen.gap();
+    screen.headings(std::array{fmt::format("{:<2} {}", ++number, title), finding->location});
+    if (number > findings_in_full || (is_minor && number > 1)) {
+      screen.wrapped("   ", fmt::format("{} [{}]", finding->fix, finding->rule));
+      continue;
+    }
+    for (const std::string& text : {summary, finding->fix, basis}) screen.wrapped("   ", text);
+  }
+  const std::vector<std::string> notes = outline::rule_notes(report);
+  if (number == 0 || !notes.empty()) screen.gap();
+  if (number == 0) screen.line("No findings.");
+  for (const std::string& note : notes) screen.wrapped("", note);
+}
+
+void write_rank(const analyzer::Report& report, const analyzer::RankReport& rank, Screen& screen) {
+  const std::string sources = outline::step_sources_line(rank);
+  if (report.ranks.size() > 1 || !sources.empty()) screen.gap();
+  if (report.ranks.size() > 1) {
+    screen.heading(fmt::format("Details of {}; --rank shows another",
+                               outline::describe_featured_rank(report)));
+  }
+  if (!sources.empty()) screen.line(sources);
+  for (const outline::Table& table : outline::rank_tables(rank, rows_per_table))
+    screen.table(table);
+}
+
+}  // namespace
+
+std::string to_text(const analyzer::Report& report, std::string_view title, TerminalStyle style) {
+  Screen screen{style};
+  std::vector<std::string> facts = outline::headline(report);
+  facts.emplace(facts.begin(), title);
+  screen.headings(facts);
+  for (const std::string& warning : outline::warnings(report)) screen.wrapped("!  ", warning);
+  write_step(report, screen);
+  write_findings(report, screen);
+  for (const outline::Table& table : outline::job_tables(report, rows_per_table))
+    screen.table(table);
+  if (const analyzer::RankReport* rank = outline::featured_rank(report))
+    write_rank(report, *rank, screen);
+  return std::move(screen).finish();
+}
+
+}  // namespace stepscope::exporters

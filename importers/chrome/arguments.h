@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "importers/chrome/event.h"
+#include "trace/catalog.h"
+
+namespace stepscope::importers::chrome {
+
+// The ids by which one event refers to others. They differ from event to event.
+struct Links {
+  std::int64_t correlation = trace::absent;
+  std::int64_t operator_id = trace::absent;
+  std::int64_t sequence = trace::absent;
+  std::int64_t waits_for = trace::absent;
+  std::int64_t device = trace::absent;
+  std::int64_t stream = trace::absent;
+  bool has_forward_thread = false;  // Only a backward operator has one.
+};
+
+// The rest of an event's arguments, which thousands of events have in common.
+struct Description {
+  trace::ArgumentsId arguments{};
+  trace::TextId module{};
+  trace::TextId user_file{};
+  std::uint32_t user_line = 0;
+};
+
+class ArgumentReader {
+ public:
+  explicit ArgumentReader(trace::Catalog& catalog) : catalog_{catalog} {}
+
+  struct Result {
+    Links links;
+    Description description;
+  };
+
+  Result read(const Event& event);
+
+ private:
+  Description describe();
+  void read_stack(std::string_view frames, trace::Arguments& arguments, Description& description);
+
+  trace::Catalog& catalog_;
+  std::vector<json::Member> shared_;
+  std::string shared_text_;
+  // By the raw text of the arguments, so that a repeat costs one look-up and no parsing.
+  std::unordered_map<std::string, Description> known_;
+  std::size_t known_bytes_ = 0;
+};
+
+}  // namespace stepscope::importers::chrome

@@ -1,0 +1,214 @@
+#include "importers/chrome/converter.h"
+
+#include <limits>
+#include <string>
+
+#include "importers/chrome/memory.h"
+#include "importers/pytorch_names.h"
+#include "trace/utf8.h"
+
+namespace stepscope::importers::chrome {
+namespace {
+
+using trace::absent;
+using trace::HealthCode;
+using trace::Kind;
+
+constexpr std::int64_t no_time = std::numeric_limits<std::int64_t>::min();
+
+std::int64_t nanoseconds(json::Value microseconds) {
+  return microseconds.thousandths().value_or(no_time);
+}
+
+// The profiler's own notes on its window, which are not work of the job's.
+bool is_about_the_profiler(const Event& event) {
+  return (event.category == "Trace" && event.name.starts_with("PyTorch Profiler")) ||
+         event.name.starts_with("Iteration Start: ") || event.name == "Record Window End";
+}
+
+}  // namespace
+
+Converter::Converter(std::string_view name, Header& header, trace::Sink& sink)
+    : header_{header},
+      sink_{sink},
+      catalog_{sink.catalog()},
+      source_{catalog_.sources.add({.name = trace::to_utf8(name)})},
+      tracks_{catalog_, source_},
+      sites_{catalog_},
+      arguments_{catalog_} {}
+
+void Converter::add(const Event& event) {
+  if (is_about_the_profiler(event)) return;
+  switch (event.phase) {
+    case 'X': add_complete(event); break;
+    case 'B':
+    case 'b':
+    case 'S': open_spans_.begin(to_span(event, Kind::range, open_spans_.place_of(event))); break;
+    case 'E':
+    case 'e':
+    case 'F': close_span(event); break;
+    case 'n':
+    case 'R':
+    case 'i':
+    case 'I': add_instant(event); break;
+    case 'C': add_counters(event); break;
+    case 'M':
+      if (event.name == "thread_name") tracks_.name_thread(event);
+      if (event.name == "process_name") tracks_.name_process(event);
+      break;
+    default: break;  // Flow arrows repeat what correlation ids and sequence numbers say.
+  }
+}
+
+void Converter::add_complete(const Event& event) {
+  const std::optional<Kind> known = kind_of_category(event.category);
+  const Kind kind = known.value_or(Kind::range);
+  is_from_pytorch_ = is_from_pytorch_ || known || event.name.starts_with("aten::");
+  if (trace::is_on_gpu(kind)) {
+    add_gpu_event(event, kind);
+    return;
+  }
+  trace::Span span = to_span(event, kind, tracks_.thread_of(event));
+  span.duration_ns = nanoseconds(event.duration_us);
+  // CUPTI writes 0 for a time that it could not take.
+  if (kind == Kind::runtime && span.start_ns == 0) span.start_ns = no_time;
+  emit(span);
+}
+
+void Converter::add_gpu_event(const Event& event, Kind kind) {
+  const auto [links, description] = arguments_.read(event);
+  if (trace::is_gpu_work(kind)) launches_.recorded(links.correlation);
+  const std::int64_t start_ns = nanoseconds(event.start_us);
+  const std::int64_t duration_ns = nanoseconds(event.duration_us);
+  if (!check_time(start_ns > 0 ? start_ns : no_time, duration_ns)) return;
+
+  const std::int64_t index =
+      links.device != absent ? links.device : event.pid.integer().value_or(0);
+  const trace::GpuEvent converted{
+      .start_ns = start_ns,
+      .duration_ns = duration_ns,
+      .stream = links.stream != absent ? links.stream : stream_of(event.tid),
+      .correlation = links.correlation,
+      .operator_id = links.operator_id,
+      .waits_for = links.waits_for,
+      .device = tracks_.device("cuda", index),
+      .site = sites_.find(event.name, kind),
+      .arguments = description.arguments,
+  };
+  owners_.add(converted, sink_);
+}
+
+void Converter::add_instant(const Event& event) {
+  if (event.name != "[memory]") {
+    emit(to_span(event, Kind::mark, tracks_.thread_of(event)));
+  } else if (const std::int64_t time_ns = nanoseconds(event.start_us); check_time(time_ns, 0)) {
+    sink_.add(to_memory_event(event, time_ns, tracks_));
+  }
+}
+
+void Converter::add_counters(const Event& event) {
+  const std::int64_t time_ns = nanoseconds(event.start_us);
+  if (!check_time(time_ns, 0)) return;
+  for (const auto& [series, value] : event.arguments) {
+    const std::optional<double> number = value.real();
+    if (!number) continue;
+    std::string name{event.name};
+    if (event.arguments.size() > 1) name.append(" ").append(series);
+    sink_.add(trace::CounterSample{.time_ns = time_ns,
+                                   .value = *number,
+                                   .thread = tracks_.thread_of(event),
+                                   .name = catalog_.intern(name)});
+  }
+}
+
+void Converter::close_span(const Event& event) {
+  trace::Span span = open_spans_.end(event, catalog_).value_or(trace::Span{.start_ns = no_time});
+  const std::int64_t end_ns = nanoseconds(event.start_us);
+  const bool is_timed = trace::is_usable_time(span.start_ns) && trace::is_usable_time(end_ns);
+  span.duration_ns = is_timed ? end_ns - span.start_ns : no_time;
+  emit(span);
+}
+
+trace::Span Converter::to_span(const Event& event, Kind kind, trace::ThreadId thread) {
+  const auto [links, description] = arguments_.read(event);
+  if (kind == Kind::op && (links.has_forward_thread || pytorch::is_backward(event.name))) {
+    kind = Kind::backward;
+  }
+  trace::SiteId site = sites_.find(event.name, kind);
+  if (description.user_file != trace::TextId{}) {
+    trace::Site located = catalog_[site];
+    located.file = description.user_file;
+    located.line = description.user_line;
+    site = catalog_.intern(located);
+  }
+  return {
+      .start_ns = nanoseconds(event.start_us),
+      .correlation = kind == Kind::runtime ? links.correlation : links.operator_id,
+      .sequence = links.sequence,
+      .thread = thread,
+      .site = site,
+      .arguments = costs_.add_to(description.arguments, site),
+      .module = description.module,
+  };
+}
+
+void Converter::emit(const trace::Span& span) {
+  if (!check_time(span.start_ns, span.duration_ns)) return;
+  if (const auto number = pytorch::step_number(catalog_.name(span.site))) {
+    ++step_count_;
+    sink_.add(trace::Step{.number = *number,
+                          .start_ns = span.start_ns,
+                          .duration_ns = span.duration_ns,
+                          .source = source_});
+    return;
+  }
+  const Kind kind = catalog_[span.site].kind;
+  if (kind == Kind::runtime) note_runtime_call(span);
+  if (trace::is_operation(kind)) {
+    owners_.add_operator(span);
+    compiles_.see(span);
+  }
+  sink_.add(span);
+}
+
+void Converter::note_runtime_call(const trace::Span& call) {
+  const std::string_view name = catalog_.name(call.site);
+  header_.note_runtime_call(name);
+  const trace::Role role = catalog_[call.site].role;
+  if (role != trace::Role::none) owners_.add_call(call);
+  if (role == trace::Role::launch) {
+    launches_.launched(call.correlation, call.start_ns);
+  } else if (name.find("StreamBeginCapture") != std::string_view::npos) {
+    launches_.capture_began(call.start_ns);
+  } else if (name.find("StreamEndCapture") != std::string_view::npos) {
+    launches_.capture_ended(call.start_ns);
+  }
+}
+
+bool Converter::check_time(std::int64_t start_ns, std::int64_t duration_ns) {
+  const bool usable = trace::is_usable_time(start_ns, duration_ns);
+  if (!usable) ++invalid_time_count_;
+  return usable;
+}
+
+trace::Source& Converter::finish() {
+  owners_.finish(sink_);
+  header_.apply(catalog_, source_);
+  trace::Source& source = catalog_.sources[source_];
+  if (is_from_pytorch_ || source.metadata.contains("schemaVersion")) {
+    source.framework = "pytorch";
+  } else {
+    tracks_.qualify_names();
+  }
+  compiles_.finish(source);
+  if (step_count_ > 0) source.step_sources.push_back({"ProfilerStep", step_count_});
+
+  invalid_time_count_ += open_spans_.count();
+  source.note(HealthCode::invalid_time, invalid_time_count_,
+              "records with no usable time were left out");
+  source.note(HealthCode::missing_gpu_records, launches_.count_missing(),
+              "kernels were launched that the trace has no record of");
+  return source;
+}
+
+}  // namespace stepscope::importers::chrome

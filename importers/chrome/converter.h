@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string_view>
+
+#include "importers/chrome/arguments.h"
+#include "importers/chrome/compiles.h"
+#include "importers/chrome/event.h"
+#include "importers/chrome/header.h"
+#include "importers/chrome/launch_owners.h"
+#include "importers/chrome/open_spans.h"
+#include "importers/chrome/sites.h"
+#include "importers/chrome/tracks.h"
+#include "importers/costs/operator_costs.h"
+#include "trace/launch_ledger.h"
+#include "trace/sink.h"
+
+namespace stepscope::importers::chrome {
+
+// Puts the events of one Chrome trace into a sink, in our vocabulary.
+class Converter {
+ public:
+  Converter(std::string_view name, Header& header, trace::Sink& sink);
+
+  void add(const Event& event);
+  trace::Source& finish();
+
+ private:
+  void add_complete(const Event& event);
+  void add_gpu_event(const Event& event, trace::Kind kind);
+  void add_instant(const Event& event);
+  void add_counters(const Event& event);
+  void close_span(const Event& event);
+
+  trace::Span to_span(const Event& event, trace::Kind kind, trace::ThreadId thread);
+  void emit(const trace::Span& span);
+  void note_runtime_call(const trace::Span& call);
+  bool check_time(std::int64_t start_ns, std::int64_t duration_ns);
+
+  Header& header_;
+  trace::Sink& sink_;
+  trace::Catalog& catalog_;
+  trace::SourceId source_;
+  Tracks tracks_;
+  Sites sites_;
+  ArgumentReader arguments_;
+  CompileRanges compiles_{sink_};
+  pytorch::OperatorCosts costs_{catalog_};
+  trace::LaunchLedger launches_;
+  LaunchOwners owners_;
+  OpenSpans open_spans_{tracks_};
+  bool is_from_pytorch_ = false;
+  std::int64_t step_count_ = 0;
+  std::int64_t invalid_time_count_ = 0;
+};
+
+}  // namespace stepscope::importers::chrome

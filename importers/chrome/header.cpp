@@ -1,0 +1,94 @@
+#include "importers/chrome/header.h"
+
+#include "trace/utf8.h"
+
+namespace stepscope::importers::chrome {
+namespace {
+
+using trace::absent;
+
+constexpr std::size_t max_metadata_bytes = std::size_t{1} << 20;
+constexpr std::size_t max_metadata_entries = 1024;
+
+std::string vendor_of(std::string_view device_name) {
+  for (const std::string_view word : {"AMD", "Radeon", "Instinct"}) {
+    if (device_name.find(word) != std::string_view::npos) return "amd";
+  }
+  for (const std::string_view word : {"NVIDIA", "Tesla", "GeForce", "Quadro"}) {
+    if (device_name.find(word) != std::string_view::npos) return "nvidia";
+  }
+  return "";
+}
+
+}  // namespace
+
+void Header::read(std::string_view key, json::Value value) {
+  if (key == "deviceProperties") {
+    for (const json::Value properties : value.elements()) read_device(properties);
+    return;
+  }
+  if (key == "baseTimeNanoseconds") {
+    const std::int64_t base_ns = value.integer().value_or(0);
+    if (trace::is_usable_time(base_ns)) source_.clock_base_ns = base_ns;
+  } else if (key == "distributedInfo") {
+    source_.rank = std::max<std::int64_t>(value["rank"].integer().value_or(0), 0);
+    source_.world_size = value["world_size"].integer().value_or(absent);
+    has_distributed_info_ = true;
+  } else if (key == "rank" && !has_distributed_info_) {
+    source_.rank = std::max<std::int64_t>(value.integer().value_or(0), 0);
+  } else if (key == "world_size" && !has_distributed_info_) {
+    source_.world_size = value.integer().value_or(absent);
+  } else if (key == "host_name") {
+    source_.host = trace::to_utf8(value.text());
+  } else if (key.starts_with("roctracer") || key.starts_with("rocprofiler") ||
+             key.starts_with("hip_")) {
+    vendor_ = "amd";
+  }
+  if (value.raw().size() <= max_metadata_bytes && source_.metadata.size() < max_metadata_entries) {
+    source_.metadata[trace::to_utf8(key)] =
+        trace::to_utf8(value.is_string() ? value.text() : value.compact());
+  }
+}
+
+void Header::read_device(json::Value properties) {
+  const auto index = properties["id"].integer();
+  if (!index) return;
+  trace::Device& gpu = gpus_[*index];
+  gpu.name = trace::to_utf8(properties["name"].text());
+  gpu.memory_bytes = properties["totalGlobalMem"].integer().value_or(absent);
+  gpu.properties = trace::to_utf8(properties.compact());
+  const std::int64_t major = properties["computeMajor"].integer().value_or(0);
+  const std::int64_t minor = properties["computeMinor"].integer().value_or(0);
+  if (major > 0 && major < 100 && minor >= 0 && minor < 10) gpu.capability = major * 10 + minor;
+}
+
+void Header::note_runtime_call(std::string_view name) {
+  if (name.starts_with("hip")) vendor_ = "amd";
+  if (name.starts_with("cu") && vendor_.empty()) vendor_ = "nvidia";
+}
+
+void Header::apply(trace::Catalog& catalog, trace::SourceId source) const {
+  trace::Source& described = catalog.sources[source];
+  described.host = source_.host;
+  described.rank = source_.rank;
+  described.world_size = source_.world_size;
+  described.clock_base_ns = source_.clock_base_ns;
+  described.metadata = source_.metadata;
+
+  for (const auto& [index, gpu] : gpus_) {
+    trace::Device& device = catalog.devices[catalog.device(source, "cuda", index)];
+    device.name = gpu.name;
+    device.capability = gpu.capability;
+    device.memory_bytes = gpu.memory_bytes;
+    device.properties = gpu.properties;
+  }
+  for (trace::Device& device : catalog.devices) {
+    if (device.source != source || device.type != "cuda") continue;
+    device.vendor = vendor_of(device.name);
+    if (device.vendor.empty()) device.vendor = vendor_;
+    // AMD's GPUs report 9.0, which is not NVIDIA's 9.0.
+    if (device.vendor == "amd") device.capability = absent;
+  }
+}
+
+}  // namespace stepscope::importers::chrome

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "importers/json/value.h"
+#include "trace/catalog.h"
+
+namespace stepscope::importers::chrome {
+
+// Gathers what a trace says of its job and its GPUs, which may come after the events.
+class Header {
+ public:
+  void read(std::string_view key, json::Value value);
+  // Runtime calls tell the vendor where the header does not.
+  void note_runtime_call(std::string_view name);
+
+  std::optional<std::int64_t> rank() const {
+    return source_.world_size == trace::absent ? std::nullopt : std::optional{source_.rank};
+  }
+  void apply(trace::Catalog& catalog, trace::SourceId source) const;
+
+ private:
+  void read_device(json::Value properties);
+
+  trace::Source source_;
+  std::map<std::int64_t, trace::Device> gpus_;
+  std::string vendor_;
+  // Without it, a rank is taken from the top level, where damage or the user may have put it.
+  bool has_distributed_info_ = false;
+};
+
+}  // namespace stepscope::importers::chrome

@@ -1,0 +1,69 @@
+#include "importers/chrome/sites.h"
+
+#include <array>
+
+#include "importers/pytorch_names.h"
+#include "importers/pytorch_stacks.h"
+#include "trace/kernel_names.h"
+
+namespace stepscope::importers::chrome {
+
+using trace::Kind;
+
+std::optional<Kind> kind_of_category(std::string_view category) {
+  static constexpr auto kinds = std::to_array<std::pair<std::string_view, Kind>>({
+      {"cpu_op", Kind::op},
+      {"python_function", Kind::frame},
+      {"kernel", Kind::kernel},
+      {"user_annotation", Kind::range},
+      {"cuda_driver", Kind::runtime},
+      {"gpu_memcpy", Kind::memcpy},
+      {"gpu_memset", Kind::memset},
+      {"gpu_user_annotation", Kind::gpu_range},
+      {"cuda_sync", Kind::gpu_sync},
+      {"cuda_event", Kind::gpu_sync},
+      {"cuda_profiler_range", Kind::gpu_range},
+      {"overhead", Kind::overhead},
+      {"Operator", Kind::op},
+      {"Kernel", Kind::kernel},
+      {"Runtime", Kind::runtime},
+      {"Memcpy", Kind::memcpy},
+      {"Memset", Kind::memset},
+  });
+  if (category.ends_with("_runtime")) return Kind::runtime;
+  for (const auto& [word, kind] : kinds) {
+    if (word == category) return kind;
+  }
+  return std::nullopt;
+}
+
+trace::SiteId Sites::find(std::string_view name, Kind kind) {
+  const trace::TextId text = catalog_.intern(name);
+  const auto [entry, is_new] = known_.try_emplace({text, kind});
+  if (is_new) entry->second = catalog_.intern(describe(text, kind));
+  return entry->second;
+}
+
+trace::Site Sites::describe(trace::TextId name, Kind kind) {
+  const std::string_view text = catalog_[name];
+  trace::Site site{.name = name, .kind = kind};
+  if (kind == Kind::kernel) {
+    const trace::KernelMeaning meaning = trace::classify_kernel(text);
+    site.role = meaning.role;
+    site.precision = meaning.precision;
+  } else if (kind == Kind::runtime) {
+    site.role = trace::classify_runtime_call(text);
+  } else if (kind == Kind::frame && pytorch::is_module_frame(text)) {
+    site.kind = Kind::module;
+  } else if (kind == Kind::frame) {
+    if (const auto location = pytorch::user_location(text)) {
+      site.file = catalog_.intern(location->file);
+      site.line = location->line;
+    }
+  } else if (kind == Kind::op || kind == Kind::backward || kind == Kind::range) {
+    site.role = pytorch::role_of(text);
+  }
+  return site;
+}
+
+}  // namespace stepscope::importers::chrome

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "trace/catalog.h"
+
+namespace stepscope::importers::chrome {
+
+// What Kineto's category of an event says it is. Old traces use other words than new ones.
+std::optional<trace::Kind> kind_of_category(std::string_view category);
+
+// Works out what a name means, once for each name and kind.
+class Sites {
+ public:
+  explicit Sites(trace::Catalog& catalog) : catalog_{catalog} {}
+
+  trace::SiteId find(std::string_view name, trace::Kind kind);
+
+ private:
+  trace::Site describe(trace::TextId name, trace::Kind kind);
+
+  trace::Catalog& catalog_;
+  std::map<std::pair<trace::TextId, trace::Kind>, trace::SiteId> known_;
+};
+
+}  // namespace stepscope::importers::chrome

@@ -1,0 +1,196 @@
+#include "importers/input_files.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "importers/foreign_file.h"
+#include "importers/parse_number.h"
+#include "trace/parallel.h"
+
+namespace stepscope::importers {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
+    const std::string name = entry.path().filename();
+    const bool is_side_file =
+        name.starts_with('.') || name.ends_with("-wal") || name.ends_with("-shm");
+    std::error_code dangling;
+    if ((entry.is_regular_file(dangling) || entry.is_directory(dangling)) && !is_side_file)
+      entries.push_back(entry.path());
+  }
+  if (error) throw trace::Error{folder, "cannot read: " + error.message()};
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::optional<std::int64_t> rank_in(const std::string& name) {
+  const std::size_t word = name.rfind("rank");
+  if (word == std::string::npos) return std::nullopt;
+  // The rank of an adapter is not that of a process.
+  const std::string_view before = std::string_view{name}.substr(0, word);
+  if (before.ends_with("lora") || before.ends_with("lora_") || before.ends_with("lora-"))
+    return std::nullopt;
+  std::string_view rest = std::string_view{name}.substr(word + 4);
+  if (rest.find_first_of("_-=") == 0) rest.remove_prefix(1);
+  return parse_number<std::int32_t>(rest.substr(0, rest.find_first_not_of("0123456789")));
+}
+
+// As in "snapshot_rank3.pickle", "rank-3.sqlite" or "rank_3/memory.pickle".
+std::optional<std::int64_t> rank_in_name(const fs::path& path) {
+  if (const auto rank = rank_in(path.filename())) return rank;
+  const std::string folder = path.parent_path().filename();
+  return folder.starts_with("rank") ? rank_in(folder) : std::nullopt;
+}
+
+}  // namespace
+
+InputFiles::InputFiles(std::span<const fs::path> inputs, const ImportOptions& options)
+    : options_{options} {
+  list(inputs);
+  for (File& file : files_) {
+    if (std::error_code unknown; fs::is_directory(file.path, unknown)) {
+      file.glance.foreign = "this is a folder; name it too if it is part of the job";
+    } else if (files_.size() > 1 && !fs::is_other(file.path, unknown)) {
+      file.glance = glance_at(file.path);
+    }
+    traced_ranks_.insert(file.glance.ranks.begin(), file.glance.ranks.end());
+  }
+  std::ranges::stable_sort(files_, {}, [](const File& file) { return file.glance.part; });
+}
+
+void InputFiles::list(std::span<const fs::path> inputs) {
+  std::map<fs::path, std::size_t> known;
+  const auto file_at = [&](const fs::path& path) -> File& {
+    std::error_code no_such_path;
+    const fs::path identity = fs::canonical(path, no_such_path);
+    const std::size_t index =
+        no_such_path ? files_.size() : known.try_emplace(identity, files_.size()).first->second;
+    return index == files_.size() ? files_.emplace_back(File{path}) : files_[index];
+  };
+  const auto is_named = [&](const fs::path& entry) {
+    return std::ranges::any_of(inputs, [&](const fs::path& input) {
+      std::error_code unknown;
+      return fs::equivalent(input, entry, unknown);
+    });
+  };
+  for (const fs::path& input : inputs) {
+    std::error_code unknown;
+    if (!fs::is_directory(input, unknown)) {
+      file_at(input).is_required = true;
+      continue;
+    }
+    folders_.push_back(input);
+    for (const fs::path& entry : entries_of(input)) {
+      if (!fs::is_directory(entry, unknown) || !is_named(entry))
+        file_at(entry).folders.insert(input);
+    }
+  }
+}
+
+bool InputFiles::can_be_read_again() const {
+  return std::ranges::none_of(files_, [](const File& file) {
+    std::error_code unknown;
+    return fs::is_other(file.path, unknown);
+  });
+}
+
+std::set<std::int64_t> InputFiles::announced_ranks(std::size_t index) const {
+  const File& file = files_[index];
+  if (file.glance.part == Part::trace) return file.glance.ranks;
+  if (const auto rank = rank_in_name(file.path)) return {*rank};
+  if (traced_ranks_.empty()) return {};
+  return {*traced_ranks_.begin()};
+}
+
+void InputFiles::read(std::size_t index, trace::Sink& sink) {
+  File& file = files_[index];
+  auto& sources = sink.catalog().sources;
+  const auto known = static_cast<std::ptrdiff_t>(sources.size());
+  try {
+    if (!file.is_skipped()) {
+      const Part part = import(index, sink);
+      for (trace::Source& source : sources | std::views::drop(known))
+        settle_rank(file, part, source);
+      if (std::ssize(sources) > known) note_lost_files(index, *(sources.begin() + known));
+    }
+  } catch (const ForeignFile& refusal) {
+    if (file.is_required) throw;
+    file.glance.foreign = refusal.what_it_is();
+  }
+  read_count_ += !std::exchange(file.was_read, true);
+}
+
+Part InputFiles::import(std::size_t index, trace::Sink& sink) {
+  const File& file = files_[index];
+  trace::Progress progress;
+  if (options_.progress) {
+    progress = [&](double done) {
+      const double files_done = static_cast<double>(read_count_) + (file.was_read ? 0 : done);
+      options_.progress(files_done / static_cast<double>(files_.size()));
+    };
+  }
+  auto begun = early_.extract(index);
+  read_early_after(index);
+  return begun ? begun.mapped().finish_into(sink, progress)
+               : import_file(file.path, sink, progress);
+}
+
+void InputFiles::read_early_after(std::size_t index) {
+  const std::size_t helpers = trace::threads_for(std::numeric_limits<std::size_t>::max()) - 1;
+  for (std::size_t next = index + 1; next < files_.size() && early_.size() < helpers; ++next) {
+    const File& file = files_[next];
+    // Our own traces are read on several threads as it is, and a pipe may never end.
+    if (std::error_code unknown; !file.was_read && !file.glance.foreign && !file.glance.is_ours &&
+                                 fs::is_regular_file(file.path, unknown)) {
+      early_.try_emplace(next, file.path);
+    }
+  }
+}
+
+void InputFiles::settle_rank(const File& file, Part part, trace::Source& source) {
+  if (files_.size() > 1 && source.metadata.erase("rank_is_assumed") > 0) {
+    if (const auto rank = rank_in_name(file.path)) {
+      source.rank = *rank;
+    } else if (part == Part::companion && !traced_ranks_.empty()) {
+      source.rank = *traced_ranks_.begin();
+      source.note(trace::HealthCode::unaligned, traced_ranks_.size() > 1,
+                  source.name + " names no rank, and is taken for rank " +
+                      std::to_string(source.rank) +
+                      "; a file name with \"rank3\" in it would choose rank 3");
+    }
+  }
+  if (part == Part::trace) traced_ranks_.insert(source.rank);
+}
+
+// They have no source of their own to tell of them, so the first file that is read does.
+void InputFiles::note_lost_files(std::size_t index, trace::Source& source) {
+  if (!first_read_) first_read_ = index;
+  if (first_read_ != index) return;
+  for (const File& file : files_) {
+    source.note(trace::HealthCode::truncated, file.is_skipped() && file.glance.is_lost,
+                file.path.string() + " is cut off or damaged before any event");
+  }
+}
+
+void InputFiles::finish() const {
+  for (const fs::path& folder : folders_) {
+    const auto was_read_from_it = [&](const File& file) {
+      return !file.is_skipped() && file.folders.contains(folder);
+    };
+    if (std::ranges::none_of(files_, was_read_from_it))
+      throw ForeignFile{folder, "this folder holds no trace"};
+  }
+  for (const File& file : files_) {
+    if (file.is_skipped() && options_.on_skip)
+      options_.on_skip(file.path, file.glance.foreign.value_or(""));
+  }
+}
+
+}  // namespace stepscope::importers

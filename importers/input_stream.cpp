@@ -1,0 +1,62 @@
+#include "importers/input_stream.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "trace/error.h"
+
+namespace stepscope::importers {
+
+class InputStream::File final : public bytes::Layer {
+ public:
+  explicit File(std::filesystem::path path)
+      : path_{std::move(path)}, file_{std::fopen(path_.c_str(), "rbe"), std::fclose} {
+    if (!file_) fail();
+    std::error_code no_size;
+    if (const auto size = std::filesystem::file_size(path_, no_size); !no_size) size_ = size;
+  }
+
+  bool is_cut_off() const override { return false; }
+  bool has_size() const { return size_ > 0; }
+  double share_read() const {
+    return has_size() ? std::min(1.0, static_cast<double>(read_) / static_cast<double>(size_)) : 0;
+  }
+
+ private:
+  std::size_t produce(std::span<char> buffer) override {
+    if (buffer.empty() || std::feof(file_.get()) != 0) return 0;
+    const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file_.get());
+    if (std::ferror(file_.get()) != 0) fail();
+    read_ += size;
+    return size;
+  }
+
+  [[noreturn]] void fail() const {
+    throw trace::Error{path_, std::string{"cannot read: "} + std::strerror(errno)};
+  }
+
+  std::filesystem::path path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::uintmax_t size_ = 0;  // 0 for a pipe.
+  std::uintmax_t read_ = 0;
+};
+
+InputStream::InputStream(std::filesystem::path path, trace::Progress progress)
+    : path_{std::move(path)}, progress_{std::move(progress)} {
+  auto file = std::make_unique<File>(path_);
+  file_ = file.get();
+  top_ = bytes::in_utf8(bytes::inflated(std::move(file)));
+  head_ = top_->head();
+}
+
+bool InputStream::is_plain_file() const { return top_.get() == file_ && file_->has_size(); }
+
+std::size_t InputStream::read(std::span<char> buffer) {
+  const std::size_t size = top_->read(buffer);
+  if (progress_) progress_(file_->share_read());
+  return size;
+}
+
+}  // namespace stepscope::importers

@@ -1,0 +1,26 @@
+// PyTorch's names for things, in our vocabulary.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "trace/vocabulary.h"
+
+namespace stepscope::importers::pytorch {
+
+// Of an operator or a range.
+trace::Role role_of(std::string_view name);
+bool is_backward(std::string_view name);
+
+// N, for "ProfilerStep#N".
+std::optional<std::int64_t> step_number(std::string_view name);
+
+// "f32" for "float". What is not a tensor's type, such as "Scalar", stays as it is.
+std::string dtype_name(std::string_view type);
+
+// "cuda" for 1. Empty if the number is unknown.
+std::string_view device_type_name(std::int64_t number);
+
+}  // namespace stepscope::importers::pytorch

@@ -1,0 +1,62 @@
+#include "importers/pytorch_stacks.h"
+
+#include <algorithm>
+#include <array>
+
+#include "importers/parse_number.h"
+
+namespace stepscope::importers::pytorch {
+namespace {
+
+// The profiler strips the folders of sys.path, so a library is known by its first component.
+constexpr std::string_view libraries =
+    " torch torchvision triton numpy lightning pytorch_lightning lightning_fabric tqdm PIL"
+    " typing_extensions"
+    // Python's own, that a training loop may pass through.
+    " _collections_abc _weakrefset abc argparse ast asyncio codecs collections concurrent"
+    " contextlib copy copyreg ctypes dataclasses dis encodings enum fnmatch functools genericpath"
+    " importlib inspect json linecache logging multiprocessing os pathlib pickle posixpath queue"
+    " random re runpy selectors shutil signal socket subprocess tempfile threading tokenize"
+    " traceback types typing unittest uuid warnings weakref ";
+constexpr auto library_folders =
+    std::to_array<std::string_view>({"-packages/", "/lib/python", "/torch/", "/torchinductor_"});
+
+bool is_library(std::string_view file) {
+  const std::string first = ' ' + std::string{file.substr(0, file.find_first_of("/."))} + ' ';
+  return file.starts_with('<') || libraries.find(first) != std::string_view::npos ||
+         std::ranges::any_of(library_folders,
+                             [&](auto part) { return file.find(part) != std::string_view::npos; });
+}
+
+}  // namespace
+
+bool is_module_frame(std::string_view frame) { return frame.starts_with("nn.Module: "); }
+
+std::string module_path(std::string_view hierarchy) {
+  if (hierarchy.find('(') == std::string_view::npos) return std::string{hierarchy};
+  std::string path;
+  while (!hierarchy.empty()) {
+    const std::string_view call = hierarchy.substr(0, hierarchy.find(")::"));
+    const std::size_t open = call.find('(');
+    if (open == std::string_view::npos) break;
+    // The previous call's method comes before the name.
+    std::string_view name = call.substr(0, open);
+    name.remove_prefix(name.rfind('.') + 1);
+    if (name == "TOP") name = call.substr(open + 1);
+    if (name != "SELF") path.append(path.empty() ? "" : ".").append(name);
+    hierarchy.remove_prefix(std::min(hierarchy.size(), call.size() + 3));
+  }
+  return path;
+}
+
+std::optional<Location> user_location(std::string_view frame) {
+  const std::size_t close = frame.rfind("): ");
+  const std::size_t open = frame.rfind('(', close);
+  if (close == std::string_view::npos || open == std::string_view::npos) return std::nullopt;
+  const auto line = parse_number<std::uint32_t>(frame.substr(open + 1, close - open - 1));
+  const std::string_view file = frame.substr(0, open);
+  if (!line || is_library(file)) return std::nullopt;
+  return Location{file, *line};
+}
+
+}  // namespace stepscope::importers::pytorch

@@ -1,0 +1,24 @@
+// What PyTorch's Python frames and module hierarchies say of the user's code.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stepscope::importers::pytorch {
+
+bool is_module_frame(std::string_view frame);
+
+// "Net.encoder.0" for "TOP(Net)::forward.encoder(Sequential)::forward.0(Linear)::forward".
+std::string module_path(std::string_view hierarchy);
+
+struct Location {
+  std::string_view file;
+  std::uint32_t line = 0;
+};
+
+// The place in a frame such as "train.py(12): main", unless it is in PyTorch or in Python itself.
+std::optional<Location> user_location(std::string_view frame);
+
+}  // namespace stepscope::importers::pytorch

@@ -1,0 +1,16 @@
+// Reads a job a rank at a time, so that memory need not hold the events of all.
+#pragma once
+
+#include "importers/inputs.h"
+#include "trace/model.h"
+
+namespace stepscope::importers {
+
+// Gives `take` a model of whole ranks, again and again until all inputs are read. The files of one
+// rank come together, as do the ranks of one file. A file may name its rank only at its end, so a
+// rank can come again with more files. Throws trace::Error.
+void import_by_rank(std::span<const std::filesystem::path> inputs,
+                    const std::function<void(const trace::Model&)>& take,
+                    const ImportOptions& options = {});
+
+}  // namespace stepscope::importers

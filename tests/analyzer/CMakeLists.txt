@@ -1,0 +1,19 @@
+stepscope_test(analyzer
+  SOURCES
+    attribution_test.cpp
+    compile_rules_test.cpp
+    fp32_matmul_test.cpp
+    gpu_limits_test.cpp
+    gpu_stalls_test.cpp
+    incomplete_traces_test.cpp
+    loader_rules_test.cpp
+    memory_holders_test.cpp
+    memory_rules_test.cpp
+    memory_test.cpp
+    metrics_test.cpp
+    operator_rules_test.cpp
+    ranks_test.cpp
+    replay_test.cpp
+    step_rules_test.cpp
+    steps_test.cpp
+  LIBRARIES stepscope::analyzer)

@@ -1,0 +1,10 @@
+stepscope_benchmark(span_cost SOURCES span_cost.cpp LIBRARIES stepscope::probe)
+stepscope_benchmark(tracy_zone_cost SOURCES tracy_zone_cost.cpp LIBRARIES Tracy::TracyClient)
+stepscope_benchmark(loader_wait SOURCES loader_wait.cpp LIBRARIES stepscope::samples)
+stepscope_benchmark(recorded_steps SOURCES recorded_steps.cpp
+  LIBRARIES stepscope::recorder stepscope::samples)
+stepscope_benchmark(compiled_calls SOURCES compiled_calls.cpp LIBRARIES stepscope::samples)
+if(STEPSCOPE_BUILD_VIEWER)
+  stepscope_benchmark(long_run SOURCES long_run.cpp LIBRARIES stepscope::trace)
+  stepscope_benchmark(viewer_frames SOURCES viewer_frames.cpp LIBRARIES stepscope::viewer_panels)
+endif()

@@ -1,0 +1,7 @@
+#include <stepscope/probe.hpp>
+
+#include "tests/bench/span_timing.h"
+
+int main(int argc, char** argv) {
+  return print_span_cost(argc, argv, [] { STEPSCOPE_SCOPE("span"); });
+}

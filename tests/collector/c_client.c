@@ -1,0 +1,138 @@
+// A plain C program against probe.h, for `stepscope record` to record. Each argument is one action.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <stepscope/probe.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char** remaining;
+
+static stepscope_site site(stepscope_kind kind, const char* name) {
+  return stepscope_site_of(kind, STEPSCOPE_ROLE_NONE, name, strlen(name), NULL, 0);
+}
+
+static void begin(const char* name) { stepscope_begin(site(STEPSCOPE_KIND_RANGE, name)); }
+
+static void span(const char* name) {
+  begin(name);
+  stepscope_end();
+}
+
+static void train(long steps) {
+  static char block;
+  for (long step = 0; step < steps; ++step) {
+    begin("work");
+    stepscope_allocate(STEPSCOPE_DEVICE_CPU, &block, 100, STEPSCOPE_CATEGORY_ACTIVATION);
+    stepscope_free(STEPSCOPE_DEVICE_CPU, &block);
+    stepscope_end();
+    stepscope_counter(site(STEPSCOPE_KIND_COUNTER, "loss"), (double)step);
+    stepscope_step();
+  }
+}
+
+static void flood(long spans) {
+  const stepscope_site flood_site = site(STEPSCOPE_KIND_RANGE, "flood");
+  for (long count = 0; count < spans; ++count) {
+    stepscope_begin(flood_site);
+    stepscope_end();
+  }
+}
+
+// Tells the test how far we are, and waits for its answer.
+static void meet(long unused) {
+  (void)unused;
+  puts("ready");
+  fflush(stdout);
+  while (getchar() > '\n') {
+  }
+}
+
+static void* thread_main(void* unused) {
+  span("thread");
+  return unused;
+}
+
+static void threads(long count) {
+  for (long number = 0; number < count; ++number) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, thread_main, NULL);
+    pthread_join(thread, NULL);
+  }
+}
+
+static void children(long count) {
+  begin("parent");
+  for (long number = 0; number < count; ++number) {
+    if (fork() != 0) continue;
+    span("child");
+    stepscope_end();
+    _exit(0);
+  }
+  while (wait(NULL) > 0) {
+  }
+  stepscope_end();
+}
+
+static void die(long signal_number) {
+  begin("doomed");
+  raise((int)signal_number);
+}
+
+static void dying_child(long signal_number) {
+  if (fork() == 0) die(signal_number);
+  wait(NULL);
+}
+
+static void become_the_rest(long unused) {
+  (void)unused;
+  execv("/proc/self/exe", remaining);
+}
+
+// Prints how often the signal arrived, from the first time until half a second of quiet.
+static void count_signal(long signal_number) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, (int)signal_number);
+  sigprocmask(SIG_BLOCK, &set, NULL);
+  puts("ready");
+  fflush(stdout);
+  const struct timespec quiet = {.tv_nsec = 500000000};
+  int count = sigwaitinfo(&set, NULL) > 0;
+  while (sigtimedwait(&set, NULL, &quiet) > 0) ++count;
+  printf("%d\n", count);
+}
+
+static void leave(long status) { exit((int)status); }
+
+static const struct {
+  const char* name;
+  void (*run)(long);
+} actions[] = {{"train", train},
+               {"flood", flood},
+               {"meet", meet},
+               {"threads", threads},
+               {"children", children},
+               {"die", die},
+               {"dying-child", dying_child},
+               {"exec", become_the_rest},
+               {"count-signal", count_signal},
+               {"exit", leave}};
+
+__attribute__((constructor)) static void before_main(void) { span("before main"); }
+__attribute__((destructor)) static void after_main(void) { span("after main"); }
+
+int main(int argc, char** argv) {
+  for (remaining = argv + 1; remaining < argv + argc; ++remaining) {
+    const size_t length = strcspn(*remaining, "=");
+    const char* value = *remaining + length;
+    for (size_t index = 0; index < sizeof actions / sizeof *actions; ++index) {
+      if (strncmp(*remaining, actions[index].name, length) != 0) continue;
+      actions[index].run(*value == '=' ? strtol(value + 1, NULL, 10) : 0);
+    }
+  }
+  return 0;
+}

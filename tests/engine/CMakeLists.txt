@@ -1,0 +1,6 @@
+foreach(folder checkpoint compile core cuda data distributed nn operators optim precision)
+  add_subdirectory(${folder})
+endforeach()
+if(STEPSCOPE_HAS_CUDA)
+  add_subdirectory(kernels)
+endif()

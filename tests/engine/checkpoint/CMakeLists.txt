@@ -1,0 +1,1 @@
+stepscope_test(checkpoint SOURCES checkpoint_test.cpp LIBRARIES stepscope::engine)

@@ -1,0 +1,1 @@
+stepscope_test(optim SOURCES optimizer_test.cpp LIBRARIES stepscope::engine)

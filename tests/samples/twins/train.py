@@ -1,0 +1,21 @@
+"""Trains a twin on one fixed batch. It takes the samples' options and ends with their last line."""
+
+import argparse
+import statistics
+import timeit
+
+import torch
+from models import MODELS, trainer
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("model", choices=MODELS)
+for option in ["--steps", "--batch", "--threads"]:
+    parser.add_argument(option, type=int, required=True)
+options = parser.parse_args()
+
+torch.set_num_threads(options.threads)
+model = MODELS[options.model]()
+inputs = model.random_inputs(options.batch)
+step = trainer(model)
+seconds = timeit.repeat(lambda: step(inputs), number=1, repeat=options.steps)
+print(f"median step {1000 * statistics.median(seconds):.2f} ms")

@@ -1,0 +1,3 @@
+stepscope_test(trace
+  SOURCES file_test.cpp large_test.cpp names_test.cpp output_file_test.cpp views_test.cpp
+  LIBRARIES stepscope::trace)

@@ -1,0 +1,137 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/temporary_folder.h"
+#include "tests/viewer/sketched_job.h"
+#include "trace/output_file.h"
+#include "trace/writer.h"
+#include "viewer/model/call_tree.h"
+#include "viewer/model/compile_log.h"
+#include "viewer/model/details.h"
+#include "viewer/model/flows.h"
+#include "viewer/model/live_memory.h"
+#include "viewer/model/loading.h"
+#include "viewer/model/range_statistics.h"
+#include "viewer/model/rank_grid.h"
+#include "viewer/model/search.h"
+#include "viewer/model/table_view.h"
+
+namespace stepscope::viewer {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+class Opened : public testing::Test {
+ protected:
+  EventRef first(std::string name) const {
+    return Search{*document, std::move(name)}.from_time(0, Direction::next).value();
+  }
+  static std::string text_of(const outline::Table& table) { return TableView{table}.as_text(); }
+
+  std::unique_ptr<Document> document = sketched_job();
+  const RankView& rank = document->ranks.front();
+};
+
+TEST_F(Opened, HasATrackForEachKindOfEvent) {
+  std::vector<std::string> names;
+  for (const Track& track : rank.tracks->all) names.push_back(track.name);
+  EXPECT_THAT(names, ElementsAre("Steps", "Compiles", "main", "cuda:0 stream 7", "cuda:0 stream 9",
+                                 "Memory on cpu", "loss %n"));
+  EXPECT_EQ(document->extent, (Interval{0, sketched_steps * ms}));
+}
+
+TEST_F(Opened, AKernelTellsOfItsOperatorAndItsRate) {
+  EXPECT_THAT(details_of(*document, first("gemm")).as_text(),
+              AllOf(StartsWith("Gemm<%s##\uFFFD\\x0a>\n"), HasSubstr("Duration: 200 µs"),
+                    HasSubstr("Launched: 10.0 µs earlier"), HasSubstr("Shapes: [[8,4],[4,2]]"),
+                    HasSubstr("Module: encoder"), HasSubstr("Source line: model.py:41"),
+                    HasSubstr("Achieved rate: 2.00 TFLOP/s")));
+}
+
+TEST_F(Opened, ArrowsRunFromOperatorToLaunchToKernel) {
+  const std::vector<Arrow> chain{{first("mm"), first("launch")}, {first("launch"), first("gemm")}};
+  for (const char* selected : {"mm", "launch", "gemm", "encoder"})
+    EXPECT_EQ(arrows_of(*document, first(selected)), chain) << selected;
+}
+
+TEST_F(Opened, ARangeCountsOnlyWhatIsInsideIt) {
+  const RangeStatistics found = statistics_of(*document, 0, {580 * us, 1520 * us});
+  EXPECT_EQ(found.summary, "940 µs from 580 µs, peak 4.00 KiB");
+  EXPECT_EQ(found.parts_ns[analyzer::Part::compute], 180 * us);
+  EXPECT_THAT(text_of(found.by_name), HasSubstr("\nmm\t40.0 µs\t4.3%\t2\t20.0 µs\toperator\n"));
+}
+
+TEST_F(Opened, LiveMemoryNamesWhoMadeIt) {
+  const MemoryCurve& curve = rank.tracks->memory.front();
+  const auto live_at = [&](std::int64_t ns) {
+    return live_memory(rank, curve, curve.total().sample_at(ns).value());
+  };
+  EXPECT_THAT(text_of(live_at(600 * us).blocks),
+              AllOf(HasSubstr("\nmm\t4.00 KiB"), HasSubstr("encoder\tmodel.py:41\n")));
+  EXPECT_THAT(live_at(600 * us).made_in, ElementsAre(first("mm").index));
+  EXPECT_TRUE(live_at(900 * us).blocks.rows.empty());
+}
+
+TEST_F(Opened, TheGpuCallTreeHangsKernelsUnderTheirOperators) {
+  const CallTree tree = gpu_call_tree(*document, 0);
+  EXPECT_EQ(tree.front().total_ns, sketched_steps * 240 * us);
+  std::vector<std::string_view> path;
+  for (const CallNode* node = tree.data(); !node->children.empty();) {
+    node = &tree[node->children.front()];
+    path.push_back(node->label);
+    EXPECT_EQ(node->total_ns, sketched_steps * 200 * us);
+  }
+  EXPECT_THAT(path, ElementsAre("main", "Linear", "mm", StartsWith("Gemm")));
+  EXPECT_EQ(host_call_tree(*document, 0).front().total_ns, (sketched_steps * 850 + 50) * us);
+}
+
+TEST_F(Opened, TheCompileLogHasEachVariantWithItsGuard) {
+  const CompileLog log = compile_log(rank.linked, rank.report->compiles.front());
+  EXPECT_EQ(log.events.size(), sketched_steps);
+  EXPECT_EQ(TableView{log.table}.row_as_text(3),
+            "recompile\t3.46 ms\t3\t10.0 µs\tvalue\tangle\t2\t3");
+}
+
+TEST(Ranks, LineUpOnTheJobsClock) {
+  const auto document = sketched_job(3);
+  EXPECT_EQ(document->time_of({2, EventType::step, 4}), (Interval{4 * ms, 5 * ms}));
+  EXPECT_EQ(document->extent, (Interval{0, sketched_steps * ms}));
+}
+
+TEST(Ranks, ShowTheirHighestWhereStepsShareAColumn) {
+  const RankGrid grid = grid_of_steps(sketched_job(2)->report, analyzer::Part::loader, 2);
+  EXPECT_THAT(grid.columns, ElementsAre(0, 4));
+  EXPECT_EQ(grid.rows.at(1).at(1)->ns, 450 * us);
+  EXPECT_EQ(grid.rows.at(1).at(1)->step, 5);
+}
+
+TEST(Tables, SortByNumberAndFilterByEveryWord) {
+  TableView view{{{"Name", "Time"},
+                  {{{"b MM"}, {"9 ms", 9}}, {{"a mm"}, {"10 ms", 10}}, {{"c"}, {"1 s", 1000}}}}};
+  view.sort(1, true);
+  EXPECT_THAT(view.shown(), ElementsAre(2, 1, 0));
+  view.filter("ms  mM");
+  EXPECT_THAT(view.shown(), ElementsAre(1, 0));
+  view.sort(1, false);
+  EXPECT_THAT(view.shown(), ElementsAre(0, 1));
+}
+
+TEST(Loading, GivesTheDocumentOrTheMessage) {
+  const test::TemporaryFolder folder;
+  trace::Writer writer{folder / "run.sqlite", trace::Writer::Mode::bulk};
+  sketch_job(writer, 2);
+  writer.finish();
+  trace::write_file(folder / "notes.txt", "hello");
+
+  const Loading::Result opened = Loading{{folder / ""}}.take();
+  EXPECT_EQ(opened.document->ranks.size(), 2);
+  EXPECT_THAT(opened.skipped, ElementsAre(folder / "notes.txt"));
+  const Loading::Result refused = Loading{{folder / "notes.txt"}}.take();
+  EXPECT_EQ(refused.document, nullptr);
+  EXPECT_THAT(refused.error, HasSubstr("notes.txt: "));
+}
+
+}  // namespace
+}  // namespace stepscope::viewer

@@ -1,0 +1,72 @@
+"""Keeps data flowing one way: which folder may include which."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from linting.project import C_FAMILY_SUFFIXES, Project
+
+# What each folder may include besides itself. FOLDER/include allows only its public headers.
+MAY_INCLUDE: dict[str, list[str]] = {
+    "trace": [],
+    "collector/probe": [],
+    "collector/cupti": ["collector/probe"],
+    "collector/nvtx": ["collector/probe"],
+    "collector/pytorch": ["collector/probe"],
+    "collector/recorder": ["collector/probe", "trace"],
+    "engine": ["collector/probe/include"],
+    "importers": ["trace"],
+    "analyzer": ["trace"],
+    "exporters": ["analyzer", "trace"],
+    "viewer": ["analyzer", "importers", "trace"],
+    "cli": ["analyzer", "collector", "exporters", "importers", "trace"],
+    "samples": ["collector/probe/include", "collector/recorder/include", "engine/include"],
+    "tests": ["."],
+}
+
+SEARCH_PATH = [Path(), *(Path(folder, "include") for folder in MAY_INCLUDE)]
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+
+
+def check(project: Project) -> list[str]:
+    return [
+        problem
+        for file in project.with_suffix(C_FAMILY_SUFFIXES)
+        for problem in _check_file(project.root, file)
+    ]
+
+
+def _check_file(root: Path, file: Path) -> Iterator[str]:
+    folder = _folder_of(file)
+    if folder is None:
+        yield f"{file}: its folder has no row in MAY_INCLUDE (tools/linting/includes.py)"
+        return
+    for line, header in _project_includes(root, file):
+        if not any(header.is_relative_to(allowed) for allowed in [folder, *MAY_INCLUDE[folder]]):
+            yield f"{file}:{line}: {folder}/ may not include {header}"
+        elif _is_public(file) and not _is_public(header):
+            yield f"{file}:{line}: a public header may not include {header}, which is not installed"
+
+
+def _folder_of(file: Path) -> str | None:
+    return next((folder for folder in MAY_INCLUDE if file.is_relative_to(folder)), None)
+
+
+def _is_public(file: Path) -> bool:
+    return any(file.is_relative_to(Path(folder, "include")) for folder in MAY_INCLUDE)
+
+
+def _project_includes(root: Path, file: Path) -> Iterator[tuple[int, Path]]:
+    """Yield the line and the path from the root of each include that names one of our files."""
+    text = (root / file).read_text(encoding="utf-8", errors="replace")
+    for number, line in enumerate(text.splitlines(), start=1):
+        match = INCLUDE.match(line)
+        if match is None:
+            continue
+        bracket, name = match.groups()
+        folders = [file.parent, *SEARCH_PATH] if bracket == '"' else SEARCH_PATH
+        candidates = (Path(os.path.normpath(root / folder / name)) for folder in folders)
+        found = next((path for path in candidates if path.is_file()), None)
+        if found is not None and found.is_relative_to(root):
+            yield number, found.relative_to(root)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string_view>
+
+#include "trace/model.h"
+#include "trace/progress.h"
+#include "trace/sink.h"
+
+namespace stepscope::trace {
+
+// Whether the first bytes of an SQLite file mark it as a trace, of any format.
+bool has_trace_header(std::string_view head);
+
+// Adds all of a trace file to `sink`. Throws Error if it is no trace, or one of a newer format.
+void read_trace(const std::filesystem::path& path, Sink& sink, const Progress& progress = {});
+
+// Reads none of its events.
+std::set<std::int64_t> ranks_in_trace(const std::filesystem::path& path);
+
+Model load_trace(const std::filesystem::path& path);
+
+}  // namespace stepscope::trace

@@ -1,0 +1,77 @@
+// Turns the rows of a trace file into the rows of a catalog or a sink.
+#pragma once
+
+#include <limits>
+#include <tuple>
+#include <vector>
+
+#include "trace/tables.h"
+
+namespace stepscope::trace {
+
+class RowDecoder {
+ public:
+  // From an id in the file, which is the index, to the id in the sink's catalog.
+  template <class Id>
+  using IdMap = std::vector<Id>;
+
+  template <class Id>
+  IdMap<Id>& ids() {
+    return std::get<IdMap<Id>>(ids_);
+  }
+
+  // False if the row is damaged. `columns` is a Statement or a ScannedRow.
+  template <class Row>
+  bool decode(const auto& columns, Row& row) const {
+    int index = table_of<Row>.keyed ? 1 : 0;
+    bool valid = true;
+    table_of<Row>.for_each_column([&](const auto& column) {
+      valid &= this->decode_field(columns, index++, row.*column.field, column.absent_is_null);
+    });
+    return valid;
+  }
+
+ private:
+  template <class Field>
+  bool decode_field(const auto& columns, int index, Field& field,
+                    [[maybe_unused]] bool absent_is_null) const {
+    if constexpr (StoredByName<Field>) {
+      const auto value = from_name<Field>(columns.text(index));
+      field = value.value_or(Field{});
+      return value.has_value();
+    } else if constexpr (StoredAsText<Field>) {
+      field = columns.text(index);
+    } else if constexpr (std::is_enum_v<Field>) {
+      return decode_number(static_cast<std::size_t>(columns.integer(index)), field);
+    } else if constexpr (std::is_floating_point_v<Field>) {
+      // SQLite stores NaN as NULL, and a loss of NaN matters.
+      field =
+          columns.is_null(index) ? std::numeric_limits<Field>::quiet_NaN() : columns.real(index);
+    } else {
+      const bool is_absent = absent_is_null && columns.is_null(index);
+      field = static_cast<Field>(is_absent ? absent : columns.integer(index));
+    }
+    return true;
+  }
+
+  // An enumerator or an id.
+  template <class Field>
+  bool decode_number(std::size_t number, Field& field) const {
+    if constexpr (requires { Spellings<Field>::names; }) {
+      if (number >= count_of<Field>) return false;
+      field = static_cast<Field>(number);
+    } else {
+      const auto& known = std::get<IdMap<Field>>(ids_);
+      if (number >= known.size()) return false;
+      field = known[number];
+    }
+    return true;
+  }
+
+  // The first three start with their "none", which the file leaves out.
+  std::tuple<IdMap<TextId>, IdMap<SiteId>, IdMap<ArgumentsId>, IdMap<SourceId>, IdMap<ThreadId>,
+             IdMap<DeviceId>>
+      ids_{IdMap<TextId>(1), IdMap<SiteId>(1), IdMap<ArgumentsId>(1), {}, {}, {}};
+};
+
+}  // namespace stepscope::trace

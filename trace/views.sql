@@ -1,0 +1,164 @@
+-- The stable interface of a trace, documented in docs/trace-format.md. Columns are only ever added.
+-- Names are looked up by subquery, so a query pays only for the columns that it uses. Text 0,
+-- site 0 and argument set 0 mean "none" and have no row, which makes them NULL.
+
+CREATE VIEW sources AS
+SELECT id, rank, name, nullif(framework, '') AS framework, nullif(host, '') AS host, pid, world_size,
+  clock_base_ns - (SELECT offset_ns FROM source_clock WHERE id = source.id) AS origin_unix_ns,
+  finished, nullif(categories, '') AS categories, exit_status
+FROM source;
+
+CREATE VIEW devices AS
+SELECT device.id, source.rank, device.source,
+  CASE WHEN type = 'cpu' OR ordinal IS NULL THEN nullif(type, '')
+       ELSE nullif(type, '') || ':' || ordinal END AS device,
+  nullif(device.name, '') AS name, nullif(vendor, '') AS vendor, capability / 10.0 AS capability,
+  memory_bytes, nullif(properties, '') AS properties
+FROM device JOIN source ON source.id = device.source;
+
+CREATE VIEW health AS
+SELECT source.rank, source_health.source, code, count, message
+FROM source_health JOIN source ON source.id = source_health.source;
+
+CREATE VIEW steps AS
+SELECT source.rank, number, start_ns + clock.offset_ns AS start_ns, duration_ns, loader_wait_ns,
+  compile_ns, peak_bytes, has_detail, inferred, step.source
+FROM step
+JOIN source ON source.id = step.source
+JOIN source_clock AS clock ON clock.id = step.source;
+
+CREATE VIEW step_sources AS
+SELECT source.rank, counted.name, count, counted.source
+FROM source_step_count AS counted JOIN source ON source.id = counted.source;
+
+CREATE VIEW spans AS
+SELECT span.rowid AS id, source.rank,
+  (SELECT CASE WHEN span.start_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= span.start_ns + clock.step_shift_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  (SELECT value FROM text WHERE id = site.name) AS name,
+  site.kind, nullif(site.role, '') AS role,
+  span.start_ns + clock.offset_ns AS start_ns, span.duration_ns,
+  thread.pid, thread.tid, nullif(thread.name, '') AS thread,
+  (SELECT value FROM text WHERE id = span.module) AS module,
+  (SELECT value FROM text WHERE id = given.shapes) AS shapes,
+  (SELECT value FROM text WHERE id = given.dtypes) AS dtypes,
+  given.flops, given.bytes,
+  (SELECT value FROM text WHERE id = given.forward) AS forward,
+  span.sequence, span.correlation,
+  (SELECT value FROM text WHERE id = site.file) AS file, nullif(site.line, 0) AS line,
+  (SELECT value FROM text WHERE id = given.stack) AS stack,
+  (SELECT value FROM text WHERE id = given.extra) AS arguments,
+  thread.source
+FROM span
+CROSS JOIN thread ON thread.id = span.thread
+CROSS JOIN source ON source.id = thread.source
+CROSS JOIN source_clock AS clock ON clock.id = thread.source
+LEFT JOIN site ON site.id = span.site
+LEFT JOIN argument_set AS given ON given.id = span.arguments;
+
+CREATE VIEW gpu_events AS
+WITH caller AS (
+  SELECT thread.source, span.correlation, site.kind = 'runtime' AS is_launch,
+    min(span.start_ns) AS start_ns, site.name, span.module
+  FROM span
+  CROSS JOIN thread ON thread.id = span.thread
+  CROSS JOIN site ON site.id = span.site
+  WHERE span.correlation IS NOT NULL
+  GROUP BY 1, 2, 3),
+event AS (
+  SELECT gpu_event.rowid AS id, gpu_event.*, devices.rank, devices.source, devices.device AS label,
+    launch.start_ns AS launch_ns, operator.name AS operator, operator.module,
+    coalesce(launch.start_ns, operator.start_ns, gpu_event.start_ns) AS issued_ns
+  FROM gpu_event
+  CROSS JOIN devices ON devices.id = gpu_event.device
+  LEFT JOIN caller AS launch ON launch.source = devices.source
+    AND launch.correlation = gpu_event.correlation AND launch.is_launch = 1
+  LEFT JOIN caller AS operator ON operator.source = devices.source
+    AND operator.correlation = gpu_event.operator_id AND operator.is_launch = 0)
+SELECT event.id, event.rank,
+  (SELECT CASE WHEN event.issued_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= event.issued_ns + clock.step_shift_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  (SELECT value FROM text WHERE id = site.name) AS name,
+  site.kind, nullif(site.role, '') AS role, nullif(site.precision, '') AS precision,
+  event.start_ns + clock.offset_ns AS start_ns, event.duration_ns,
+  event.label AS device, event.stream, event.correlation,
+  event.launch_ns + clock.offset_ns AS launch_ns,
+  (SELECT value FROM text WHERE id = event.operator) AS operator,
+  (SELECT value FROM text WHERE id = event.module) AS module,
+  given.bytes,
+  (SELECT value FROM text WHERE id = given.extra) AS arguments,
+  event.source
+FROM event
+JOIN source_clock AS clock ON clock.id = event.source
+LEFT JOIN site ON site.id = event.site
+LEFT JOIN argument_set AS given ON given.id = event.arguments;
+
+CREATE VIEW kernels AS SELECT * FROM gpu_events WHERE kind = 'kernel';
+
+CREATE VIEW memory_events AS
+SELECT event.rowid AS id, devices.rank,
+  (SELECT CASE WHEN event.time_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= event.time_ns + clock.step_shift_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  event.time_ns + clock.offset_ns AS time_ns,
+  (SELECT name FROM memory_action WHERE id = event.action) AS action,
+  devices.device, event.address, event.bytes,
+  (SELECT name FROM memory_category WHERE id = event.category) AS category,
+  (SELECT value FROM site JOIN text ON text.id = site.name WHERE site.id = event.owner) AS operator,
+  (SELECT value FROM text WHERE id = event.module) AS module,
+  event.total_bytes, event.reserved_bytes, devices.source
+FROM memory_event AS event
+CROSS JOIN devices ON devices.id = event.device
+CROSS JOIN source_clock AS clock ON clock.id = devices.source;
+
+-- A block's life is the events at its address from one allocation up to the next.
+CREATE VIEW allocations AS
+WITH event AS (
+  SELECT *, sum(action IN ('allocate', 'preexisting')) OVER (
+    PARTITION BY source, device, coalesce(address, -id) ORDER BY time_ns, id) AS life
+  FROM memory_events WHERE action <> 'reserve'),
+block AS (
+  SELECT *, last_value(category) OVER whole_life AS last_category,
+    min(CASE WHEN action = 'free' THEN time_ns END) OVER whole_life AS end_ns
+  FROM event
+  WINDOW whole_life AS (
+    PARTITION BY source, device, coalesce(address, -id), life ORDER BY time_ns, id
+    ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+SELECT id, rank, step, device, address, bytes, last_category AS category,
+  category AS first_category, time_ns AS start_ns, end_ns, operator, module,
+  action = 'preexisting' AS preexisting, source
+FROM block WHERE action IN ('allocate', 'preexisting');
+
+CREATE VIEW counters AS
+SELECT source.rank,
+  (SELECT CASE WHEN sample.time_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= sample.time_ns + clock.step_shift_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  (SELECT value FROM text WHERE id = sample.name) AS name,
+  sample.time_ns + clock.offset_ns AS time_ns, sample.value, thread.source
+FROM counter_sample AS sample
+JOIN thread ON thread.id = sample.thread
+JOIN source ON source.id = thread.source
+JOIN source_clock AS clock ON clock.id = thread.source;
+
+CREATE VIEW compiles AS
+SELECT source.rank,
+  (SELECT CASE WHEN compile.start_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= compile.start_ns + clock.step_shift_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  (SELECT value FROM text WHERE id = compile.function) AS function,
+  (SELECT value FROM text WHERE id = compile.location) AS location,
+  compile.action, compile.variant,
+  compile.start_ns + clock.offset_ns AS start_ns, compile.duration_ns,
+  (SELECT value FROM text WHERE id = compile.reason) AS reason,
+  CASE WHEN compile.action IN ('recompile', 'limit-hit') THEN compile.guard_kind END AS guard_kind,
+  (SELECT value FROM text WHERE id = compile.guard) AS guard,
+  (SELECT value FROM text WHERE id = compile.old_value) AS old_value,
+  (SELECT value FROM text WHERE id = compile.new_value) AS new_value,
+  thread.source
+FROM compile
+JOIN thread ON thread.id = compile.thread
+JOIN source ON source.id = thread.source
+JOIN source_clock AS clock ON clock.id = thread.source;

@@ -1,0 +1,79 @@
+// An opened job, with all that is worked out once. Nothing changes it afterwards.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/outline/palette.h"
+#include "analyzer/report.h"
+#include "trace/progress.h"
+#include "viewer/model/tracks.h"
+
+namespace stepscope::viewer {
+
+// Its own times are on its own clock. The timeline's are the job's, on which collectives line up.
+struct RankView {
+  RankView(const trace::Catalog& catalog, const trace::RankEvents& events)
+      : linked{catalog, events} {}
+
+  // Calls `visit` with the array of those events.
+  decltype(auto) with_events(EventType type, auto&& visit) const {
+    if (type == EventType::span) return visit(linked.events.spans);
+    if (type == EventType::gpu) return visit(linked.events.gpu);
+    if (type == EventType::step) return visit(linked.steps);
+    return visit(linked.events.compiles);
+  }
+
+  Interval on_job_clock(const Interval& own) const {
+    return {own.start_ns - skew_ns, own.end_ns - skew_ns};
+  }
+  Interval on_own_clock(const Interval& job) const {
+    return {job.start_ns + skew_ns, job.end_ns + skew_ns};
+  }
+  // Its place in `linked.steps`.
+  std::optional<std::uint32_t> step_at(std::int64_t own_time_ns) const;
+  // What the report says of that device.
+  const analyzer::MemoryUse* use_of(const MemoryCurve& curve) const;
+
+  analyzer::LinkedRank linked;
+  std::optional<Tracks> tracks;
+  const analyzer::RankReport* report = nullptr;
+  std::int64_t skew_ns = 0;
+};
+
+struct SiteLook {
+  std::string label;  // Short, and safe to draw.
+  outline::Family family;
+};
+
+class Document {
+ public:
+  // `progress` is told of each rank that is done.
+  Document(std::string name, trace::Model trace, const trace::Progress& progress = {});
+  Document(const Document&) = delete;
+  Document& operator=(const Document&) = delete;
+
+  // On the job's clock.
+  Interval time_of(const EventRef& event) const;
+  // Of a span or a GPU event.
+  std::optional<trace::SiteId> site_of(const EventRef& event) const;
+  const SiteLook& look_of(trace::SiteId site) const {
+    return looks_[static_cast<std::size_t>(site)];
+  }
+  std::string label_of(const EventRef& event) const;
+  // Of a rank's number among the ranks.
+  std::size_t place_of_rank(std::int64_t number) const;
+
+  std::string title;
+  trace::Model model;
+  std::deque<RankView> ranks;  // One or more.
+  analyzer::Report report;
+  Interval extent;
+
+ private:
+  std::vector<SiteLook> looks_;
+};
+
+}  // namespace stepscope::viewer

@@ -1,0 +1,70 @@
+// What the user is looking at. All tabs share it, which is how one leads to another.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "viewer/model/evidence.h"
+#include "viewer/model/search.h"
+#include "viewer/model/tab.h"
+#include "viewer/model/time_view.h"
+#include "viewer/model/track_layout.h"
+
+namespace stepscope::viewer {
+
+class Focus {
+ public:
+  explicit Focus(const Document& opened);
+
+  const RankView& rank_view() const { return document.ranks[rank]; }
+
+  // One event or one range is selected, or nothing.
+  void select(const EventRef& event);
+  void select(const Interval& time);
+  void select_neighbour(Direction direction);
+  void zoom_to_selection();
+  // Lets go of the selection or, if there is none, of whatever stands out.
+  void release();
+
+  // These go to the timeline.
+  void go_to(const EventRef& event);
+  void go_to(const analyzer::Finding& finding);
+  void go_to_instance(Direction direction);
+  void go_to_match(Direction direction);
+  void go_to_first_match_of(std::string query);
+
+  // What stands out on that rank, or null.
+  const Highlight* highlight_of(std::size_t place);
+
+  const Document& document;
+  Tab tab = Tab::overview;
+  std::size_t rank;  // For the tabs that show one.
+  TimeView view;
+  TrackLayout layout;
+  std::optional<EventRef> selected;
+  std::optional<Interval> range;
+  Search search;
+  std::optional<Evidence> evidence;
+  bool shows_critical_path = false;
+
+  struct Instant {
+    std::size_t curve = 0;  // In Tracks::memory.
+    std::size_t level = 0;
+
+    bool operator==(const Instant&) const = default;
+  };
+  // Whose allocations the memory tab lists, by rank. At first the peak's.
+  std::vector<std::optional<Instant>> instants;
+
+ private:
+  void reveal(const EventRef& event);
+  void keep_in_sight(const EventRef& event);
+  void show_around(const Interval& time, bool needs_whole_step = false);
+  void show_instance();
+
+  std::vector<std::optional<Highlight>> critical_paths_;  // By rank, once asked for.
+};
+
+}  // namespace stepscope::viewer

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "trace/vocabulary.h"
+
+namespace stepscope::viewer {
+
+enum class Tab : std::uint8_t { overview, timeline, memory, operators, compiles, ranks };
+
+}  // namespace stepscope::viewer
+
+template <>
+struct stepscope::trace::Spellings<stepscope::viewer::Tab> {
+  static constexpr std::array names{"overview",  "timeline", "memory",
+                                    "operators", "compiles", "ranks"};
+};
