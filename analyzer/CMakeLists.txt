@@ -93,6 +93,7 @@ stepscope_library(analyzer
     rules/optimizer_loops.cpp
     rules/pageable_copy.cpp
     rules/per_tensor_optimizer.cpp
+    rules/rank_excess.cpp
     rules/recompile.cpp
     rules/recompile_limit.cpp
     rules/slow_step.cpp

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "collector/recorder/record_command.h"
+#include "importers/dialects.h"
 
 namespace stepscope::cli {
 namespace {
@@ -47,7 +48,7 @@ class RecordCommand final : public Command {
   }
 
  private:
-  recorder::RecordOptions options_{.tell_user = say};
+  recorder::RecordOptions options_{.tell_user = say, .find_dialect = importers::find_dialect};
   std::optional<std::int64_t> spool_mb_;
 };
 

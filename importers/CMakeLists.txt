@@ -28,6 +28,7 @@ stepscope_library(importers
     costs/operands.cpp
     costs/operator_costs.cpp
     database_copy.cpp
+    dialects.cpp
     early_read.cpp
     foreign_kinds.cpp
     formats.cpp

@@ -121,6 +121,7 @@ enum class HealthCode : std::uint8_t {
   impossible_time,
   unaligned,    // An input's place in the job, in time or among the ranks, is a guess.
   overlapping,  // Two inputs tell of the same thing, which counts once.
+  omitted,      // A part of the recording was off.
 };
 
 template <class Enum>
@@ -197,7 +198,7 @@ template <>
 struct Spellings<HealthCode> {
   static constexpr std::array names{
       "repaired",   "truncated",       "invalid-time", "missing-gpu-records", "dropped",
-      "unfinished", "impossible-time", "unaligned",    "overlapping"};
+      "unfinished", "impossible-time", "unaligned",    "overlapping",         "omitted"};
 };
 
 template <class Enum>

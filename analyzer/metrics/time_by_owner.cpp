@@ -26,7 +26,8 @@ struct Sums {
   std::array<WorkTime, trace::count_of<Phase>> phases;
   std::vector<WorkTime> modules;
   std::vector<WorkTime> modules_backward;
-  std::vector<WorkTime> places;  // By site.
+  std::vector<WorkTime> places;                                             // By site.
+  std::map<std::pair<trace::SiteId, trace::SiteId>, std::int64_t> gaps_ns;  // By the places around.
 };
 
 // The loop's threads take turns, so each moment goes to the open span that began last on any.
@@ -38,6 +39,7 @@ class HostTimer {
   void open(SpanIndex span) {
     const Phase phase = rank_.attribution.of(span).phase;
     advance(rank_.events.spans[span].start_ns, phase == last_phase_ ? phase : Phase::other);
+    if (open_.empty()) end_gap(rank_.attribution.of(span).place);
     open_.push_back(span);
     last_phase_ = phase;
   }
@@ -57,17 +59,28 @@ class HostTimer {
     }
     // Between two updates or two batches, the loop is in neither.
     const bool is_pass = between == Phase::forward || between == Phase::backward;
-    charge({.phase = is_pass ? between : Phase::other}, time_ns);
+    gap_ns_ += charge({.phase = is_pass ? between : Phase::other}, time_ns);
   }
 
  private:
-  void charge(const Owner& owner, std::int64_t until_ns) {
-    if (until_ns <= now_ns_) return;
+  void end_gap(trace::SiteId place) {
+    if (place == trace::SiteId{}) return;
+    if (last_place_ != trace::SiteId{}) sums_.gaps_ns[{last_place_, place}] += gap_ns_;
+    last_place_ = place;
+    gap_ns_ = 0;
+  }
+
+  // Returns how much of the time was steady.
+  std::int64_t charge(const Owner& owner, std::int64_t until_ns) {
+    if (until_ns <= now_ns_) return 0;
+    std::int64_t steady_ns = 0;
     const Interval time{std::exchange(now_ns_, until_ns), until_ns};
     for (; !steady_.empty(); steady_ = steady_.subspan(1)) {
-      sums_.add(owner, {.host_ns = steady_.front().overlap_ns(time)});
+      steady_ns += steady_.front().overlap_ns(time);
       if (steady_.front().end_ns > until_ns) break;
     }
+    sums_.add(owner, {.host_ns = steady_ns});
+    return steady_ns;
   }
 
   const LinkedRank& rank_;
@@ -76,6 +89,8 @@ class HostTimer {
   std::vector<SpanIndex> open_;
   std::int64_t now_ns_ = 0;
   Phase last_phase_ = Phase::other;
+  trace::SiteId last_place_{};  // Of an outermost span.
+  std::int64_t gap_ns_ = 0;     // Since that one.
 };
 
 void sort_by_own_time(auto& rows) {
@@ -120,6 +135,22 @@ std::vector<LineTime> line_times(const LinkedRank& rank, const Sums& sums) {
   return rows;
 }
 
+std::vector<GapTime> gap_times(const LinkedRank& rank, const Sums& sums) {
+  std::map<std::string, std::int64_t> by_location;
+  for (const auto& [places, ns] : sums.gaps_ns) {
+    const trace::Site& before = rank.catalog[places.first];
+    const trace::Site& after = rank.catalog[places.second];
+    const bool is_stretch = before.file == after.file && before.line < after.line &&
+                            rank.function_at(places.first).empty();
+    by_location[rank.place_name(places.first) +
+                (is_stretch ? '-' + std::to_string(after.line) : "")] += ns;
+  }
+  std::vector<GapTime> rows;
+  rows.reserve(by_location.size());
+  for (const auto& [location, ns] : by_location) rows.push_back({location, ns});
+  return rows;
+}
+
 }  // namespace
 
 TimeByOwner time_by_owner(const LinkedRank& rank) {
@@ -152,7 +183,8 @@ TimeByOwner time_by_owner(const LinkedRank& rank) {
           .has_gpu = rank.has_gpu_work(),
           .phases = sums.phases,
           .modules = module_times(rank.attribution, sums),
-          .lines = line_times(rank, sums)};
+          .lines = line_times(rank, sums),
+          .gaps = gap_times(rank, sums)};
 }
 
 }  // namespace stepscope::analyzer

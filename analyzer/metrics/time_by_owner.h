@@ -40,6 +40,12 @@ struct LineTime {
   WorkTime own;
 };
 
+// Time outside any span, in code that the trace knows only by the lines around it.
+struct GapTime {
+  std::string location;  // "train.py:41-43", or only the line before it.
+  std::int64_t host_ns = 0;
+};
+
 // Modules and lines are in order of their own time, on the GPU if there is one.
 struct TimeByOwner {
   bool has_host = false;
@@ -47,6 +53,7 @@ struct TimeByOwner {
   std::array<WorkTime, trace::count_of<Phase>> phases;
   std::vector<ModuleTime> modules;
   std::vector<LineTime> lines;
+  std::vector<GapTime> gaps;
 };
 
 TimeByOwner time_by_owner(const LinkedRank& rank);

@@ -9,6 +9,7 @@
 
 #include "analyzer/metrics/compiles.h"
 #include "analyzer/metrics/metrics.h"
+#include "analyzer/rules/wording.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -117,7 +118,7 @@ Interval up_to_the_end(const LinkedRank& rank) {
 }
 
 Verdict without_compile_finding(const LinkedRank& rank, bool trace::CompileFacts::* needed) {
-  if (compile_facts(rank).*needed) return Clean{};
+  if (compile_facts(rank).*needed || is_recorded_pytorch(rank)) return Clean{};
   if (!runs_compiled_code(rank) && shows_operators(rank)) return Clean{};
   if (rank.framework() == "pytorch") {
     return NotChecked{

@@ -67,7 +67,8 @@ NotChecked no_loader_seen(const LinkedRank& rank) {
       .pytorch = "profile the loop over a DataLoader with ProfilerActivity.CPU",
       .engine = "use data::Loader, or give your wait the role loader_wait",
       .neutral = "give the wait for one the role loader_wait",
-      .nsight = "in PyTorch, run the loop over a DataLoader under emit_nvtx()"};
+      .nsight = "in PyTorch, run the loop over a DataLoader under emit_nvtx()",
+      .recorded_pytorch = "only a torch.utils.data.DataLoader is seen"};
   return {"no step asks for a batch; " + remedy.for_trace(rank)};
 }
 

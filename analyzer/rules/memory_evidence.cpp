@@ -9,6 +9,7 @@ namespace {
 NotChecked how_to_record(const LinkedRank& rank) {
   if (is_from_nsight(rank))
     return {"the trace has no memory events; record with nsys profile --cuda-memory-usage=true"};
+  if (is_recorded_pytorch(rank)) return {"the trace has no memory events; its health says why"};
   return {rank.framework() == "pytorch"
               ? "the trace has no memory events; record with profile_memory=True"
               : "the trace has no memory events; have the allocator report to the probe"};

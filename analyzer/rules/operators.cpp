@@ -92,11 +92,11 @@ Verdict nothing_among_operators(const LinkedRank& rank) {
   if (rank.periods.empty()) return NotChecked{"no step after warm-up has detail; capture some"};
   if (std::ranges::any_of(rank.events.spans, is_operator)) return Clean{};
   constexpr std::string_view otherwise = "record a framework that reports them";
-  constexpr Wording remedy{
-      .pytorch = "record with ProfilerActivity.CPU",
-      .engine = otherwise,
-      .neutral = otherwise,
-      .nsight = "in PyTorch, record under torch.autograd.profiler.emit_nvtx()"};
+  constexpr Wording remedy{.pytorch = "record with ProfilerActivity.CPU",
+                           .engine = otherwise,
+                           .neutral = otherwise,
+                           .nsight = "in PyTorch, record under torch.autograd.profiler.emit_nvtx()",
+                           .recorded_pytorch = "its health says why"};
   return NotChecked{"the trace has no operators; " + remedy.for_trace(rank)};
 }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analyzer/rules/job_rules.h"
+#include "analyzer/rules/rank_excess.h"
 #include "analyzer/units.h"
 
 namespace stepscope::analyzer {
@@ -63,40 +64,6 @@ std::vector<Lateness> measure_lateness(const Job& job, double late_share) {
   return ranks;
 }
 
-// What a rank spends more of each step on than another does.
-struct Excess {
-  Part part = Part::other_host;
-  std::int64_t part_ns = 0;
-  std::string name;  // The operator or kernel that accounts for most of that, if one does.
-  std::int64_t name_ns = 0;
-};
-
-Excess compare(const RankReport& slow, const RankReport& usual) {
-  Excess excess;
-  const auto more_ns = [](std::int64_t ns, std::int64_t steps, std::int64_t usual_ns,
-                          std::int64_t usual_steps) {
-    return ns / std::max<std::int64_t>(steps, 1) -
-           usual_ns / std::max<std::int64_t>(usual_steps, 1);
-  };
-  for (const Part part : all_parts) {
-    const std::int64_t ns = more_ns(slow.parts.steady_ns[part], slow.steady_steps,
-                                    usual.parts.steady_ns[part], usual.steady_steps);
-    if (part != Part::communication && ns > excess.part_ns) excess = {part, ns};
-  }
-  const auto totals = excess.part == Part::compute && !slow.kernels.empty() ? &RankReport::kernels
-                                                                            : &RankReport::ops;
-  for (const NamedTotal& total : slow.*totals) {
-    const auto same = std::ranges::find(usual.*totals, total.name, &NamedTotal::name);
-    const std::int64_t ns =
-        more_ns(total.self_ns, std::ssize(slow.steps),
-                same == (usual.*totals).end() ? 0 : same->self_ns, std::ssize(usual.steps));
-    if (ns <= std::max(excess.name_ns, excess.part_ns / 4)) continue;
-    excess.name = total.name;
-    excess.name_ns = ns;
-  }
-  return excess;
-}
-
 struct Cause {
   std::string_view activity;
   std::string_view fix;
@@ -139,12 +106,13 @@ Finding describe(const Report& report, std::span<const Lateness> lateness,
   const RankReport& slow = report.ranks[found.worst];
   const RankReport& usual = report.ranks[usual_rank(lateness, found.stragglers)];
   const Lateness& late = lateness[found.worst];
-  const Excess excess = compare(slow, usual);
+  const Excess excess = find_excess(slow, usual);
   const Cause cause = cause_of(excess.part);
   Finding finding{.title = "One rank keeps the others waiting",
                   .summary = fmt::format("Rank {} is late in {} of {}, by {} a step.", slow.rank,
                                          late.late_steps, format_count(late.steps, "step"),
                                          format_duration(late.per_step_ns())),
+                  .location = excess.location,
                   .fix = std::string{cause.fix},
                   .assumption = "Assumes that it keeps the pace of the other ranks.",
                   .evidence = {{"steps", late.steps},

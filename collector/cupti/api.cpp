@@ -35,6 +35,7 @@ Api Api::load(const Library& library) {
   require("cuptiGetCallbackName", api.callback_name);
   require("cuptiGetTimestamp", api.timestamp);
   require("cuptiSubscribe", api.subscribe);
+  require("cuptiUnsubscribe", api.unsubscribe);
   require("cuptiSetThreadIdType", api.set_thread_id_type);
   require("cuptiActivitySetAttribute", api.set_attribute);
   require("cuptiActivityRegisterCallbacks", api.register_callbacks);
@@ -61,7 +62,7 @@ void Api::check(CUptiResult result, const char* call) const {
 }
 
 // No callback is ever enabled. Subscribing is how profilers find out about each other.
-void Api::become_subscriber() const {
+CUpti_SubscriberHandle Api::become_subscriber() const {
   const CUpti_CallbackFunc ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {
   };
   CUpti_SubscriberHandle subscriber = nullptr;
@@ -77,10 +78,11 @@ void Api::become_subscriber() const {
       throw std::runtime_error{cause_of(result) + " (" + holder + ')'};
     }
     check(result, "cuptiSubscribe_v2");
-    return;
+    return subscriber;
   }
 #endif
   check(subscribe(&subscriber, ignore, nullptr), "cuptiSubscribe");
+  return subscriber;
 }
 
 }  // namespace stepscope::cupti

@@ -24,7 +24,7 @@ struct Api {
   // Throws std::runtime_error, with the cause in a user's words, unless `result` is success.
   void check(CUptiResult result, const char* call) const;
   // Makes us the process's one profiler, or throws.
-  void become_subscriber() const;
+  CUpti_SubscriberHandle become_subscriber() const;
 
   std::uint32_t version = 0;
 
@@ -32,6 +32,7 @@ struct Api {
   decltype(&cuptiGetCallbackName) callback_name = nullptr;
   decltype(&cuptiGetTimestamp) timestamp = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
   decltype(&cuptiActivitySetAttribute) set_attribute = nullptr;
   decltype(&cuptiActivityRegisterCallbacks) register_callbacks = nullptr;

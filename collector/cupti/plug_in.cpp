@@ -1,10 +1,11 @@
-// The plug-in's two exports, and its life in a process.
+// The plug-in's exports, and its life in a process.
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <exception>
 #include <string>
+#include <utility>
 
 #include "collector/cupti/courier.h"
 #include "collector/cupti/outlet.h"
@@ -47,6 +48,18 @@ class Tracer {
       is_enabled_ = false;
       courier_.load()->rest();
       session_->disable();
+    });
+  }
+
+  void hand_over(const char* cause) {
+    change([&] {
+      if (!problem_.empty()) return;
+      problem_ = cause;
+      if (session_ == nullptr) return;
+      flush(true);
+      report_problem(problem_);
+      if (std::exchange(is_enabled_, false)) session_->disable();
+      session_->release();
     });
   }
 
@@ -120,6 +133,11 @@ extern "C" {
 
 STEPSCOPE_API const stepscope::cupti::PlugIn* stepscope_cupti_1() {
   return &stepscope::cupti::plug_in;
+}
+
+// Leaves CUPTI to another profiler, for good. `cause` is for the user.
+STEPSCOPE_API void stepscope_cupti_hand_over(const char* cause) {
+  stepscope::cupti::Tracer::get().hand_over(cause);
 }
 
 // The driver calls this as it starts, before any context or graph exists. It always succeeds: the

@@ -34,8 +34,9 @@ Session::Session(const Api& api, spool::TickSource tick_source)
 
 // Each of these settings must be made before any kind is enabled.
 Session& Session::attach(const Api& api, spool::TickSource tick_source) {
-  api.become_subscriber();
+  auto* const subscriber = api.become_subscriber();
   session = new Session{api, tick_source};
+  session->subscriber_ = subscriber;
   const auto unlock = [] { session->pool_.mutex().unlock(); };
   pthread_atfork([] { session->pool_.mutex().lock(); }, unlock, unlock);
   api.check(api.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
@@ -53,11 +54,15 @@ void Session::choose_clock() {
   }
 }
 
-void Session::register_buffers() const {
-  std::uint8_t is_zeroed = 1;
+void Session::promise_zeroed_buffers(bool are_zeroed) const {
+  std::uint8_t is_zeroed = are_zeroed ? 1 : 0;
   std::size_t size = sizeof is_zeroed;
   api_.check(api_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &is_zeroed),
              "cuptiActivitySetAttribute");
+}
+
+void Session::register_buffers() const {
+  promise_zeroed_buffers(true);
   const auto request = [](std::uint8_t** buffer, std::size_t* bytes, std::size_t* most_records) {
     *buffer = session->pool_.lend();
     *bytes = *buffer != nullptr ? BufferPool::buffer_bytes : 0;
@@ -90,6 +95,14 @@ void Session::disable() const {
   for (const CUpti_ActivityKind kind : traced_kinds) {
     api_.check(api_.disable(kind), "cuptiActivityDisable");
   }
+}
+
+// A clock cannot be taken back. PyTorch's profiler registers its own over ours.
+void Session::release() const {
+  promise_zeroed_buffers(false);
+  api_.check(api_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT),
+             "cuptiSetThreadIdType");
+  api_.check(api_.unsubscribe(subscriber_), "cuptiUnsubscribe");
 }
 
 // Keeps the tightest of a few tries, since the thread can be interrupted between two readings.

@@ -19,6 +19,8 @@ class Session {
 
   void enable() const;
   void disable() const;
+  // Puts back the settings that another profiler would not expect, and lets it subscribe.
+  void release() const;
 
   // Right for the records that have arrived by now.
   TimeMap time_map() const;
@@ -30,10 +32,12 @@ class Session {
   Session(const Api& api, spool::TickSource tick_source);
 
   void choose_clock();
+  void promise_zeroed_buffers(bool are_zeroed) const;
   void register_buffers() const;
   TimeMap read_both_clocks() const;
 
   Api api_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
   spool::TickSource tick_source_;
   BufferPool pool_;
   std::optional<TimeMap> first_reading_;  // Only if CUPTI keeps a clock of its own.

@@ -4,7 +4,6 @@
 
 #include "collector/nvtx/shared.h"
 #include "collector/nvtx/threads.h"
-#include "collector/probe/loose_spans.h"
 
 namespace stepscope::nvtx {
 namespace {
@@ -21,7 +20,7 @@ int push_range(const Domain& domain, stepscope_site site) {
   auto& stack = this_thread_stack(domain);
   // Room is made first, so that a span never begins without a way to end it.
   stack.emplace_back();
-  stack.back() = stepscope_private_push(site);
+  stack.back() = stepscope_begin_loose(site);
   return static_cast<int>(stack.size() - 1);
 }
 
@@ -29,7 +28,7 @@ int pop_range(const Domain& domain) {
   take_thread_name();
   auto& stack = this_thread_stack(domain);
   if (stack.empty()) return no_level;
-  stepscope_private_pop(stack.back());
+  stepscope_end_loose(stack.back());
   stack.pop_back();
   return static_cast<int>(stack.size());
 }

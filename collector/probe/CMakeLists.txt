@@ -1,6 +1,6 @@
 stepscope_library(probe SHARED
   SOURCES
-    compiles.cpp gpu.cpp identity.cpp loose_spans.cpp mapping.cpp memory.cpp probe.cpp process.cpp
+    compiles.cpp gpu.cpp identity.cpp mapping.cpp memory.cpp probe.cpp process.cpp
     site_table.cpp spool_writer.cpp step_tracker.cpp thread_state.cpp
   PRIVATE Threads::Threads)
 

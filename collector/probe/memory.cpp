@@ -97,6 +97,12 @@ void stepscope_recategorize(stepscope_device device, const void* address,
                {.device = device, .address = address, .category = category});
 }
 
+void stepscope_correct_category(stepscope_device device, const void* address,
+                                stepscope_category category) {
+  report_event(MemoryChange::correct_category,
+               {.device = device, .address = address, .category = category});
+}
+
 void stepscope_free(stepscope_device device, const void* address) {
   report_event(MemoryChange::free, {.device = device, .address = address});
 }

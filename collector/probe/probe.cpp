@@ -86,6 +86,15 @@ void stepscope_end_range(stepscope_range range) {
                                   .is_threadless = 1});
 }
 
+stepscope_range stepscope_begin_loose(stepscope_site site) {
+  ThreadState* thread = recording_thread();
+  return thread != nullptr ? thread->begin_loose(site) : stepscope_range{};
+}
+
+void stepscope_end_loose(stepscope_range range) {
+  if (this_thread_state != nullptr) this_thread_state->end_loose(range);
+}
+
 stepscope_origin stepscope_begin_operator(const stepscope_operator* description) {
   ThreadState* thread = recording_thread();
   if (thread == nullptr) return {};
@@ -93,6 +102,11 @@ stepscope_origin stepscope_begin_operator(const stepscope_operator* description)
   return thread->begin_operator(
       description != nullptr ? *description : stepscope_operator{.flops = -1, .bytes = -1},
       next_sequence.fetch_add(1, std::memory_order_relaxed));
+}
+
+void stepscope_tie_to_forward(const stepscope_origin* forward) {
+  ThreadState* thread = recording_thread();
+  if (thread != nullptr && forward != nullptr) thread->tie_to_forward(*forward);
 }
 
 void stepscope_counter(stepscope_site site, double value) {
@@ -104,6 +118,21 @@ void stepscope_counter(stepscope_site site, double value) {
 
 void stepscope_name_thread(const char* name) { Process::name_thread(text_of(name)); }
 
+void stepscope_describe_process(const char* key, const char* value) {
+  try {
+    Process::get().describe(text_of(key), text_of(value));
+  } catch (const std::exception&) {
+    if (const ThreadState* thread = recording_thread()) thread->spool().count_drop();
+  }
+}
+
+void stepscope_report_omission(const char* message) {
+  if (recording_thread() == nullptr) return;
+  const std::string_view text = text_of(message);
+  Process::get().write_reserved(spool::NoteRecord{.text_bytes = text.size()},
+                                std::as_bytes(std::span{text}));
+}
+
 void stepscope_step() {
   report_step("marks", [](StepTracker& steps) { return steps.mark(); });
 }
@@ -112,7 +141,11 @@ void stepscope_optimizer_step(uint64_t instance, const char* name) {
   if (!stepscope_is_recording()) return;
   char source_name[128] = "optimizer";
   if (!text_of(name).empty()) std::snprintf(source_name, sizeof source_name, "optimizer %s", name);
-  report_step(source_name, [&](StepTracker& steps) { return steps.optimizer_step(instance); });
+  stepscope_source_step(instance, source_name);
+}
+
+void stepscope_source_step(uint64_t instance, const char* name) {
+  report_step(text_of(name), [&](StepTracker& steps) { return steps.optimizer_step(instance); });
 }
 
 void stepscope_batch_done() {

@@ -1,5 +1,6 @@
 #include "collector/probe/process.h"
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <new>
@@ -75,7 +76,7 @@ bool Process::open_spool() {
 void Process::use_mapping(std::span<std::byte> mapping) {
   if (mapping.empty()) return;
   session_.emplace(mapping);
-  publish_sites();
+  publish_all();
 }
 
 void Process::update_recording_flag() {
@@ -92,6 +93,29 @@ stepscope_site Process::site_of(const SiteKey& key) {
   const stepscope_site site = sites_.find_or_add(key);
   if (session_) publish_sites();
   return site;
+}
+
+void Process::describe(std::string_view key, std::string_view value) {
+  if (key.empty()) return;
+  const std::scoped_lock lock{mutex_};
+  const auto fact = facts_.insert_or_assign(std::string{key}, value).first;
+  if (session_) publish_fact(fact->first, fact->second);
+}
+
+void Process::publish_fact(const std::string& key, const std::string& value) {
+  std::array<char, 2 * spool::max_name_bytes> text;
+  const std::size_t key_bytes = key.copy(text.data(), spool::max_name_bytes);
+  const spool::NoteRecord record{.key_bytes = static_cast<std::uint32_t>(key_bytes),
+                                 .text_bytes = value.copy(&text[key_bytes], spool::max_name_bytes)};
+  const auto tail = std::as_bytes(std::span{text}.first(key_bytes + record.text_bytes));
+  if (!session_->reserved_lane.append(record, tail)) session_->spool.count_drop();
+}
+
+// For a new reader. The facts come first, since they say how to read the names.
+void Process::publish_all() {
+  for (const auto& [key, value] : facts_) publish_fact(key, value);
+  session_->published_sites = 0;
+  publish_sites();
 }
 
 // Names that find the lane full are sent with the next name or step.
@@ -165,8 +189,7 @@ spool::AttachResult Process::attach(std::size_t bytes, spool::Attachment& attach
                 .start = spool::read_clock_pair(spool.tick_source()),
                 .dropped_before = spool.header().dropped_events.load()};
   spool.add_reader(spool::inside_reader);
-  session_->published_sites = 0;
-  publish_sites();
+  publish_all();
   session_->inside = Inside::recording;
   update_recording_flag();
   return spool::AttachResult::attached;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ class Process {
   static Process& get();
 
   stepscope_site site_of(const SiteKey& key);
+
+  void describe(std::string_view key, std::string_view value);
 
   // `count` is given the StepTracker and returns its Report.
   template <class Count>
@@ -57,6 +60,8 @@ class Process {
   bool open_spool();
   void use_mapping(std::span<std::byte> mapping);
   void update_recording_flag();
+  void publish_fact(const std::string& key, const std::string& value);
+  void publish_all();
   void publish_sites();
   void write_step(stepscope_site name, const StepTracker::Report& report);
 
@@ -77,6 +82,7 @@ class Process {
 
   std::optional<Session> session_;
   std::mutex mutex_;
+  std::map<std::string, std::string> facts_;
   SiteTable sites_;
   StepTracker steps_;
   std::string spool_folder_;  // Empty unless `stepscope record` wants this process.

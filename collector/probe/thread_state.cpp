@@ -97,7 +97,8 @@ void ThreadState::raise(std::uint32_t depth) {
 stepscope_origin ThreadState::begin_operator(const stepscope_operator& description,
                                              std::uint64_t sequence) {
   const stepscope_origin* forward = description.forward;
-  const stepscope_site owning_module = forward != nullptr ? forward->module : module();
+  stepscope_site owning_module = description.module != 0 ? description.module : module();
+  if (forward != nullptr) owning_module = forward->module;
   const std::uint32_t detail_start = details_used_;
   if (depth_ < max_depth) stash(description, forward != nullptr ? forward->sequence : sequence);
   push(description.site, owning_module, detail_start);
@@ -105,13 +106,25 @@ stepscope_origin ThreadState::begin_operator(const stepscope_operator& descripti
 }
 
 void ThreadState::label(std::int64_t key, std::int64_t bytes) {
+  if (depth_ == 0 || depth_ > max_depth || is_operator(innermost().site)) return;
+  attach({.sequence = static_cast<std::uint64_t>(key),
+          .flops = -1,
+          .bytes = bytes,
+          .input_count = spool::OperatorDetail::is_label});
+}
+
+void ThreadState::tie_to_forward(const stepscope_origin& forward) {
   if (depth_ == 0 || depth_ > max_depth) return;
+  Frame& frame = frames_[depth_ - 1];
+  if (spool::kind_of(frame.site) != STEPSCOPE_KIND_BACKWARD) return;
+  frame.module = forward.module;
+  show(depth_ - 1);
+  attach({.sequence = forward.sequence, .flops = -1, .bytes = -1, .forward = forward.site});
+}
+
+void ThreadState::attach(const spool::OperatorDetail& detail) {
   const Frame& frame = innermost();
-  const spool::OperatorDetail detail{.sequence = static_cast<std::uint64_t>(key),
-                                     .flops = -1,
-                                     .bytes = bytes,
-                                     .input_count = spool::OperatorDetail::is_label};
-  if (is_operator(frame.site) || frame.detail_start + sizeof detail > sizeof details_) return;
+  if (frame.detail_start + sizeof detail > sizeof details_) return;
   std::memcpy(details_ + frame.detail_start, &detail, sizeof detail);
   details_used_ = frame.detail_start + sizeof detail;
 }

@@ -27,6 +27,7 @@ class ThreadState {
   stepscope_origin begin_operator(const stepscope_operator& description, std::uint64_t sequence);
 
   void label(std::int64_t key, std::int64_t bytes);
+  void tie_to_forward(const stepscope_origin& forward);
 
   // Ends the innermost span that is not loose.
   void end() {
@@ -109,6 +110,8 @@ class ThreadState {
   // Returns false if all open spans are loose.
   bool raise_nested_span();
 
+  // Gives the innermost span this tail, in place of any that it has.
+  void attach(const spool::OperatorDetail& detail);
   void stash(const stepscope_operator& description, std::uint64_t sequence);
 
   Spool* spool_;

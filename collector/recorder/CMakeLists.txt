@@ -2,7 +2,7 @@
 stepscope_library(recorder_core
   SOURCES
     call_table.cpp compile_details.cpp event_records.cpp gpu_decoder.cpp gpu_details.cpp
-    span_history.cpp
+    process_notes.cpp span_history.cpp
     decoder.cpp job.cpp job_recorder.cpp memory_ledger.cpp operator_details.cpp
     process_recorder.cpp process_watch.cpp record_command.cpp signal_witness.cpp site_map.cpp
     injection.cpp plug_ins.cpp range_steps.cpp step_range.cpp shelter.cpp

@@ -4,18 +4,20 @@
 #include <limits>
 
 #include "collector/recorder/compile_details.h"
+#include "collector/recorder/process_notes.h"
 
 namespace stepscope::recorder {
 
 Decoder::Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
-                 StepRange* step_range)
+                 const JobSettings& settings)
     : sink_{&sink},
       source_{source},
       clock_{&clock},
+      settings_{settings},
       sites_{sink.catalog()},
       operators_{sink.catalog(), sites_},
       memory_{sink, source, sites_},
-      steps_{sink, source, step_range},
+      steps_{sink, source, settings.step_range},
       gpu_{sink, source, clock, sites_} {}
 
 void Decoder::decode(Bytes records, Thread& thread) {
@@ -42,6 +44,7 @@ bool Decoder::dispatch(spool::RecordType type, Bytes record, Thread& thread) {
   using Type = spool::RecordType;
   switch (type) {
     case Type::site: return take_and_add<spool::SiteRecord>(record, thread);
+    case Type::note: return take_and_add<spool::NoteRecord>(record, thread);
     case Type::step: return take_and_add<spool::StepRecord>(record, thread);
     case Type::compile: return take_and_add<spool::CompileRecord>(record, thread);
     case Type::gpu: return take_and_add<spool::GpuRecord>(record, thread);
@@ -54,7 +57,27 @@ bool Decoder::dispatch(spool::RecordType type, Bytes record, Thread& thread) {
 }
 
 bool Decoder::add(const spool::SiteRecord& record, Bytes tail, Thread&) {
-  return sites_.define(record, tail);
+  return sites_.define(record, tail, dialect_.get());
+}
+
+bool Decoder::add(const spool::NoteRecord& record, Bytes tail, Thread&) {
+  if (record.key_bytes > tail.size() || record.text_bytes > tail.size() - record.key_bytes)
+    return false;
+  trace::Catalog& catalog = sink_->catalog();
+  const auto text_of = [&](Bytes bytes) { return catalog[catalog.intern(as_text(bytes))]; };
+  const std::string_view key = text_of(tail.first(record.key_bytes));
+  const std::string_view text = text_of(tail.subspan(record.key_bytes, record.text_bytes));
+  if (key == "framework") adopt_framework(text);
+  if (!key.empty()) return apply_fact(catalog.sources[source_], key, text);
+  note_omission(catalog.sources[source_], text);
+  if (settings_.tell_omission) settings_.tell_omission(text);
+  return true;
+}
+
+void Decoder::adopt_framework(std::string_view name) {
+  if (settings_.find_dialect) dialect_ = settings_.find_dialect(name, sink_->catalog());
+  memory_.wait_for_corrections();
+  steps_.expect_setup_of_any_kind();
 }
 
 // A compile, in the reserved lane, may name a thread before that has introduced itself.
@@ -90,6 +113,7 @@ bool Decoder::add(const spool::CompileRecord& record, Bytes tail, Thread&) {
   if (!end_ns) return clock_->is_early(record.end_ticks);
   std::optional<trace::Compile> compile = describe_compile(record, tail, sink_->catalog());
   if (!compile) return false;
+  if (dialect_) dialect_->explain(*compile);
   // One that began before the recording did is cut to it.
   compile->duration_ns = std::clamp<std::int64_t>(record.duration_ns, 0, *end_ns);
   compile->start_ns = *end_ns - compile->duration_ns;
@@ -108,7 +132,7 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
                    .thread = record.is_threadless != 0 ? threadless_track() : *thread,
                    .site = sites_.id(record.site),
                    .module = sites_.name(record.module)};
-  if (!tail.empty() && !operators_.describe(span, tail)) return false;
+  if (!tail.empty() && !operators_.describe(span, tail, dialect_.get())) return false;
   if (record.is_threadless == 0) gpu_.number(span);
   steps_.see_span(span);
   sink_->add(span);
@@ -161,6 +185,7 @@ void Decoder::apply_ordered_before(std::uint64_t order) {
 void Decoder::apply(const Ordered& event) {
   const std::int64_t time_ns = event.moment.time_ns;
   if (const auto* report = std::get_if<spool::StepRecord>(&event.record)) {
+    memory_.write_held();
     steps_.see_report(*report, time_ns, sink_->catalog()[sites_.name(report->name)]);
     return;
   }
@@ -200,6 +225,7 @@ std::optional<std::string_view> Decoder::add_open_span(std::uint32_t thread, ste
 
 void Decoder::finish() {
   apply_ordered_before(std::numeric_limits<std::uint64_t>::max());
+  memory_.write_held();
   gpu_.finish();
 }
 

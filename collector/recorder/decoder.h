@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <variant>
@@ -9,6 +10,7 @@
 #include "collector/probe/spool/records.h"
 #include "collector/recorder/bytes.h"
 #include "collector/recorder/gpu_decoder.h"
+#include "collector/recorder/job_settings.h"
 #include "collector/recorder/memory_ledger.h"
 #include "collector/recorder/operator_details.h"
 #include "collector/recorder/site_map.h"
@@ -33,7 +35,8 @@ struct OpenOperations {
 // in the source's health.
 class Decoder {
  public:
-  Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock, StepRange* step_range);
+  Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
+          const JobSettings& settings);
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
@@ -67,6 +70,7 @@ class Decoder {
   template <class Record>
   bool take_and_add(Bytes bytes, Thread& thread);
   bool add(const spool::SiteRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::NoteRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::ThreadRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::SpanRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::CounterRecord& record, Bytes tail, Thread& thread);
@@ -80,11 +84,14 @@ class Decoder {
   trace::ThreadId thread_id(std::uint32_t thread);
   trace::ThreadId threadless_track();
   void apply(const Ordered& event);
+  void adopt_framework(std::string_view name);
   void count_damage();
 
   trace::Sink* sink_;
   trace::SourceId source_;
   const TickClock* clock_;
+  JobSettings settings_;
+  std::unique_ptr<trace::Dialect> dialect_;  // Null unless the process names a framework with one.
   SiteMap sites_;
   OperatorDetails operators_;
   MemoryLedger memory_;

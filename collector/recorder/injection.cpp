@@ -18,4 +18,14 @@ Injection plan_injection(const Injector& injector) {
   return {.variable = plug_in ? name + '=' + plug_in->string() : ""};
 }
 
+std::optional<std::string> python_path_variable() {
+  const std::filesystem::path folder = plug_in_folder() / "stepscope" / "python";
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(folder, ignored)) return std::nullopt;
+  const char* theirs = std::getenv("PYTHONPATH");
+  // An empty entry would stand for the working folder.
+  const bool has_theirs = theirs != nullptr && *theirs != '\0';
+  return "PYTHONPATH=" + folder.string() + (has_theirs ? ':' + std::string{theirs} : "");
+}
+
 }  // namespace stepscope::recorder

@@ -1,7 +1,8 @@
 // How a program that knows nothing of stepscope comes to load it: the CUDA driver and NVTX each
-// open the library that a variable names.
+// open the library that a variable names, and Python runs a module that it finds on its path.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,5 +23,8 @@ struct Injection {
 };
 
 Injection plan_injection(const Injector& injector);
+
+// "PYTHONPATH=...", with our package before what the user has there. None if it is not installed.
+std::optional<std::string> python_path_variable();
 
 }  // namespace stepscope::recorder

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #include "trace/error.h"
@@ -21,7 +22,8 @@ std::string failure_of(std::int64_t pid, const std::string& cause) {
 
 }  // namespace
 
-JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path, StepRange* step_range)
+JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path,
+                            const JobSettings& settings)
     : path{spool_path},
       file{spool_path},
       watch{static_cast<pid_t>(file.identity().pid)},
@@ -29,11 +31,11 @@ JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path, StepR
                file.identity(),
                {.view = file.view(), .start = file.identity().created},
                spool::outside_reader,
-               step_range} {}
+               settings} {}
 
 JobRecorder::JobRecorder(trace::Sink& sink, const SpoolFolder& folder,
-                         const spool::Identity& command, StepRange* step_range)
-    : sink_{&sink}, folder_{&folder}, command_{command}, step_range_{step_range} {}
+                         const spool::Identity& command, JobSettings settings)
+    : sink_{&sink}, folder_{&folder}, command_{command}, settings_{std::move(settings)} {}
 
 void JobRecorder::poll() {
   open_new_spools();
@@ -63,7 +65,7 @@ void JobRecorder::open_new_spools() {
     }
     found_probe_ = true;
     try {
-      if (problem.empty()) members_.emplace_back(*sink_, path, step_range_);
+      if (problem.empty()) members_.emplace_back(*sink_, path, settings_);
     } catch (const trace::Error& error) {
       problem = error.what();
     }
@@ -97,8 +99,12 @@ ProcessWatch::Fate JobRecorder::fate_of(const Member& member) const {
 }
 
 // Empty if the process exited or is still running.
-std::string JobRecorder::cause_of_death(const Member& member, const ProcessWatch::Fate& fate,
+std::string JobRecorder::cause_of_death(Member& member, const ProcessWatch::Fate& fate,
                                         bool was_in_span) {
+  // A loader dismisses its workers in the middle of batches that nobody will ask for.
+  const bool may_be_dismissed = member.recorder.source().metadata.contains("loader_worker");
+  if (may_be_dismissed && (!fate.wait_status || exit_status_of(*fate.wait_status) == 128 + SIGTERM))
+    return {};
   if (fate.wait_status) return describe_death(*fate.wait_status);
   // A forked child leaves through _exit, which the probe cannot see.
   const bool seems_done = member.file.identity().forked != 0 && !was_in_span;

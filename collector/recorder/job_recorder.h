@@ -22,7 +22,7 @@ class JobRecorder {
  public:
   // `command` is the process that the others descend from.
   JobRecorder(trace::Sink& sink, const SpoolFolder& folder, const spool::Identity& command,
-              StepRange* step_range);
+              JobSettings settings);
 
   // Opens new spools, drains all, and finishes those whose process is gone.
   void poll();
@@ -33,7 +33,7 @@ class JobRecorder {
 
  private:
   struct Member {
-    Member(trace::Sink& sink, const std::filesystem::path& spool_path, StepRange* step_range);
+    Member(trace::Sink& sink, const std::filesystem::path& spool_path, const JobSettings& settings);
 
     std::filesystem::path path;
     SpoolFile file;
@@ -44,14 +44,14 @@ class JobRecorder {
   void open_new_spools();
   void retire(Member& member);
   ProcessWatch::Fate fate_of(const Member& member) const;
-  static std::string cause_of_death(const Member& member, const ProcessWatch::Fate& fate,
+  static std::string cause_of_death(Member& member, const ProcessWatch::Fate& fate,
                                     bool was_in_span);
   trace::Source& command_source();
 
   trace::Sink* sink_;
   const SpoolFolder* folder_;
   spool::Identity command_;
-  StepRange* step_range_;
+  JobSettings settings_;
   std::optional<int> command_status_;
   std::optional<trace::SourceId> command_source_;
   std::list<Member> members_;

@@ -11,6 +11,8 @@ using trace::MemoryAction;
 
 // More than any device has, and so little that no total can be made to overflow.
 constexpr std::int64_t most_bytes = std::int64_t{1} << 56;
+// For a process that goes long without a step.
+constexpr std::size_t most_held = 1 << 19;
 
 trace::Category category_of(std::uint8_t category) {
   static_assert(static_cast<int>(trace::Category::unknown) == STEPSCOPE_CATEGORY_UNKNOWN);
@@ -20,7 +22,7 @@ trace::Category category_of(std::uint8_t category) {
 }  // namespace
 
 bool MemoryLedger::apply(const spool::MemoryRecord& record, Moment moment) {
-  if (record.change > MemoryChange::out_of_memory || record.device < STEPSCOPE_DEVICE_CPU ||
+  if (record.change > MemoryChange::correct_category || record.device < STEPSCOPE_DEVICE_CPU ||
       record.bytes > most_bytes) {
     return false;
   }
@@ -50,6 +52,9 @@ bool MemoryLedger::apply(const spool::MemoryRecord& record, Moment moment) {
     case MemoryChange::recategorize:
       if (is_known) recategorize(device, *known, block.category);
       break;
+    case MemoryChange::correct_category:
+      if (is_known) correct(device, *known, block.category);
+      break;
     case MemoryChange::free:
       if (is_known) remove(device, known);
       break;
@@ -61,7 +66,7 @@ bool MemoryLedger::apply(const spool::MemoryRecord& record, Moment moment) {
     case MemoryChange::out_of_memory: {
       trace::MemoryEvent failure = event(device, MemoryAction::out_of_memory, {0, block});
       failure.address = trace::absent;
-      sink_->add(failure);
+      write(failure);
       break;
     }
     default: reserve(device, record.bytes);
@@ -87,14 +92,17 @@ MemoryLedger::Device& MemoryLedger::device_of(stepscope_device index) {
 }
 
 void MemoryLedger::add(Device& device, const Blocks::value_type& block, MemoryAction action) {
-  if (device.total_bytes > most_bytes || !device.blocks.insert(block).second) return;
+  if (device.total_bytes > most_bytes) return;
+  const auto [added, is_new] = device.blocks.insert(block);
+  if (!is_new) return;
+  added->second.first_event = written_events_ + held_.size();
   device.total_bytes += block.second.bytes;
-  sink_->add(event(device, action, block));
+  write(event(device, action, block));
 }
 
 MemoryLedger::Blocks::iterator MemoryLedger::remove(Device& device, Blocks::iterator block) {
   device.total_bytes -= block->second.bytes;
-  sink_->add(event(device, MemoryAction::free, *block));
+  write(event(device, MemoryAction::free, *block));
   return device.blocks.erase(block);
 }
 
@@ -104,13 +112,34 @@ void MemoryLedger::recategorize(Device& device, Blocks::value_type& block,
   if (previous == category) return;
   trace::MemoryEvent change = event(device, MemoryAction::recategorize, block);
   change.previous_category = previous;
-  sink_->add(change);
+  block.second.first_event = written_events_ + held_.size();
+  write(change);
+}
+
+// Once the block's event is written, all that is left is to change its category from now on.
+void MemoryLedger::correct(Device& device, Blocks::value_type& block, trace::Category category) {
+  if (block.second.first_event < written_events_) {
+    recategorize(device, block, category);
+  } else {
+    held_[block.second.first_event - written_events_].category = block.second.category = category;
+  }
+}
+
+void MemoryLedger::write(const trace::MemoryEvent& event) {
+  held_.push_back(event);
+  if (!holds_events_ || held_.size() == most_held) write_held();
+}
+
+void MemoryLedger::write_held() {
+  for (const trace::MemoryEvent& event : held_) sink_->add(event);
+  written_events_ += held_.size();
+  held_.clear();
 }
 
 void MemoryLedger::reserve(Device& device, std::int64_t bytes) {
   if (bytes < 0 || bytes == device.reserved_bytes) return;
   device.reserved_bytes = bytes;
-  sink_->add(event(device, MemoryAction::reserve));
+  write(event(device, MemoryAction::reserve));
 }
 
 // Removes what is gone before it adds what is new, so that the repair makes no false peak.

@@ -26,6 +26,10 @@ class MemoryLedger {
   // Takes records in the order in which they happened. Returns false for a damaged one.
   bool apply(const spool::MemoryRecord& record, Moment moment);
 
+  // From now on events are held, so that a block's category can still be corrected from its start.
+  void wait_for_corrections() { holds_events_ = true; }
+  void write_held();
+
   // The live bytes of the fullest device, or `absent` before any memory was reported.
   std::int64_t fullest_device_bytes() const;
 
@@ -35,7 +39,8 @@ class MemoryLedger {
     trace::Category category = trace::Category::unknown;
     trace::SiteId owner{};
     trace::TextId module{};
-    std::uint64_t census = 0;  // The latest that had begun when the block was last seen.
+    std::uint64_t census = 0;       // The latest that had begun when the block was last seen.
+    std::uint64_t first_event = 0;  // The number of the one that gave it its category.
   };
 
   using Blocks = std::unordered_map<std::uint64_t, Block>;
@@ -52,6 +57,8 @@ class MemoryLedger {
   void add(Device& device, const Blocks::value_type& block, trace::MemoryAction action);
   Blocks::iterator remove(Device& device, Blocks::iterator block);
   void recategorize(Device& device, Blocks::value_type& block, trace::Category category);
+  void correct(Device& device, Blocks::value_type& block, trace::Category category);
+  void write(const trace::MemoryEvent& event);
   void reserve(Device& device, std::int64_t bytes);
   void settle_census(Device& device);
   trace::MemoryEvent event(const Device& device, trace::MemoryAction action) const;
@@ -65,6 +72,9 @@ class MemoryLedger {
   Moment now_;
   std::uint64_t census_ = 0;
   bool frees_were_lost_ = false;
+  bool holds_events_ = false;
+  std::vector<trace::MemoryEvent> held_;
+  std::uint64_t written_events_ = 0;
 };
 
 }  // namespace stepscope::recorder

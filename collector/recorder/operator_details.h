@@ -5,7 +5,7 @@
 #include "collector/recorder/bytes.h"
 #include "collector/recorder/site_map.h"
 #include "collector/recorder/tail_cache.h"
-#include "trace/catalog.h"
+#include "trace/dialect.h"
 
 namespace stepscope::recorder {
 
@@ -16,7 +16,8 @@ class OperatorDetails {
       : catalog_{&catalog}, sites_{&sites} {}
 
   // Sets the span's sequence and arguments. Returns false if the tail is damaged.
-  bool describe(trace::Span& span, Bytes tail);
+  // `dialect`, unless null, gives the costs that are missing.
+  bool describe(trace::Span& span, Bytes tail, trace::Dialect* dialect);
 
  private:
   std::optional<trace::ArgumentsId> decode(const spool::OperatorDetail& detail, Bytes inputs);

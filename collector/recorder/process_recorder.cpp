@@ -69,7 +69,7 @@ void end_source(trace::Source& source, std::string_view failure) {
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                                  const spool::Attachment& attachment, std::uint32_t reader,
-                                 StepRange* step_range)
+                                 const JobSettings& settings)
     : sink_{&sink},
       source_{add_source(sink.catalog(), identity)},
       header_{attachment.view.header},
@@ -77,7 +77,7 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& ident
       dropped_seen_{attachment.dropped_before},
       clock_{attachment.start},
       reader_{attachment.view, reader},
-      decoder_{sink, source_, clock_, step_range} {
+      decoder_{sink, source_, clock_, settings} {
   source().clock_base_ns = attachment.start.unix_ns;
   const std::int64_t age_ns = spool::read_clock_ns(CLOCK_MONOTONIC) - attachment.start.monotonic_ns;
   std::this_thread::sleep_for(std::chrono::nanoseconds{calibration_ns - age_ns});

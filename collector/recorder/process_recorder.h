@@ -25,7 +25,7 @@ class ProcessRecorder {
   // `identity` is a checked copy of the spool's. `reader` is our bit in the chunks' states.
   ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                   const spool::Attachment& attachment, std::uint32_t reader,
-                  StepRange* step_range = nullptr);
+                  const JobSettings& settings = {});
 
   void drain();
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <exception>
 #include <optional>
+#include <set>
 
 #include "collector/probe/spool/gpu_plug_in.h"
 #include "collector/probe/spool/launcher.h"
@@ -42,6 +43,7 @@ std::vector<std::string> job_variables(const RecordOptions& options, const Spool
     if (!injection.conflict.empty()) options.tell_user(injection.conflict);
   };
   inject(nvtx_injector);
+  if (const auto path = python_path_variable()) variables.push_back(*path);
   if (options.leaves_gpu_untraced) {
     variables.push_back(std::string{cupti::switch_variable} + "=0");
   } else {
@@ -55,8 +57,15 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;
   if (!options.step_range.empty()) step_range.emplace(options.step_range);
-  JobRecorder recorder{sink, folder, identify(options.command, job),
-                       step_range ? &*step_range : nullptr};
+  std::set<std::string, std::less<>> omissions;  // Each process of a job has the same.
+  JobRecorder recorder{sink,
+                       folder,
+                       identify(options.command, job),
+                       {.step_range = step_range ? &*step_range : nullptr,
+                        .find_dialect = options.find_dialect,
+                        .tell_omission = [&](std::string_view message) {
+                          if (omissions.emplace(message).second) options.tell_user(message);
+                        }}};
   ProcessWatch::Fate fate;
   for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
     next_poll = Clock::now() + poll_interval;
@@ -68,7 +77,8 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder
 
   if (!recorder.found_probe()) {
     options.tell_user(options.command[0] +
-                      " never loaded the probe, so the trace has no events: it did not start CUDA "
+                      " never loaded the probe, so the trace has no events: it did not import "
+                      "torch with the PYTHONPATH that it was given, start CUDA "
                       "or call NVTX, and is not built on the engine or stepscope::probe; see "
                       "`stepscope doctor`");
   } else if (const auto absence = step_range ? step_range->explain_absence() : std::nullopt) {
@@ -76,6 +86,7 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder
   }
   for (const trace::Source& source : sink.catalog().sources) {
     for (const trace::HealthIssue& issue : source.health) {
+      if (issue.code == trace::HealthCode::omitted) continue;
       options.tell_user(std::string{trace::name_of(issue.code)} + " (" +
                         std::to_string(issue.count) + "): " + issue.message);
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/probe/spool/layout.h"
+#include "trace/dialect.h"
 
 namespace stepscope::recorder {
 
@@ -18,6 +19,7 @@ struct RecordOptions {
   bool leaves_gpu_untraced = false;
   std::size_t spool_bytes = spool::default_bytes;
   std::function<void(std::string_view)> tell_user;
+  trace::FindDialect find_dialect;
 };
 
 // Runs the command with recording on, and returns the exit code that a shell would give it. Throws

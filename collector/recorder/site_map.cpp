@@ -22,19 +22,22 @@ trace::Role role_of(std::uint32_t role) {
 
 }  // namespace
 
-bool SiteMap::define(const spool::SiteRecord& record, Bytes text) {
+bool SiteMap::define(const spool::SiteRecord& record, Bytes text, const trace::Dialect* dialect) {
   const std::uint32_t index = spool::index_of(record.site);
   if (index > spool::max_sites ||
       std::size_t{record.name_bytes} + record.file_bytes > text.size()) {
     return false;
   }
   if (index >= ids_.size()) ids_.resize(index + 1);
-  ids_[index] = catalog_->intern(trace::Site{
+  trace::Site site{
       .name = catalog_->intern(as_text(text.first(record.name_bytes))),
       .kind = kind_of(record.site),
       .role = role_of(record.role),
       .file = catalog_->intern(as_text(text.subspan(record.name_bytes, record.file_bytes))),
-      .line = record.line});
+      .line = record.line};
+  if (dialect != nullptr && site.role == trace::Role::none && trace::is_operation(site.kind))
+    site.role = dialect->role_of((*catalog_)[site.name]);
+  ids_[index] = catalog_->intern(site);
   return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "collector/probe/spool/records.h"
 #include "collector/recorder/bytes.h"
-#include "trace/catalog.h"
+#include "trace/dialect.h"
 
 namespace stepscope::recorder {
 
@@ -13,8 +13,9 @@ class SiteMap {
  public:
   explicit SiteMap(trace::Catalog& catalog) : catalog_{&catalog} {}
 
-  // Returns false if the record is damaged.
-  bool define(const spool::SiteRecord& record, Bytes text);
+  // Returns false if the record is damaged. `dialect`, unless null, gives the roles that are
+  // missing.
+  bool define(const spool::SiteRecord& record, Bytes text, const trace::Dialect* dialect);
 
   // Site 0 is none. A site whose name never arrived is "(unnamed)".
   trace::SiteId id(stepscope_site site) const;

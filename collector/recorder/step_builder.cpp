@@ -12,13 +12,6 @@ constexpr std::size_t most_listed_sources = 1000;
 // No number that the probe gives to a source.
 constexpr std::uint32_t range_source = ~0U;
 
-// Filling, copying and viewing tensors is how a model is set up, long before its first step.
-bool begins_training(const trace::Site& site) {
-  if (site.role == Role::loader_wait) return true;
-  return site.kind == trace::Kind::op && site.role != Role::fill && site.role != Role::copy &&
-         site.role != Role::view;
-}
-
 void keep_earliest(std::optional<std::int64_t>& earliest_ns, std::int64_t time_ns) {
   earliest_ns = std::min(earliest_ns.value_or(time_ns), time_ns);
 }
@@ -30,10 +23,23 @@ StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, StepRange* s
   if (step_range != nullptr) ranges_.emplace(sink, source, *step_range);
 }
 
+// Filling, copying and viewing tensors is how a model is set up, long before its first step. Where
+// any operator may be part of that, only a module or a phase of the loop shows training.
+bool StepBuilder::begins_training(const trace::Span& span) const {
+  const trace::Site& site = sink_->catalog()[span.site];
+  if (site.role == Role::loader_wait) return true;
+  if (!setup_is_marked_) {
+    return span.module != trace::TextId{} || site.role == Role::compile ||
+           site.role == Role::zero_grad || site.role == Role::backward_pass;
+  }
+  if (site.kind != trace::Kind::op) return false;
+  return site.role != Role::fill && site.role != Role::copy && site.role != Role::view;
+}
+
 void StepBuilder::see_span(const trace::Span& span) {
   const trace::Site& site = sink_->catalog()[span.site];
   keep_earliest(first_span_ns_, span.start_ns);
-  if (begins_training(site)) keep_earliest(first_work_ns_, span.start_ns);
+  if (begins_training(span)) keep_earliest(first_work_ns_, span.start_ns);
   if (site.role == Role::loader_wait) {
     add_wait(loader_waits_, &trace::Step::loader_wait_ns, {span.start_ns, span.end_ns()});
   }

@@ -20,6 +20,9 @@ class StepBuilder {
   // Once a range matches `step_range`, unless that is null, such ranges are the only steps.
   StepBuilder(trace::Sink& sink, trace::SourceId source, StepRange* step_range = nullptr);
 
+  // The framework does not tell which operators only set a model up.
+  void expect_setup_of_any_kind() { setup_is_marked_ = false; }
+
   // These two come in any order, but before the reports that follow them.
   void see_span(const trace::Span& span);
   void see_compile(const trace::Compile& compile);
@@ -36,6 +39,7 @@ class StepBuilder {
     std::int64_t end_ns;
   };
 
+  bool begins_training(const trace::Span& span) const;
   void see_range(const trace::Span& span);
   bool ranges_are_steps() const { return ranges_ && ranges_->has_begun(); }
 
@@ -59,6 +63,7 @@ class StepBuilder {
 
   std::optional<std::int64_t> first_span_ns_;
   std::optional<std::int64_t> first_work_ns_;  // The first batch request or forward operator.
+  bool setup_is_marked_ = true;
   std::int64_t peak_bytes_ = trace::absent;
   std::int64_t peak_since_work_bytes_ = trace::absent;
 

@@ -19,6 +19,7 @@ double element_bytes_of(std::string_view dtype) {
       {"i32", 4},
       {"i16", 2},
       {"i8", 1},
+      {"f8", 1},
       {"u8", 1},
       {"bool", 1},
   });

@@ -10,6 +10,8 @@ if(TARGET stepscope_nvtx)
   add_subdirectory(nvtx)
 endif()
 
+add_subdirectory(pytorch)
+
 # Programs for tests/cli/test_record.py to record.
 stepscope_executable(c_client FOLDER tests
   SOURCES c_client.c LIBRARIES stepscope::probe Threads::Threads)

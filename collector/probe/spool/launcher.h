@@ -28,6 +28,7 @@ inline Placement placement_from_environment() {
   // Innermost launcher first: torchrun is often started by mpirun, and mpirun by Slurm.
   constexpr std::pair<const char*, const char*> launchers[]{
       {"RANK", "WORLD_SIZE"},
+      {"STEPSCOPE_RANK", "STEPSCOPE_WORLD_SIZE"},  // From a parent that learnt its own rank late.
       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
       {"PMI_RANK", "PMI_SIZE"},
       {"SLURM_PROCID", "SLURM_NTASKS"},

@@ -18,7 +18,8 @@ enum class RecordType : std::uint16_t {
   counter,
   memory,
   compile,
-  gpu
+  gpu,
+  note
 };
 
 struct RecordHead {
@@ -46,6 +47,14 @@ struct SiteRecord {
   std::uint32_t line;
   std::uint32_t name_bytes;
   std::uint32_t file_bytes;
+};
+
+// The tail is the key of a fact about the process, then its text. With no key, it is an omission.
+struct NoteRecord {
+  static constexpr auto type = RecordType::note;
+  RecordHead head;
+  std::uint32_t key_bytes;
+  std::uint64_t text_bytes;
 };
 
 // One report of one source of steps.
@@ -136,6 +145,7 @@ enum class MemoryChange : std::uint8_t {
   live_block,
   census_done,
   out_of_memory,
+  correct_category,
 };
 
 struct MemoryRecord {

@@ -19,7 +19,7 @@ stepscope_pytest(cupti_cuda12 test_cuda12.py)
 set_property(TEST cupti_cuda12 APPEND PROPERTY ENVIRONMENT STEPSCOPE_CXX=${CMAKE_CXX_COMPILER})
 
 if(STEPSCOPE_HAS_CUDA)
-  stepscope_executable(cuda_client FOLDER tests LIBRARIES stepscope::recorder)
+  stepscope_executable(cuda_client FOLDER tests LIBRARIES stepscope::recorder ${CMAKE_DL_LIBS})
   stepscope_rig_kernels(cuda_client cuda_client.cu)
   add_dependencies(cuda_client stepscope_rig_cupti stepscope_rig_driver)
   stepscope_pytest(cupti_on_rig test_on_rig.py)

@@ -1,6 +1,7 @@
 // A CUDA program for test_on_rig.py to record: cuda_client SCENE [TRACE...]. With traces, it
 // records itself into each in turn.
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -111,6 +112,20 @@ void leave_without_sync() {
   std::exit(0);
 }
 
+// As PyTorch's hooks do when the program starts torch.profiler, which then subscribes.
+void make_way_for_profiler() {
+  train();
+  void* plug_in = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+  reinterpret_cast<void (*)(const char*)>(dlsym(plug_in, "stepscope_cupti_hand_over"))(
+      "it is taken");
+  using Subscribe = int (*)(void**, void*, void*);
+  const auto subscribe =
+      reinterpret_cast<Subscribe>(dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiSubscribe"));
+  void* subscriber = nullptr;
+  if (subscribe(&subscriber, nullptr, nullptr) != 0) std::exit(1);
+  train();
+}
+
 // It waits for a line on standard input.
 void die() {
   train();
@@ -125,6 +140,7 @@ int main(int count_of_words, char** words) {
                                                  {"replay", replay},
                                                  {"fork", fork_in_between},
                                                  {"no-sync", leave_without_sync},
+                                                 {"hand-over", make_way_for_profiler},
                                                  {"die", die}};
   const auto scene = scenes.at(words[1]);
   if (count_of_words == 2) scene();

@@ -106,6 +106,12 @@ def test_a_recording_inside_record_takes_nothing_from_it(record, client, trace, 
         assert sql(path, HEALTH) == []
 
 
+def test_cupti_is_handed_to_the_programs_own_profiler(record, client, trace, sql):
+    assert "it is taken" in record(client, "hand-over")
+    assert sql(trace, KERNELS) == TRAINED
+    assert [row["code"] for row in sql(trace, HEALTH)] == ["missing-gpu-records"]
+
+
 def test_recording_loads_no_cuda_into_a_program_that_uses_none(bin_dir, on_rig, trace):
     loaded = on_rig(bin_dir / "tests" / "api_client", trace, LD_DEBUG="libs")
     started = [line for line in loaded.splitlines() if "calling init" in line]

@@ -87,6 +87,11 @@ typedef struct stepscope_range {
 STEPSCOPE_API stepscope_range stepscope_start_range(stepscope_site site);
 STEPSCOPE_API void stepscope_end_range(stepscope_range range);
 
+// A span of this thread that stepscope_end passes over. The same thread ends it, whatever has begun
+// since.
+STEPSCOPE_API stepscope_range stepscope_begin_loose(stepscope_site site);
+STEPSCOPE_API void stepscope_end_loose(stepscope_range range);
+
 typedef enum stepscope_dtype {
   STEPSCOPE_DTYPE_UNKNOWN,
   STEPSCOPE_DTYPE_F32,
@@ -96,7 +101,15 @@ typedef enum stepscope_dtype {
   STEPSCOPE_DTYPE_U8,
   STEPSCOPE_DTYPE_BOOL,
   STEPSCOPE_DTYPE_F64,
-  STEPSCOPE_DTYPE_I32
+  STEPSCOPE_DTYPE_I32,
+  STEPSCOPE_DTYPE_I16,
+  STEPSCOPE_DTYPE_I8,
+  STEPSCOPE_DTYPE_F8,
+  STEPSCOPE_DTYPE_C64,
+  STEPSCOPE_DTYPE_C128,
+  // Inputs that are not one tensor.
+  STEPSCOPE_DTYPE_SETTING = 64,  // Its sizes are its values, such as a convolution's strides.
+  STEPSCOPE_DTYPE_LIST           // Its one size says how many of the next inputs are in it.
 } stepscope_dtype;
 
 typedef struct stepscope_tensor {
@@ -120,14 +133,26 @@ typedef struct stepscope_operator {
   int64_t bytes;  // Each input read and each output written once; negative if unknown.
   // For a backward operator, its forward one. It and all inside it belong to that one's module.
   const stepscope_origin* forward;
+  stepscope_site module;  // For any other. 0 stands for the innermost one that is open.
 } stepscope_operator;
 
-// Opens a span that belongs to the innermost open module. Close it with stepscope_end.
+// Opens a span. Close it with stepscope_end.
 STEPSCOPE_API stepscope_origin stepscope_begin_operator(const stepscope_operator* description);
+
+// Names the forward operator of the innermost open span, a backward one from stepscope_begin.
+STEPSCOPE_API void stepscope_tie_to_forward(const stepscope_origin* forward);
 
 STEPSCOPE_API void stepscope_counter(stepscope_site site, double value);
 
 STEPSCOPE_API void stepscope_name_thread(const char* name);
+
+// A fact about this process and the children that it forks. "rank" and "world_size" overrule the
+// environment. "framework", given before any site, says whose names the sites have. Other keys
+// become the source's metadata.
+STEPSCOPE_API void stepscope_describe_process(const char* key, const char* value);
+
+// Tells the user, and the trace's health, of something that goes unrecorded and why.
+STEPSCOPE_API void stepscope_report_omission(const char* message);
 
 // Steps. Each source keeps its own count, and the job's step is their maximum.
 
@@ -136,6 +161,9 @@ STEPSCOPE_API void stepscope_step(void);
 
 // Reports that an optimizer has finished an update. `instance` tells optimizers apart.
 STEPSCOPE_API void stepscope_optimizer_step(uint64_t instance, const char* name);
+
+// Reports a step of any other source. It shares its instances with the optimizers.
+STEPSCOPE_API void stepscope_source_step(uint64_t instance, const char* name);
 
 // Reports that the training loop is done with a batch: it asks for the next, or leaves the loop.
 // Batches are the steps only in a job where nothing else counts.
@@ -204,6 +232,10 @@ STEPSCOPE_API void stepscope_allocate(stepscope_device device, const void* addre
                                       stepscope_category category);
 STEPSCOPE_API void stepscope_recategorize(stepscope_device device, const void* address,
                                           stepscope_category category);
+// The block has had this category all along. In a process that names its "framework", that reaches
+// back to the last step.
+STEPSCOPE_API void stepscope_correct_category(stepscope_device device, const void* address,
+                                              stepscope_category category);
 // Call it before the address can be handed out again.
 STEPSCOPE_API void stepscope_free(stepscope_device device, const void* address);
 // All that the allocator now holds from the system, cached blocks and rounding included.
@@ -212,7 +244,7 @@ STEPSCOPE_API void stepscope_reserved(stepscope_device device, int64_t total_byt
 STEPSCOPE_API void stepscope_out_of_memory(stepscope_device device, int64_t requested_bytes);
 
 // An allocator registers a census, which the probe calls when a recording starts and after events
-// were dropped, and never from inside one of the five calls above. While it holds its lock, the
+// were dropped, and never from inside one of the six calls above. While it holds its lock, the
 // allocator calls stepscope_live_block for each live block and then stepscope_census_done.
 typedef void (*stepscope_census)(void* allocator);
 STEPSCOPE_API void stepscope_add_allocator(stepscope_census census, void* allocator);

@@ -1,0 +1,39 @@
+// The live blocks of every device, and what each is for. PyTorch allocates first and shows the
+// purpose later, so a block starts with the category of its operator and is corrected.
+#pragma once
+
+#include <stepscope/probe.h>
+
+#include <cstdint>
+
+namespace stepscope::bridge {
+
+struct Address {
+  stepscope_device device = STEPSCOPE_DEVICE_CPU;
+  const void* pointer = nullptr;
+
+  bool operator==(const Address& other) const {
+    return device == other.device && pointer == other.pointer;
+  }
+};
+
+// For a Call.
+std::uint64_t next_call_number();
+
+void start_counting_blocks();
+
+// What an allocator reports. None of these throws.
+void note_allocation(Address address, std::int64_t bytes) noexcept;
+void note_free(Address address) noexcept;
+void note_reserved_change(stepscope_device device, std::int64_t bytes) noexcept;
+
+// `unknown` also for a block that is not listed.
+stepscope_category category_at(Address address);
+// Does nothing to a block that is known to be something more specific. False if it is not listed.
+bool learn_category(Address address, stepscope_category category);
+
+// Memory that no allocator reports, such as a mapped file or what a worker has shared.
+void add_foreign(Address address, std::int64_t bytes, stepscope_category category);
+void remove_foreign(Address address);
+
+}  // namespace stepscope::bridge

@@ -1,0 +1,130 @@
+#include "callers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "shared.h"
+
+namespace stepscope::bridge {
+namespace {
+
+// Is given the modules that are being called and the first arguments of the other frames, both
+// innermost first. Returns false if it will name no more.
+using NameModules = bool (*)(const void* const* called, std::size_t called_count,
+                             const void* const* arguments, std::size_t argument_count);
+
+struct Files {
+  std::vector<std::string> library_marks;
+  std::set<std::string> of_user;
+};
+
+using ModuleSites = std::unordered_map<const void*, stepscope_site>;
+
+std::atomic<const void*> module_call_code{nullptr};  // Null while frames are not to be read.
+std::atomic<NameModules> name_modules{nullptr};
+
+Place look_up_place(const python_position& position) {
+  char buffer[4096];
+  const std::string file{buffer, python_file_at(&position, buffer, sizeof buffer)};
+  const int line = python_line_at(&position);
+  const Shared<Files> files;
+  const auto marks_it = [&](const std::string& mark) { return file.find(mark) != file.npos; };
+  if (line == 0 || std::any_of(files->library_marks.begin(), files->library_marks.end(), marks_it))
+    return {};
+  return {files->of_user.insert(file).first->c_str(), static_cast<std::uint32_t>(line)};
+}
+
+stepscope_site known_site(const void* module) {
+  const Shared<ModuleSites> sites;
+  const auto found = sites->find(module);
+  return found != sites->end() ? found->second : 0;
+}
+
+void ask_for_names(const python_frame* frame) {
+  const NameModules ask = name_modules;
+  if (ask == nullptr) return;
+  std::vector<const void*> called;
+  std::vector<const void*> arguments;
+  for (; frame != nullptr; frame = python_caller_of(frame)) {
+    const void* code = python_position_of(frame).code;
+    const void* argument = code != nullptr ? python_first_argument(frame) : nullptr;
+    if (argument != nullptr) (code == module_call_code ? called : arguments).push_back(argument);
+  }
+  if (!ask(called.data(), called.size(), arguments.data(), arguments.size()))
+    name_modules = nullptr;
+}
+
+}  // namespace
+
+const python_frame* innermost_frame() {
+  const bool is_open = module_call_code.load(std::memory_order_relaxed) != nullptr;
+  return is_open ? python_innermost_frame() : nullptr;
+}
+
+Caller Callers::find(const python_frame* innermost) {
+  Caller caller;
+  const void* module = nullptr;
+  const void* const call_code = module_call_code.load(std::memory_order_relaxed);
+  for (const python_frame* frame = innermost;
+       frame != nullptr && (module == nullptr || caller.place.file == nullptr);
+       frame = python_caller_of(frame)) {
+    const python_position position = python_position_of(frame);
+    if (position.code == nullptr) continue;
+    if (position.code == call_code && module == nullptr) module = python_first_argument(frame);
+    if (caller.place.file == nullptr) caller.place = place_at(position);
+  }
+  if (module == nullptr) return caller;
+  caller.module = known_site(module);
+  if (caller.module == 0) {
+    ask_for_names(innermost);
+    caller.module = known_site(module);
+  }
+  return caller;
+}
+
+bool Callers::is_in_module(const python_frame* innermost) {
+  const void* const call_code = module_call_code.load(std::memory_order_relaxed);
+  for (const python_frame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {
+    if (python_position_of(frame).code == call_code) return true;
+  }
+  return false;
+}
+
+Place Callers::place_at(const python_position& position) {
+  const std::uint64_t key = reinterpret_cast<std::uintptr_t>(position.code) + position.offset;
+  Known& known = known_[(key * 0x9e37'79b9'7f4a'7c15 >> 32) % known_.size()];
+  if (std::memcmp(&known.position, &position, sizeof position) != 0)
+    known = {position, look_up_place(position)};
+  return known.place;
+}
+
+extern "C" {
+
+// A file whose name holds this text is not the user's.
+STEPSCOPE_API void stepscope_bridge_add_library(const char* mark) {
+  Shared<Files>{}->library_marks.emplace_back(mark);
+}
+
+// `call_code` is that of the function through which modules are called, or null to stop.
+STEPSCOPE_API void stepscope_bridge_read_frames(const void* call_code, NameModules name) {
+  name_modules = name;
+  module_call_code = call_code;
+}
+
+// Site 0 forgets the module.
+STEPSCOPE_API void stepscope_bridge_name_module(const void* module, stepscope_site site) {
+  const Shared<ModuleSites> sites;
+  if (site == 0) {
+    sites->erase(module);
+  } else {
+    (*sites)[module] = site;
+  }
+}
+}
+
+}  // namespace stepscope::bridge

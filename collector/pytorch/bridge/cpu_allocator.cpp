@@ -1,0 +1,58 @@
+// Wraps PyTorch's CPU allocator. Its own reports go to one thread's profiler, and taking that place
+// would keep torch.profiler from starting.
+#include <c10/core/CPUAllocator.h>
+
+#include "blocks.h"
+
+namespace stepscope::bridge {
+namespace {
+
+c10::Allocator* wrapped_allocator = nullptr;
+c10::DeleterFnPtr wrapped_deleter = nullptr;
+
+void free_counted(void* pointer) {
+  if (pointer != nullptr) note_free({STEPSCOPE_DEVICE_CPU, pointer});
+  wrapped_deleter(pointer);
+}
+
+class CountingAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(std::size_t bytes) override {
+    c10::DataPtr data = allocate_or_report(bytes);
+    const bool is_counted = data.compare_exchange_deleter(wrapped_deleter, free_counted);
+    if (is_counted && data.get() != nullptr && stepscope_is_recording())
+      note_allocation({STEPSCOPE_DEVICE_CPU, data.get()}, static_cast<std::int64_t>(bytes));
+    return data;
+  }
+
+  c10::DeleterFnPtr raw_deleter() const override { return free_counted; }
+
+  void copy_data(void* to, const void* from, std::size_t bytes) const override {
+    wrapped_allocator->copy_data(to, from, bytes);
+  }
+
+ private:
+  static c10::DataPtr allocate_or_report(std::size_t bytes) {
+    try {
+      return wrapped_allocator->allocate(bytes);
+    } catch (const c10::Error&) {
+      stepscope_out_of_memory(STEPSCOPE_DEVICE_CPU, static_cast<std::int64_t>(bytes));
+      throw;
+    }
+  }
+};
+
+}  // namespace
+
+// Returns false if the allocator in use cannot be wrapped.
+extern "C" STEPSCOPE_API bool stepscope_bridge_watch_memory() {
+  start_counting_blocks();
+  wrapped_allocator = c10::GetCPUAllocator();
+  wrapped_deleter = wrapped_allocator->raw_deleter();
+  if (wrapped_deleter == nullptr) return false;
+  static auto* const allocator = new CountingAllocator;
+  c10::SetCPUAllocator(allocator);
+  return c10::GetCPUAllocator() == allocator;
+}
+
+}  // namespace stepscope::bridge

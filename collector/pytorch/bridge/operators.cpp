@@ -1,0 +1,143 @@
+// Turns the callbacks that torch.profiler is built on into spans. They come from every thread.
+#include <ATen/record_function.h>
+
+#include <algorithm>
+#include <atomic>
+#include <string>
+#include <string_view>
+
+#include "categories.h"
+#include "origins.h"
+#include "ranges.h"
+#include "shared.h"
+#include "storages.h"
+
+namespace stepscope::bridge {
+namespace {
+
+constexpr std::string_view node_wrapper_prefix = "autograd::engine::evaluate_function";
+constexpr std::string_view gradient_node_name = "torch::autograd::AccumulateGrad";
+
+std::atomic<bool> operators_are_off{false};
+
+stepscope_site site_named(stepscope_kind kind, std::string_view name, Place place = {}) {
+  return stepscope_site_of(kind, STEPSCOPE_ROLE_NONE, name.data(), name.size(), place.file,
+                           place.line);
+}
+
+// Each of these three ends by opening the span, so that one which throws leaves none open.
+
+void open_node_wrapper(std::string_view name, Call& call) {
+  call.number = next_call_number();
+  call.category = STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;
+  call.is_in_backward = call.awaits_node = true;
+  stepscope_begin(site_named(STEPSCOPE_KIND_BACKWARD, name));
+}
+
+void open_node(const at::RecordFunction& function, std::string_view name, Call* outer, Call& call,
+               Thread& thread) {
+  stepscope_origin forward{};
+  if (name == gradient_node_name) {
+    call.category = STEPSCOPE_CATEGORY_GRADIENT;
+  } else {
+    forward = Shared<Origins>{}->find({function.forwardThreadId(), function.seqNr()});
+    if (outer != nullptr && outer->awaits_node) stepscope_tie_to_forward(&forward);
+  }
+  if (outer != nullptr) outer->awaits_node = false;
+  describe_inputs(name, function.inputs(), thread);
+  stepscope_operator description{site_named(STEPSCOPE_KIND_BACKWARD, name),
+                                 static_cast<std::uint32_t>(thread.inputs.size()),
+                                 thread.inputs.data(), -1, -1};
+  description.forward = &forward;
+  stepscope_begin_operator(&description);
+}
+
+void open_operator(const at::RecordFunction& function, std::string_view name, const Call* outer,
+                   Call& call, Thread& thread) {
+  const Inputs inputs = function.inputs();
+  Caller caller;
+  if (outer == nullptr || outer->frame != call.frame) {
+    caller = thread.callers.find(call.frame);
+    call.number = next_call_number();
+    call.category = categorize_call(inputs, caller.module != 0, thread.activity, outer);
+    check_next_foreign_storage();
+  } else if (call.category == STEPSCOPE_CATEGORY_GRADIENT && name == "aten::detach") {
+    // A parameter without a gradient takes the incoming one over.
+    learn_inputs(inputs, STEPSCOPE_CATEGORY_GRADIENT);
+  }
+  describe_inputs(name, inputs, thread);
+  stepscope_operator description{site_named(STEPSCOPE_KIND_OPERATOR, name, caller.place),
+                                 static_cast<std::uint32_t>(thread.inputs.size()),
+                                 thread.inputs.data(), -1, -1};
+  description.module = caller.module;
+  const NodeId node{at::RecordFunction::currentThreadId(), function.seqNr()};
+  const stepscope_origin origin = stepscope_begin_operator(&description);
+  if (node.number >= 0) Shared<Origins>{}->remember(node, origin);
+}
+
+void open_call(const at::RecordFunction& function, Thread& thread) {
+  if (thread.calls.size() == thread.calls.capacity())
+    thread.calls.reserve(2 * thread.calls.size() + 64);
+  Call* outer = thread.calls.empty() ? nullptr : &thread.calls.back();
+  Call call = outer != nullptr ? *outer : Call{};
+  call.identity = &function;
+  call.frame = innermost_frame();
+  call.awaits_node = false;
+  const std::string_view name = function.name();
+  if (function.scope() == at::RecordScope::BACKWARD_FUNCTION) {
+    open_node(function, name, outer, call, thread);
+  } else if (name.substr(0, node_wrapper_prefix.size()) == node_wrapper_prefix) {
+    open_node_wrapper(name, call);
+  } else {
+    open_operator(function, name, outer, call, thread);
+  }
+  thread.calls.push_back(call);
+}
+
+void turn_off(const std::exception& error) {
+  if (operators_are_off.exchange(true)) return;
+  const std::string_view text = error.what();
+  const std::string cause{text.substr(0, text.find('\n'))};
+  stepscope_report_omission(("operators are not recorded from here on: " + cause).c_str());
+}
+
+std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
+  if (!stepscope_is_recording() || operators_are_off.load(std::memory_order_relaxed))
+    return nullptr;
+  try {
+    Thread& thread = Thread::current();
+    // The compiler runs operators on tensors that hold no data.
+    if (thread.activity == Activity::compiling) return nullptr;
+    close_ended_ranges(thread);
+    if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync())
+      return std::make_unique<Range>(function, thread);
+    open_call(function, thread);
+  } catch (const std::exception& error) {
+    turn_off(error);
+  }
+  return nullptr;
+}
+
+void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
+  if (range != nullptr) return static_cast<Range*>(range)->end();
+  Thread* thread = Thread::existing();
+  if (thread == nullptr) return;
+  std::vector<Call>& calls = thread->calls;
+  const auto it = std::find_if(calls.rbegin(), calls.rend(),
+                               [&](const Call& call) { return call.identity == &function; });
+  if (it == calls.rend()) return;
+  for (auto count = it - calls.rbegin() + 1; count > 0; --count) {
+    calls.pop_back();
+    stepscope_end();
+  }
+}
+
+}  // namespace
+
+extern "C" STEPSCOPE_API void stepscope_bridge_watch_operators() {
+  at::addGlobalCallback(at::RecordFunctionCallback{on_start, on_end}.needsInputs(true).scopes(
+      {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
+       at::RecordScope::TORCHSCRIPT_FUNCTION, at::RecordScope::USER_SCOPE}));
+}
+
+}  // namespace stepscope::bridge

@@ -1,0 +1,38 @@
+#include "ranges.h"
+
+#include <string_view>
+
+#include "inputs.h"
+
+namespace stepscope::bridge {
+
+Range::Range(const at::RecordFunction& function, Thread& thread) : owner_{thread.ended_ranges} {
+  const std::string_view name = function.name();
+  const Place place = thread.callers.find(innermost_frame()).place;
+  span_ = stepscope_begin_loose(stepscope_site_of(
+      STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_NONE, name.data(), name.size(), place.file, place.line));
+  const std::int64_t bytes = bytes_of_first(function.inputs());
+  if (bytes >= 0 && span_.site != 0) stepscope_label(-1, bytes);
+}
+
+void Range::end() {
+  const Thread* thread = Thread::existing();
+  if (thread != nullptr && thread->ended_ranges == owner_) {
+    stepscope_end_loose(span_);
+    return;
+  }
+  const std::scoped_lock lock{owner_->mutex};
+  owner_->ranges.push_back(span_);
+  owner_->has_any = true;
+}
+
+void close_ended_ranges(Thread& thread) {
+  EndedRanges& ended = *thread.ended_ranges;
+  if (!ended.has_any.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock lock{ended.mutex};
+  for (const stepscope_range& range : ended.ranges) stepscope_end_loose(range);
+  ended.ranges.clear();
+  ended.has_any = false;
+}
+
+}  // namespace stepscope::bridge

@@ -1,0 +1,39 @@
+#include "thread.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+namespace stepscope::bridge {
+namespace {
+
+// A plain pointer, since tensors are also freed after a thread's C++ objects are gone.
+thread_local Thread* this_thread = nullptr;
+
+pthread_key_t thread_exit_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    pthread_key_create(&made, [](void*) { delete std::exchange(this_thread, nullptr); });
+    return made;
+  }();
+  return key;
+}
+
+}  // namespace
+
+Thread& Thread::current() {
+  if (this_thread == nullptr) {
+    this_thread = new Thread;
+    pthread_setspecific(thread_exit_key(), this_thread);
+  }
+  return *this_thread;
+}
+
+Thread* Thread::existing() { return this_thread; }
+
+// Returns the activity that it replaces.
+extern "C" STEPSCOPE_API Activity stepscope_bridge_set_activity(Activity activity) {
+  return std::exchange(Thread::current().activity, activity);
+}
+
+}  // namespace stepscope::bridge

@@ -1,0 +1,50 @@
+// What one thread is doing, as far as that decides the category of what it allocates.
+#pragma once
+
+#include <stepscope/probe.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "callers.h"
+
+namespace stepscope::bridge {
+
+// The same as `Activity` in the Python package, which sets it.
+enum class Activity : int { none, loading, updating, compiling };
+
+// An open operator.
+struct Call {
+  const void* identity = nullptr;
+  const python_frame* frame = nullptr;
+  // Shared with the operators that it calls itself. Numbers go up over all threads.
+  std::uint64_t number = 0;
+  stepscope_category category = STEPSCOPE_CATEGORY_UNKNOWN;
+  bool is_in_backward = false;
+  bool awaits_node = false;  // Autograd's wrapper, before the derivative in it has begun.
+};
+
+// Ranges that other threads have ended. Only the thread that began them can close them.
+struct EndedRanges {
+  std::atomic<bool> has_any{false};
+  std::mutex mutex;
+  std::vector<stepscope_range> ranges;
+};
+
+struct Thread {
+  static Thread& current();
+  // Null if the thread has run no operator.
+  static Thread* existing();
+
+  Activity activity = Activity::none;
+  std::vector<Call> calls;
+  std::vector<stepscope_tensor> inputs;  // Room to describe those of one operator.
+  std::vector<std::int64_t> settings;
+  std::shared_ptr<EndedRanges> ended_ranges = std::make_shared<EndedRanges>();
+  Callers callers;
+};
+
+}  // namespace stepscope::bridge

@@ -1,0 +1,156 @@
+"""The probe's C interface. The numbers and structures are those of <stepscope/probe.h>."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import enum
+import threading
+from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
+from typing import Any, SupportsFloat
+
+import stepscope
+from stepscope import _places
+
+
+class Kind(enum.IntEnum):
+    RANGE = 0
+    MODULE = 3
+    COUNTER = 4
+
+
+class Role(enum.IntEnum):
+    NONE = 0
+    BACKWARD_PASS = 11
+    OPTIMIZER_STEP = 12
+    LOADER_WAIT = 14
+    LOADER_WORK = 15
+    COMPILE = 16
+
+
+class CompileAction(enum.IntEnum):
+    FIRST = 0
+    RECOMPILE = 1
+    LIMIT_HIT = 2
+    GRAPH_BREAK = 3
+
+
+class Category(enum.IntEnum):
+    PARAMETER = 0
+    OPTIMIZER_STATE = 1
+    INPUT = 2
+    GRADIENT = 5
+
+
+class _Range(ctypes.Structure):
+    _fields_ = (("start_ticks", c_uint64), ("site", c_uint32))
+
+
+class _Compile(ctypes.Structure):
+    _fields_ = (
+        ("action", c_int),
+        ("function", c_char_p),
+        ("file", c_char_p),
+        ("line", c_uint32),
+        ("variant", c_int64),
+        ("duration_ns", c_int64),
+        ("guard_kind", c_int),
+        ("guard", c_char_p),
+        ("old_value", c_char_p),
+        ("new_value", c_char_p),
+        ("reason", c_char_p),
+    )
+
+
+def declare(library: ctypes.CDLL, name: str, *arguments: Any, result: Any = None) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
+
+
+def encode(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="replace")
+
+
+# The calls are short, so they keep the GIL.
+_library = ctypes.PyDLL(stepscope._PROBE_FILE)
+_site_of = declare(
+    _library,
+    "stepscope_site_of",
+    c_int,
+    c_int,
+    c_char_p,
+    c_size_t,
+    c_char_p,
+    c_uint32,
+    result=c_uint32,
+)
+_begin = declare(_library, "stepscope_begin_loose", c_uint32, result=_Range)
+_end = declare(_library, "stepscope_end_loose", _Range)
+_counter = declare(_library, "stepscope_counter", c_uint32, c_double)
+_name_thread = declare(_library, "stepscope_name_thread", c_char_p)
+_describe = declare(_library, "stepscope_describe_process", c_char_p, c_char_p)
+_omission = declare(_library, "stepscope_report_omission", c_char_p)
+_source_step = declare(_library, "stepscope_source_step", c_uint64, c_char_p)
+_compile = declare(_library, "stepscope_report_compile", ctypes.POINTER(_Compile))
+step = declare(_library, "stepscope_step")
+batch_done = declare(_library, "stepscope_batch_done")
+
+
+def site(
+    kind: Kind, name: str, role: Role = Role.NONE, file: str | None = None, line: int = 0
+) -> int:
+    text = encode(name) or b""
+    return int(_site_of(kind, role, text, len(text), encode(file), line))
+
+
+class Span:
+    """A range at the user's line. It may end before those inside it do, as in a generator."""
+
+    def __init__(self, name: str, role: Role = Role.NONE) -> None:
+        self._site = site(Kind.RANGE, name, role, *_places.users_line())
+        self._open: dict[int, list[_Range]] = {}
+
+    def __enter__(self) -> None:
+        self._open.setdefault(threading.get_ident(), []).append(_begin(self._site))
+
+    def __exit__(self, *_: object) -> None:
+        if ranges := self._open.get(threading.get_ident()):
+            _end(ranges.pop())
+
+
+def counter(name: str, value: SupportsFloat) -> None:
+    # What is no number is ignored, as it is when nothing records.
+    with contextlib.suppress(Exception):
+        plain = value.detach() if hasattr(value, "detach") else value
+        _counter(site(Kind.COUNTER, name), float(plain))
+
+
+def name_thread(name: str) -> None:
+    _name_thread(encode(name))
+
+
+def describe_process(key: str, value: object) -> None:
+    _describe(encode(key), encode(str(value)))
+
+
+def report_omission(message: str) -> None:
+    _omission(encode(message))
+
+
+def source_step(instance: int, name: str) -> None:
+    _source_step(instance, encode(name))
+
+
+def report_compile(
+    action: CompileAction, code: Any, variant: int, reason: str | None, duration_ns: int = 0
+) -> None:
+    _compile(
+        _Compile(
+            action=action,
+            function=encode(code.co_name),
+            file=encode(code.co_filename),
+            line=code.co_firstlineno,
+            variant=variant,
+            duration_ns=duration_ns,
+            reason=encode(reason),
+        )
+    )

@@ -1,0 +1,37 @@
+"""Records PyTorch. Each part starts on its own, so that one which fails leaves the others on."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+
+def start() -> None:
+    # The compiler's helpers import torch, but train nothing.
+    if "/torch/_inductor/" in "".join(getattr(sys, "argv", [])[:1]):
+        return
+    import torch
+
+    import stepscope
+    from stepscope import _imports, _places, _probe
+    from stepscope._pytorch import bridge, compiles, gpu, hooks, loader, modules, ranks, steps
+
+    _probe.describe_process("framework", "pytorch")
+    _probe.describe_process("torch_version", torch.__version__)
+    _places.LIBRARY_MARKS.append(f"{Path(torch.__file__).parent}/")
+    _places.is_users.cache_clear()
+    stepscope._is_being_traced = hooks.is_being_traced
+    span = _probe.Span
+    for function in (
+        stepscope.scope,
+        stepscope.step,
+        stepscope.counter,
+        span.__enter__,
+        span.__exit__,
+    ):
+        hooks.hide_from_compiler(function, with_callees=True)
+
+    bridge.load()
+    for part in (modules, steps, loader, ranks, gpu):
+        part.PART.attempt(part.install)
+    _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))

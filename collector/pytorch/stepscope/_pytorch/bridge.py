@@ -1,0 +1,108 @@
+"""The C++ half, which sees operators and memory. Without it, all here does nothing."""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import ctypes
+import enum
+import os
+from collections.abc import Iterable, Iterator
+from ctypes import c_bool, c_int, c_size_t, c_void_p
+from typing import Any
+
+import torch
+
+from stepscope import _probe
+from stepscope._pytorch import bridge_cache
+from stepscope._pytorch.hooks import Part
+
+MEMORY = Part("the categories of memory")
+
+library: ctypes.CDLL | None = None
+_set_activity: Any = None
+_categorize: Any = None
+
+
+class Activity(enum.IntEnum):
+    LOADING = 1
+    UPDATING = 2
+    COMPILING = 3
+
+
+def load() -> None:
+    try:
+        built = bridge_cache.find_or_build()
+        start(built.file)
+    except Exception as error:
+        _probe.report_omission(
+            f"operators and memory are not recorded: {error}. "
+            "Steps, the loader, compiles and GPU work are"
+        )
+        return
+    for omission in built.omissions:
+        _probe.report_omission(omission)
+
+
+def start(file: os.PathLike[str]) -> None:
+    global library, _set_activity, _categorize  # noqa: PLW0603 (a process has one bridge)
+    loaded = ctypes.PyDLL(os.fspath(file), mode=os.RTLD_NOW)
+    _set_activity = _probe.declare(loaded, "stepscope_bridge_set_activity", c_int, result=c_int)
+    _probe.declare(loaded, "stepscope_bridge_watch_operators")()
+    library = loaded
+    if _probe.declare(loaded, "stepscope_bridge_watch_memory", result=c_bool)():
+        _categorize = _probe.declare(
+            loaded, "stepscope_bridge_categorize", c_void_p, c_size_t, c_int, result=c_bool
+        )
+    else:
+        _probe.report_omission("CPU memory is not recorded: the program has its own allocator")
+
+
+@contextlib.contextmanager
+def activity(kind: Activity) -> Iterator[None]:
+    if _set_activity is None:
+        yield
+        return
+    outer = _set_activity(kind)
+    try:
+        yield
+    finally:
+        _set_activity(outer)
+
+
+def categorize(values: Iterable[Any], category: _probe.Category) -> None:
+    """Say what the tensors among the values are for, and within them. Nothing else is read."""
+    if _categorize is not None:
+        MEMORY.attempt(_categorize_tensors, values, category)
+
+
+def _categorize_tensors(values: Iterable[Any], category: _probe.Category) -> None:
+    tensors: list[Any] = []  # Alive for as long as the bridge looks at them.
+    with torch._C.DisableTorchFunction():
+        _gather(values, tensors, depth=4)
+        addresses = array.array("Q", [tensor._cdata for tensor in tensors])
+    if not _categorize(*addresses.buffer_info(), category):
+        raise RuntimeError("the bridge could not read a tensor's storage")
+
+
+def _gather(values: Iterable[Any], tensors: list[Any], depth: int) -> None:
+    for value in values:
+        kind = type(value)
+        if kind is torch.Tensor or kind is torch.nn.Parameter:
+            tensors.append(value)
+        elif depth > 0 and (inner := _contents(value)):
+            _gather(inner, tensors, depth - 1)
+        elif issubclass(kind, torch.Tensor):
+            tensors.append(value)
+
+
+def _contents(value: Any) -> Iterable[Any]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        return list(dict.values(value))
+    if kind is list or issubclass(kind, tuple):
+        # A long list of plain numbers or strings is not worth going through.
+        return value if len(value) < 100 or issubclass(type(value[0]), torch.Tensor) else ()
+    if issubclass(kind, torch.Tensor) and hasattr(kind, "__tensor_flatten__"):
+        return [getattr(value, name) for name in value.__tensor_flatten__()[0]]
+    return ()

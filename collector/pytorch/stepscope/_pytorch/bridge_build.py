@@ -1,0 +1,171 @@
+"""Compiles the bridge against the PyTorch that is running, and tries it before it is trusted."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+import stepscope
+
+PROBE = Path(stepscope._PROBE_FILE)
+SOURCES = PROBE.parent / "stepscope" / "bridge"
+TORCH = Path(torch.__file__).parent
+
+_LONGEST_COMMAND_S = 600
+
+
+class BuildError(Exception):
+    pass
+
+
+def torch_headers() -> Path:
+    """Wheels have them in the package, and conda has them beside the real libraries."""
+    choices = (TORCH / "include", (TORCH / "lib/libc10.so").resolve().parent.parent / "include")
+    return next(
+        (each for each in choices if (each / "ATen/record_function.h").exists()), choices[0]
+    )
+
+
+def python_headers() -> list[Path]:
+    folders = {Path(sysconfig.get_path(name)) for name in ("include", "platinclude")}
+    return sorted(folders) if any((each / "Python.h").is_file() for each in folders) else []
+
+
+def cuda_headers() -> list[Path]:
+    """Return the folders with the runtime's headers, those that came with PyTorch first."""
+    packages = TORCH.parent
+    target = f"targets/{os.uname().machine}-linux/include"
+    toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    folders = [
+        *sorted(packages.glob("nvidia/cu*/include")),
+        Path(sys.prefix, target),
+        packages / "triton/backends/nvidia/include",
+        *(Path(toolkit, "include") for toolkit in toolkits if toolkit),
+    ]
+    needed = ("cuda_runtime_api.h", "crt/host_defines.h")
+    found = [next((each for each in folders if (each / name).is_file()), None) for name in needed]
+    return [] if None in found else list(dict.fromkeys(filter(None, found)))
+
+
+def optional_headers() -> list[str]:
+    return [str(each) for each in python_headers() + (cuda_headers() if torch.version.cuda else [])]
+
+
+def cxx_flags() -> list[str]:
+    # Without NDEBUG, the headers assert on state that a release build of PyTorch does not keep.
+    abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch._C._GLIBCXX_USE_CXX11_ABI)}"
+    return ["-DNDEBUG", abi, "-isystem", str(torch_headers())]
+
+
+def system_includes(folders: Sequence[Path]) -> list[str]:
+    return [f"-isystem{folder}" for folder in folders]
+
+
+def find_compiler() -> list[str]:
+    if chosen := shlex.split(os.environ.get("CXX", "")):
+        if shutil.which(chosen[0]) is None:
+            raise BuildError(f"CXX names {chosen[0]}, which was not found")
+        return chosen
+    path = os.pathsep.join([f"{sys.prefix}/bin", os.environ.get("PATH", os.defpath)])
+    for name in ("g++", "c++", "clang++"):
+        if found := shutil.which(name, path=path):
+            return [found]
+    raise BuildError("there is no C++ compiler; install g++, or set CXX")
+
+
+def build(target: Path, log: Path) -> list[str]:
+    """Return what the bridge cannot record, in words. The commands and their output go to `log`."""
+    builder = _Builder(find_compiler(), target, log)
+    print(
+        f"stepscope: building the bridge to PyTorch {torch.__version__}; this happens once",
+        file=sys.stderr,
+        flush=True,
+    )
+    omissions = []
+    if not (python_headers() and builder.compile_frames("python_frames.c")):
+        builder.compile_frames("no_python_frames.c")
+        omissions.append(
+            "source lines and modules are not recorded: Python's headers are missing or do not "
+            "fit; install python3-dev"
+        )
+    if not (torch.version.cuda and cuda_headers() and builder.link(with_cuda=True)):
+        if not builder.link(with_cuda=False):
+            raise BuildError(
+                f"the bridge does not compile for PyTorch {torch.__version__}; see {log}"
+            )
+        if torch.version.cuda:
+            omissions.append(
+                f"CUDA memory is not recorded: CUDA's headers are missing or do not fit; set "
+                f"CUDA_HOME, or see {log}"
+            )
+    if not builder.try_out():
+        raise BuildError(f"the bridge does not work with PyTorch {torch.__version__}; see {log}")
+    return omissions
+
+
+class _Builder:
+    def __init__(self, compiler: list[str], target: Path, log: Path) -> None:
+        self._compiler = [*compiler, "-O2", "-fPIC", "-fvisibility=hidden", "-w", f"-I{SOURCES}"]
+        self._target = target
+        self._frames = target.with_name("frames.o")
+        self._log = log
+        log.write_text("")
+
+    def compile_frames(self, name: str) -> bool:
+        flags = ["-DNDEBUG", *system_includes(python_headers())]
+        return self._run([*self._compiler, *flags, "-xc", "-c", SOURCES / name, "-o", self._frames])
+
+    def link(self, *, with_cuda: bool) -> bool:
+        # One unit, since PyTorch's headers take most of the time.
+        sources = [each for each in SOURCES.glob("*.cpp") if with_cuda or "cuda" not in each.name]
+        unit = self._target.with_name("bridge.cpp")
+        unit.write_text("".join(f'#include "{each.name}"\n' for each in sorted(sources)))
+        flags = [*cxx_flags(), *(system_includes(cuda_headers()) if with_cuda else [])]
+        # The loader finds these by name among those that the process has already.
+        libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
+        libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread"]
+        files = ["-shared", unit, self._frames, "-o", self._target]
+        return self._run([*self._compiler, self._standard(), *flags, *files, *libraries])
+
+    def try_out(self) -> bool:
+        """Run it where a crash harms nobody."""
+        packages = os.pathsep.join(
+            [str(Path(stepscope.__file__).parent.parent), *filter(None, sys.path)]
+        )
+        command = [sys.executable, "-m", "stepscope._pytorch.trial", str(self._target)]
+        return self._run(command, PYTHONPATH=packages)
+
+    def _standard(self) -> str:
+        knows_20 = self._run([*self._compiler, "-std=c++20", "-xc++", "-fsyntax-only", os.devnull])
+        return "-std=c++20" if knows_20 else "-std=c++17"
+
+    def _run(self, command: Sequence[str | Path], **variables: str) -> bool:
+        unrecorded = {
+            name: value for name, value in os.environ.items() if name != "STEPSCOPE_SPOOL_FOLDER"
+        }
+        with self._log.open("a") as log:
+            print(shlex.join(map(str, command)), file=log, flush=True)
+            try:
+                done = subprocess.run(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd=self._target.parent,
+                    env={**unrecorded, **variables},
+                    timeout=_LONGEST_COMMAND_S,
+                    check=False,
+                )
+            except (OSError, subprocess.TimeoutExpired) as error:
+                print(error, file=log)
+                return False
+            print(f"exit status {done.returncode}", file=log)
+        return done.returncode == 0

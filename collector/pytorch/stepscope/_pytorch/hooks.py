@@ -1,0 +1,102 @@
+"""Watches functions of PyTorch without changing what they do.
+
+Only classes and modules are patched. Nothing is hung on a model, an optimizer or a tensor.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from stepscope import _probe
+
+_frames = torch._C._dynamo.eval_frame
+_set_frame_compiler = _frames.set_eval_frame
+
+# False, unless torch.compile is reading the caller's code to make a graph of it.
+is_being_traced: Callable[[], bool] = torch.compiler.is_dynamo_compiling
+
+
+@dataclass
+class Outcome:
+    result: Any = None
+    error: BaseException | None = None
+
+
+# Is called with the function's arguments, and yields once, while the function runs.
+Watch = Generator[None, Outcome, None]
+Watcher = Callable[..., Watch]
+
+
+def hide_from_compiler(function: Callable[..., Any], *, with_callees: bool = False) -> None:
+    """Keep a function that runs between two graphs from being compiled as one of its own."""
+    if not hasattr(_frames, "set_code_exec_strategy"):  # Before PyTorch 2.7.
+        _frames.skip_code(function.__code__)
+        return
+    action = _frames._FrameAction
+    strategy = _frames._FrameExecStrategy(
+        action.SKIP, action.SKIP if with_callees else action.DEFAULT
+    )
+    _frames.set_code_exec_strategy(function.__code__, strategy)
+
+
+class Part:
+    """Some hooks that are turned off together, at their first error."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+        self.is_on = True
+
+    def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Return what the action does, or None if it fails or the part is off."""
+        if not self.is_on:
+            return None
+        compiler = _set_frame_compiler(None)
+        try:
+            return action(*arguments)
+        except Exception as error:
+            self.is_on = False
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            _probe.report_omission(f"stopped recording {self._subject}, after {cause}")
+            return None
+        finally:
+            _set_frame_compiler(compiler)
+
+    def watch(self, owner: Any, name: str, watcher: Watcher) -> None:
+        setattr(owner, name, self.watched(getattr(owner, name), watcher))
+
+    def watched(self, function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def stepscope_hook(*arguments: Any, **options: Any) -> Any:
+            if is_being_traced():
+                return function(*arguments, **options)
+            watch = self.attempt(_begin, watcher, arguments, options)
+            try:
+                result = function(*arguments, **options)
+            except BaseException as error:
+                self.attempt(_finish, watch, None, error)
+                raise
+            self.attempt(_finish, watch, result, None)
+            return result
+
+        hide_from_compiler(stepscope_hook)
+        return stepscope_hook
+
+
+def _begin(watcher: Watcher, arguments: tuple[Any, ...], options: dict[str, Any]) -> Watch:
+    watch = watcher(*arguments, **options)
+    next(watch, None)
+    return watch
+
+
+def _finish(watch: Watch, result: Any, error: BaseException | None) -> None:
+    with contextlib.suppress(StopIteration):
+        watch.send(Outcome(result, error))
+
+
+hide_from_compiler(Part.attempt)

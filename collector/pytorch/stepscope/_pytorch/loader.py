@@ -1,0 +1,64 @@
+"""The DataLoader: the loop's waits, the workers' batches, and those held behind a slow one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch.utils.data import dataloader, get_worker_info
+from torch.utils.data._utils import fetch
+
+from stepscope import _probe
+from stepscope._probe import Role, Span
+from stepscope._pytorch import bridge, hooks
+from stepscope._pytorch.identities import ByIdentity
+
+PART = hooks.Part("the data loader")
+_QUEUE = hooks.Part("the loader's held batches")
+
+# The iterators whose latest batch the loop is still using. One that dies has been left.
+_in_use: ByIdentity[bool] = ByIdentity(on_death=lambda _: _probe.batch_done())
+_workers: ByIdentity[bool] = ByIdentity()
+
+
+def _watch_start(*_: Any, **__: Any) -> hooks.Watch:
+    with Span("DataLoader start"):
+        yield
+
+
+def _watch_request(iterator: Any) -> hooks.Watch:
+    # A dataset may have a loader of its own, whose batches are no steps.
+    is_of_loop = get_worker_info() is None
+    if _in_use.pop(iterator):
+        _probe.batch_done()
+    with Span("DataLoader wait", Role.LOADER_WAIT), bridge.activity(bridge.Activity.LOADING):
+        outcome = yield
+        if outcome.error is not None or not is_of_loop:
+            return
+        _QUEUE.attempt(_count_held_batches, iterator)
+    _in_use.set(iterator, True)
+    # No allocator of this process has seen the memory that a worker shares.
+    bridge.categorize([outcome.result], _probe.Category.INPUT)
+
+
+def _count_held_batches(iterator: Any) -> None:
+    if isinstance(iterator, dataloader._MultiProcessingDataLoaderIter):
+        # A task is its worker's number, joined by its batch if that came before its turn.
+        held = sum(len(task) == 2 for task in iterator._task_info.values())
+        _probe.counter("loader.held_batches", held)
+
+
+def _watch_fetch(*_: Any, **__: Any) -> hooks.Watch:
+    worker = get_worker_info()
+    if worker is not None and not _workers.get(worker):
+        _workers.set(worker, True)
+        _probe.name_thread(f"loader {worker.id}")
+        _probe.describe_process("loader_worker", worker.id)
+    with Span("DataLoader fetch", Role.LOADER_WORK), bridge.activity(bridge.Activity.LOADING):
+        yield
+
+
+def install() -> None:
+    PART.watch(dataloader.DataLoader, "__iter__", _watch_start)
+    PART.watch(dataloader._BaseDataLoaderIter, "__next__", _watch_request)
+    PART.watch(fetch._MapDatasetFetcher, "fetch", _watch_fetch)
+    PART.watch(fetch._IterableDatasetFetcher, "fetch", _watch_fetch)

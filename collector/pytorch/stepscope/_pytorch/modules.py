@@ -1,0 +1,123 @@
+"""Gives modules their paths, when the bridge first finds one on a thread's stack."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import itertools
+from collections.abc import Iterator, Sequence
+from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_void_p
+from typing import Any
+
+import torch
+
+from stepscope import _places, _probe
+from stepscope._pytorch import bridge, hooks
+from stepscope._pytorch.identities import ByIdentity, Names
+
+PART = hooks.Part("modules")
+
+# These only run the module inside them, and take its name.
+_WRAPPERS = {
+    "OptimizedModule": "_orig_mod",
+    "DistributedDataParallel": "module",
+    "DataParallel": "module",
+}
+_Objects = ctypes.POINTER(ctypes.py_object)
+_NameModules = ctypes.CFUNCTYPE(c_bool, _Objects, c_size_t, _Objects, c_size_t)
+
+
+class _Directory:
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._tell_bridge = _probe.declare(
+            library, "stepscope_bridge_name_module", c_void_p, c_uint32
+        )
+        self._paths: ByIdentity[str] = ByIdentity(on_death=lambda key: self._tell_bridge(key, 0))
+        self.roots = Names()
+
+    def add_stack(self, called: Sequence[Any], arguments: Sequence[Any]) -> None:
+        """Both are innermost first."""
+        caller_path = None
+        for module in reversed(called):
+            if self._paths.get(module) is None:
+                if caller_path is None:
+                    root = self._find_owner(module, arguments)
+                    self._add_tree(root, self.roots.of(_unwrapped(root)))
+                else:
+                    self._add_tree(module, f"{caller_path}.{type(module).__name__}")
+            caller_path = self._paths.get(module)
+
+    def _find_owner(self, module: Any, arguments: Sequence[Any]) -> Any:
+        """A model need not be called itself: Lightning calls its training_step."""
+        for candidate in reversed(arguments):
+            is_new = issubclass(type(candidate), torch.nn.Module) and not self._paths.get(candidate)
+            if is_new and any(each is module for each, _ in _walk(candidate, "", set())):
+                return candidate
+        return module
+
+    def _add_tree(self, root: Any, root_path: str) -> None:
+        for module, path in _walk(root, root_path, set()):
+            if self._paths.get(module) is None:
+                self._paths.set(module, path)
+                self._tell_bridge(id(module), _probe.site(_probe.Kind.MODULE, path))
+        _categorize_weights(root)
+
+
+def _table(module: Any, name: str) -> list[tuple[str, Any]]:
+    """Return a module's children, parameters or buffers, without running any code of the user's."""
+    return list(vars(module).get(name, {}).items())
+
+
+def _walk(module: Any, path: str, seen: set[int]) -> Iterator[tuple[Any, str]]:
+    if module is None or id(module) in seen:
+        return
+    seen.add(id(module))
+    yield module, path
+    for name, child in _table(module, "_modules"):
+        is_wrapped = name == _WRAPPERS.get(type(module).__name__)
+        yield from _walk(child, path if is_wrapped else f"{path}.{name}", seen)
+
+
+def _unwrapped(module: Any) -> Any:
+    inner = dict(_table(module, "_modules")).get(_WRAPPERS.get(type(module).__name__, ""))
+    return module if inner is None else _unwrapped(inner)
+
+
+def _categorize_weights(root: Any) -> None:
+    tables = (
+        _table(m, name) for m, _ in _walk(root, "", set()) for name in ("_parameters", "_buffers")
+    )
+    bridge.categorize((tensor for _, tensor in itertools.chain(*tables)), _probe.Category.PARAMETER)
+
+
+_directories: list[_Directory] = []  # One, once installed.
+
+
+def categorize_all_weights() -> None:
+    """For those that have been moved or replaced since their module was first called."""
+    for directory in _directories:
+        for root, _ in directory.roots.named.items():
+            _categorize_weights(root)
+
+
+def _name_modules(called: Any, called_count: int, arguments: Any, argument_count: int) -> bool:
+    PART.attempt(_directories[0].add_stack, called[:called_count], arguments[:argument_count])
+    return PART.is_on
+
+
+_callback = _NameModules(_name_modules)
+
+
+def install() -> None:
+    if bridge.library is None:
+        return
+    _directories.append(_Directory(bridge.library))
+    for mark in _places.LIBRARY_MARKS:
+        _probe.declare(bridge.library, "stepscope_bridge_add_library", c_char_p)(
+            _probe.encode(mark)
+        )
+    hooks.hide_from_compiler(_name_modules)
+    read_frames = _probe.declare(bridge.library, "stepscope_bridge_read_frames", c_void_p, c_void_p)
+    read_frames(id(torch.nn.Module._wrapped_call_impl.__code__), ctypes.cast(_callback, c_void_p))
+    # The interpreter frees the frames of daemon threads while they may still run operators.
+    atexit.register(read_frames, None, None)

@@ -1,0 +1,111 @@
+"""Steps from optimizers and from torch.profiler, and the backward pass that comes before them."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from stepscope import _probe
+from stepscope._probe import Category, Role, Span
+from stepscope._pytorch import bridge, hooks, modules
+from stepscope._pytorch.identities import Names
+
+PART = hooks.Part("optimizers' steps")
+
+_PROFILER_INSTANCE = 0
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.updating: set[int] = set()  # The ids of the optimizers whose step is running.
+        self.updates_begun = 0
+
+
+_thread = _Thread()
+_names = Names()
+_instances: dict[str, int] = {}
+_reports = itertools.count(1)
+
+
+def _report(optimizer: Any) -> None:
+    bridge.categorize(_parameters_of(optimizer), Category.PARAMETER)
+    bridge.categorize(_gradients_of(optimizer), Category.GRADIENT)
+    bridge.categorize(_state_of(optimizer), Category.OPTIMIZER_STATE)
+    count = next(_reports)
+    if count & (count - 1) == 0:  # Ever more seldom, since a model settles early.
+        modules.PART.attempt(modules.categorize_all_weights)
+    # An optimizer that replaces a dead one takes its name, and so goes on with its count.
+    instance = _instances.setdefault(_names.of(optimizer), len(_instances) + 1)
+    _probe.source_step(instance, f"optimizer {type(optimizer).__name__}")
+
+
+# These three are lazy, so that they run only with a bridge and fail only the categories.
+def _parameters_of(optimizer: Any) -> Iterator[Any]:
+    for group in optimizer.param_groups:
+        yield from group["params"]
+
+
+def _gradients_of(optimizer: Any) -> Iterator[Any]:
+    yield from (parameter.grad for parameter in _parameters_of(optimizer) if parameter.is_leaf)
+
+
+def _state_of(optimizer: Any) -> Iterator[Any]:
+    yield from getattr(optimizer, "state", {}).values()
+
+
+def _watch_update(optimizer: Any, /, *_: Any, **__: Any) -> hooks.Watch:
+    # A subclass's step calls its parent's.
+    if id(optimizer) in _thread.updating:
+        return
+    _thread.updating.add(id(optimizer))
+    _thread.updates_begun += 1
+    # The bridge gets this range from PyTorch.
+    name = f"Optimizer.step#{type(optimizer).__name__}.step"
+    span = Span(name, Role.OPTIMIZER_STEP) if bridge.library is None else contextlib.nullcontext()
+    try:
+        with span, bridge.activity(bridge.Activity.UPDATING):
+            outcome = yield
+    finally:
+        _thread.updating.discard(id(optimizer))
+    if outcome.error is None:
+        _report(optimizer)
+
+
+def _watch_scaler(_scaler: Any, /, *arguments: Any, **options: Any) -> hooks.Watch:
+    """An update that is skipped for an overflow still ends a step."""
+    begun = _thread.updates_begun
+    outcome = yield
+    if outcome.error is None and _thread.updates_begun == begun:
+        _report(arguments[0] if arguments else options["optimizer"])
+
+
+def _watch_backward(*_: Any, **__: Any) -> hooks.Watch:
+    with Span("backward", Role.BACKWARD_PASS):
+        yield
+
+
+def _watch_profiler(*_: Any, **__: Any) -> hooks.Watch:
+    _probe.source_step(_PROFILER_INSTANCE, "profiler.step")
+    yield
+
+
+def install() -> None:
+    # Each class gets its step wrapped by this, when its first optimizer is made.
+    wrap_step = torch.optim.Optimizer.profile_hook_step
+
+    def profile_hook_step(step: Callable[..., Any]) -> Callable[..., Any]:
+        return PART.watched(wrap_step(step), _watch_update)
+
+    torch.optim.Optimizer.profile_hook_step = staticmethod(profile_hook_step)
+    PART.watch(torch.amp.GradScaler, "step", _watch_scaler)
+    for subject, owner, name, watcher in (
+        ("torch.profiler's steps", torch.profiler.profile, "step", _watch_profiler),
+        ("backward passes", torch.autograd, "_engine_run_backward", _watch_backward),
+    ):
+        part = hooks.Part(subject)
+        part.attempt(part.watch, owner, name, watcher)

@@ -1,0 +1,38 @@
+"""A recorded program does what it would have done unrecorded."""
+
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "program",
+    [["plain_loop.py"], ["rotation.py", "break", "compiled-update"]],
+    ids=["eager", "compiled"],
+)
+def test_losses_and_graphs_are_the_same(record, unrecorded, program):
+    run = record(*program)
+    assert run.output == unrecorded(*program) != ""
+    assert len(run.rank["steps"]) >= 12
+    assert not [each for each in run.rank["compiles"] if "/lib/stepscope/" in each["location"]]
+
+
+def test_copies_pickles_pruning_and_unusual_tensors(record, unrecorded, sql):
+    run = record("unusual.py")
+    assert run.output == unrecorded("unusual.py")
+    assert run.report["health"]["issues"] == []
+    rare = "SELECT name, arguments FROM spans WHERE name IN ('handed over', 'aten::cumsum') AND shapes IS NOT '[[2],[],[]]'"
+    assert {row["name"]: row["arguments"] for row in sql(run.trace, rare)} == {
+        "handed over": None,
+        "aten::cumsum": None,
+    }
+
+
+def test_the_users_sitecustomize_and_path_still_count(stepscope, environment, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("greeting = 'mine'")
+    program = "import sitecustomize, sys; print(sitecustomize.greeting, 'ctypes' in sys.modules)"
+    command = ["record", "-o", tmp_path / "run.sqlite", "--", sys.executable, "-c", program]
+    assert (
+        stepscope(*command, env=environment | {"PYTHONPATH": str(tmp_path)}).stdout
+        == "mine False\n"
+    )
