@@ -81,6 +81,7 @@ class Examination {
     machine_.driver = examine_driver(timeout_);
     machine_.features = {{"host", "Record the host", check_host()},
                          {"nvtx", "Record NVTX ranges", check_nvtx()},
+                         {"pytorch", "Record PyTorch", check_pytorch()},
                          {"gpu_tracing", "Record GPU work", check_gpu_tracing()},
                          {"gpu_training", "Train on a GPU", check_gpu_training()},
                          {"mpi", "Train with MPI", ask_plug_in("mpi", ask_nothing).problem}};
@@ -117,6 +118,11 @@ class Examination {
   std::string check_nvtx() {
     return first_of({ask_plug_in("nvtx", ask_nvtx).problem,
                      recorder::plan_injection(recorder::nvtx_injector).conflict});
+  }
+
+  static std::string check_pytorch() {
+    if (recorder::python_path_variable()) return {};
+    return "the folder stepscope/python is not in " + recorder::plug_in_folder().string();
   }
 
   std::string check_gpu_tracing() {

@@ -2,7 +2,7 @@
 # recorded. `stepscope record` finds all that this takes in lib/stepscope.
 set(destination ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stepscope)
 file(GLOB_RECURSE python RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.py py.typed)
-file(GLOB bridge RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS bridge/*)
+file(GLOB bridge RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS bridge/*.c bridge/*.cpp bridge/*.h)
 
 foreach(file IN LISTS python)
   list(APPEND sources ${file})

@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 
 PACK = Path(__file__).resolve().parents[2] / "tools" / "gpu_check" / "pack"
-PARTS = ["machine", "fp32", "tf32", "windows", "operators", "fusion", "runtime", "overhead"]
+PARTS = [
+    "machine",
+    "fp32",
+    "tf32",
+    "windows",
+    "operators",
+    "fusion",
+    "runtime",
+    "overhead",
+    "pytorch",
+]
 BARE = {"PATH": "/usr/bin:/bin"}
 # The tests themselves run in full elsewhere.
 FEW_TESTS = {"GTEST_TOTAL_SHARDS": "1000", "GTEST_SHARD_INDEX": "0"}
@@ -62,6 +72,7 @@ def edit_each_trace(top, statement):
 
 def test_it_holds_all_it_needs_but_the_c_library_and_cuda(unpacked):
     files = [path for path in unpacked.glob("[bl]i[nb]/**/*") if path.is_file()]
+    files = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     assert not [path for path in files if re.match(r"lib(cu|nv|nccl|stepscope_rig)", path.name)]
     listed = subprocess.run(["ldd", *files], env=BARE, capture_output=True, text=True, check=True)
     found = re.findall(r"(\S+) => (.*)", listed.stdout)
@@ -83,6 +94,7 @@ def test_on_the_rig_every_part_passes_and_no_time_is_given(check):
     verdicts, result = check(status=0)
     assert list(verdicts) == PARTS
     assert "fp32-matmul: clean" in verdicts["tf32"]
+    assert verdicts["pytorch"].startswith("skipped: python3 has no PyTorch that can use the GPU")
     assert "This was the host rig, not a GPU" in result
     assert " ms" not in result
 
@@ -115,6 +127,18 @@ def test_a_wrong_answer_of_the_rule_fails(check, top):
     wrap(top / "bin" / "stepscope", 'set -o pipefail; "$0.real" "$@" | sed s/clean/finding/')
     verdicts, _ = check("tf32", status=1)
     assert "failed: fp32-matmul answers 'finding'" in verdicts["tf32"]
+
+
+def test_pytorch_is_skipped_without_a_compiler_and_fails_without_a_trace(check, tmp_path):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if "++" not in program.name:
+            (tools / program.name).symlink_to(program)
+    verdicts, _ = check("pytorch", status=0, PYTHON="true", PATH=str(tools))
+    assert verdicts["pytorch"] == "skipped: there is no C++ compiler"
+    verdicts, _ = check("pytorch", status=1, PYTHON="true", CXX="g++")
+    assert "failed: pytorch.sqlite has no kernels" in verdicts["pytorch"]
 
 
 def test_tests_that_hang_crash_or_skip_fail(check, top):

@@ -1,10 +1,16 @@
 # shellcheck shell=bash disable=SC2154
 # The parts of gpu-check. Each runs in the scratch folder $work, in a process of its own, and its
-# last line is its finding. `run` sets $top and $work.
+# last line is its finding. `run` sets $top, $work and $skip_status.
 
 fail() {
   echo "$*"
   exit 1
+}
+
+# For a part that needs more of the machine than the archive asks for.
+skip() {
+  echo "$*"
+  exit "$skip_status"
 }
 
 stepscope() { "$top/bin/stepscope" "$@"; }
@@ -124,6 +130,36 @@ check_windows() {
     ((rows >= replays)) || fail "$trace has $rows of $replays graph launches"
   done
   echo "in both recordings of one process, each graph launch has its kernels"
+}
+
+# expect_figure WHAT EXPECTED SQL: of the events of the GPU's memory in pytorch.sqlite.
+expect_figure() {
+  local found
+  found=$(stepscope sql pytorch.sqlite "SELECT $3 FROM memory_events WHERE device = 'cuda:0'" --csv |
+    tail -n 1 | tr -d '\r')
+  [[ $found == "$2" ]] || fail "$1 is '$found' bytes in the trace, and should be $2"
+}
+
+check_pytorch() {
+  local python=${PYTHON:-python3} steps weights peak reserved category
+  "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' ||
+    skip "$python has no PyTorch that can use the GPU; PYTHON names another"
+  [[ -n ${CXX:-} ]] || type g++ c++ clang++ 2>/dev/null | grep -q . || skip "there is no C++ compiler"
+  STEPSCOPE_CACHE_DIR=$work stepscope record -o pytorch.sqlite -- "$python" "$top/train_pytorch.py" \
+    >pytorch.out || fail "the training failed"
+  tail -n 20 "$work"/bridges/*/build.log
+  read -r steps weights peak reserved <pytorch.out
+  expect_linked pytorch.sqlite %
+  expect_none pytorch.sqlite "kernels of a step without an operator" "kernels WHERE step IS NOT NULL AND operator IS NULL"
+  count pytorch.sqlite steps
+  ((rows == steps)) || fail "the trace has $rows of $steps steps"
+  expect_figure "the peak" "$peak" "max(total_bytes)"
+  expect_figure "the reserved peak" "$reserved" "max(reserved_bytes)"
+  for category in "parameter $weights" "gradient $((steps * weights))" "optimizer_state $((2 * weights))"; do
+    expect_figure "all that was allocated as ${category% *}" "${category#* }" \
+      "sum(bytes) FILTER (WHERE action = 'allocate' AND category = '${category% *}')"
+  done
+  echo "$kernels kernels; the peaks and the categories of CUDA memory agree with PyTorch"
 }
 
 # time_steps KIND [COMMAND...]: runs gpt under the command, and adds its median step to KIND.ms.

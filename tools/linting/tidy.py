@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from linting.bridge import bridge_compilations
 from linting.cache import CleanResults
 from linting.compilation import Compilation, compile_alone, inputs_of, read_compilations
 from linting.project import HEADER_SUFFIXES, SOURCE_SUFFIXES, Project, run
@@ -17,7 +18,9 @@ def check(project: Project) -> list[str]:
     headers = project.with_suffix(HEADER_SUFFIXES)
     if not sources and not headers:
         return []
-    database = read_compilations(project.build)
+    database = read_compilations(project.build) | bridge_compilations(
+        project.root, sources + headers
+    )
     compiled = {
         file: database[project.root / file]
         for file in project.files

@@ -135,6 +135,7 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
 }  // namespace
 
 extern "C" STEPSCOPE_API void stepscope_bridge_watch_operators() {
+  Shared<Origins>{};  // Made now, so that no callback fails for lack of its memory.
   at::addGlobalCallback(at::RecordFunctionCallback{on_start, on_end}.needsInputs(true).scopes(
       {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
        at::RecordScope::TORCHSCRIPT_FUNCTION, at::RecordScope::USER_SCOPE}));

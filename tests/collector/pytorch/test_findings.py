@@ -1,6 +1,5 @@
 """Each planted fault is the top finding, at the user's line, and each cure is clean."""
 
-
 # Whether a shared machine holds one step up is no property of the program.
 NOISE = {"slow-step"}
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
@@ -44,7 +43,7 @@ def test_lightning_with_pruning_and_mixed_precision(record, unrecorded, line_of,
 
 def test_a_rotation_by_a_changing_angle(record, line_of):
     run = record("rotation.py", "number")
-    assert run.rules_that_fire[0] == "recompile"
+    assert run.rules_that_fire[:2] == ["recompile-limit", "recompile"]
     assert top_finding(run)["location"] == line_of("rotation.py", "def rotate")
     (rotate,) = [each for each in run.rank["compiles"] if each["function"] == "rotate"]
     assert (rotate["recompiles"], rotate["limit_hit"], rotate["graph_breaks"]) == (7, True, 0)
@@ -56,7 +55,7 @@ def test_a_rotation_by_a_changing_angle(record, line_of):
 def test_a_graph_break(record, line_of):
     finding = top_finding(record("rotation.py", "break"))
     assert finding["rule"] == "graph-break"
-    assert finding["location"] == line_of("rotation.py", "x.sum() >")
+    assert finding["location"] == line_of("rotation.py", "points.sum() >")
 
 
 def test_a_loader_with_one_slow_sample(record, line_of):
@@ -73,7 +72,8 @@ def test_two_ranks_of_which_one_is_slow(record, line_of, sql):
     assert top_finding(run)["rank"] == 1
     last_line = line_of("two_ranks.py", "loss.backward()").rpartition(":")[2]
     assert top_finding(run)["location"] == f"{line_of('two_ranks.py', 'loss = ')}-{last_line}"
-    exchanges = "SELECT rank, count(*) AS n, max(bytes) AS bytes FROM spans WHERE name = 'gloo:all_reduce' GROUP BY 1"
+    exchanges = """SELECT rank, count(*) AS n, max(bytes) AS bytes FROM spans
+        WHERE name = 'gloo:all_reduce' GROUP BY 1"""
     assert sql(run.trace, exchanges) == [{"rank": at, "n": 16, "bytes": 16640} for at in range(2)]
     assert_clean(record("two_ranks.py", launcher=TORCHRUN), "straggler")
 

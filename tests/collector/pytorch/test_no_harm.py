@@ -21,11 +21,12 @@ def test_copies_pickles_pruning_and_unusual_tensors(record, unrecorded, sql):
     run = record("unusual.py")
     assert run.output == unrecorded("unusual.py")
     assert run.report["health"]["issues"] == []
-    rare = "SELECT name, arguments FROM spans WHERE name IN ('handed over', 'aten::cumsum') AND shapes IS NOT '[[2],[],[]]'"
-    assert {row["name"]: row["arguments"] for row in sql(run.trace, rare)} == {
-        "handed over": None,
-        "aten::cumsum": None,
-    }
+    (handed_over,) = sql(
+        run.trace, "SELECT thread, arguments FROM spans WHERE name = 'handed over'"
+    )
+    assert handed_over["arguments"] is None, "it was still open at the end"
+    threads = "SELECT DISTINCT tid FROM spans WHERE name IN ('handed over', 'aten::cummax')"
+    assert len(sql(run.trace, threads)) == 2
 
 
 def test_the_users_sitecustomize_and_path_still_count(stepscope, environment, tmp_path):

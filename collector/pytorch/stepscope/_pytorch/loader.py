@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from torch.utils.data import dataloader, get_worker_info
@@ -17,7 +18,6 @@ _QUEUE = hooks.Part("the loader's held batches")
 
 # The iterators whose latest batch the loop is still using. One that dies has been left.
 _in_use: ByIdentity[bool] = ByIdentity(on_death=lambda _: _probe.batch_done())
-_workers: ByIdentity[bool] = ByIdentity()
 
 
 def _watch_start(*_: Any, **__: Any) -> hooks.Watch:
@@ -47,12 +47,16 @@ def _count_held_batches(iterator: Any) -> None:
         _probe.counter("loader.held_batches", held)
 
 
+@functools.cache
+def _introduce_worker(number: int) -> None:
+    _probe.name_thread(f"loader {number}")
+    _probe.describe_process("loader_worker", number)
+
+
 def _watch_fetch(*_: Any, **__: Any) -> hooks.Watch:
     worker = get_worker_info()
-    if worker is not None and not _workers.get(worker):
-        _workers.set(worker, True)
-        _probe.name_thread(f"loader {worker.id}")
-        _probe.describe_process("loader_worker", worker.id)
+    if worker is not None:
+        _introduce_worker(worker.id)
     with Span("DataLoader fetch", Role.LOADER_WORK), bridge.activity(bridge.Activity.LOADING):
         yield
 

@@ -14,12 +14,13 @@ def rotate(points, angle):
     with stepscope.scope("rotate"):
         if form == "number":
             cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+            matrix = torch.tensor([[cos, sin], [-sin, cos]])
         else:
             cos, sin = torch.cos(torch.deg2rad(angle)), torch.sin(torch.deg2rad(angle))
-        x, y = points.unbind(1)
-        if form == "break" and x.sum() > 1e9:
-            x = -x
-        return torch.stack([x * cos - y * sin, x * sin + y * cos], 1)
+            matrix = torch.stack([cos, sin, -sin, cos]).view(2, 2)
+        if form == "break" and points.sum() > 1e9:
+            points = -points
+        return points @ matrix
 
 
 torch.manual_seed(0)

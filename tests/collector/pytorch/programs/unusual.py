@@ -53,7 +53,7 @@ except RuntimeError as error:
 
 handed_over = torch.profiler.record_function("handed over").__enter__()
 other = threading.Thread(
-    target=lambda: (torch.ones(7).cumsum(0), handed_over.__exit__(None, None, None))
+    target=lambda: (torch.ones(7).cummax(0), handed_over.__exit__(None, None, None))
 )
 other.start()
 other.join()
