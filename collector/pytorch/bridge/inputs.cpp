@@ -67,7 +67,8 @@ class InputWriter {
 
   void add_setting(const c10::IValue& input) {
     const std::size_t start = values_.size();
-    for (const c10::IValue& value : input.isList() ? input.toListRef() : c10::ArrayRef{input}) {
+    const auto values = input.isList() ? input.toListRef() : c10::ArrayRef<c10::IValue>(&input, 1);
+    for (const c10::IValue& value : values) {
       if (values_.size() - start == longest_setting) break;
       if (value.isInt()) values_.push_back(value.toInt());
       if (value.isBool()) values_.push_back(value.toBool());

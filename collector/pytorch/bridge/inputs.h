@@ -23,7 +23,7 @@ void for_each_tensor(Inputs inputs, Visit visit) {
   for (const c10::IValue& input : inputs) {
     if (input.isTensorList()) {
       const auto members = input.toListRef();
-      for_each_tensor(Inputs{members.data(), members.size()}, visit);
+      for_each_tensor(Inputs(members.data(), members.size()), visit);
     } else if (input.isTensor() && input.toTensor().defined()) {
       const c10::TensorImpl& tensor = *input.unsafeToTensorImpl();
       if (!tensor.is_wrapped_number()) visit(tensor);

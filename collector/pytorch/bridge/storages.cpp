@@ -74,7 +74,8 @@ extern "C" STEPSCOPE_API bool stepscope_bridge_categorize(const c10::TensorImpl*
   try {
     // A new storage may lie where a freed one did.
     for (std::size_t left = 2 * foreign_count; left > 0; --left) check_next_foreign_storage();
-    for (const c10::TensorImpl* tensor : c10::ArrayRef{tensors, count}) {
+    for (std::size_t at = 0; at < count; ++at) {
+      const c10::TensorImpl* tensor = tensors[at];
       const std::optional<Address> address = address_of(*tensor);
       if (address && !learn_category(*address, category))
         adopt_storage(tensor->unsafe_storage(), *address, category);
