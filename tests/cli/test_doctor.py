@@ -70,6 +70,7 @@ def test_missing_and_damaged_plug_ins_are_named(bin_dir, tmp_path):
     (tmp_path / "lib" / "libstepscope_nvtx.so").write_text("not a library")
     text = run_doctor(shutil.copy(bin_dir / "stepscope", tmp_path / "bin"))
     assert f"Record NVTX ranges  no: {tmp_path}/lib/libstepscope_nvtx.so: file too short" in text
+    assert "Record PyTorch      no: the folder stepscope/python is not in" in text
     assert f"libstepscope_cuda.so is not in {tmp_path}/lib" in text
 
 

@@ -82,6 +82,40 @@ TEST(Spans, OperatorsCarryTheirDetailAndBackwardNamesForward) {
   }
 }
 
+TEST(Spans, InputsMayBeListsAndSettings) {
+  ManualRecording recording;
+  const std::int64_t sizes[]{2, 3};
+  const std::int64_t too_many = 5;
+  const stepscope_tensor inputs[]{
+      {sizes, 1, STEPSCOPE_DTYPE_LIST},     {sizes, 2, STEPSCOPE_DTYPE_F32},
+      {sizes, 1, STEPSCOPE_DTYPE_F32},      {sizes, 2, STEPSCOPE_DTYPE_SETTING},
+      {&too_many, 1, STEPSCOPE_DTYPE_LIST}, {sizes, 1, STEPSCOPE_DTYPE_I8}};
+  const auto site = [](stepscope_kind kind, std::string_view name) {
+    return stepscope_site_of(kind, STEPSCOPE_ROLE_NONE, name.data(), name.size(), nullptr, 0);
+  };
+  {
+    const Operator join{{.site = site(STEPSCOPE_KIND_OPERATOR, "join"),
+                         .input_count = std::size(inputs),
+                         .inputs = inputs,
+                         .module = site(STEPSCOPE_KIND_MODULE, "never opened")}};
+  }
+  const Recorded run = recording.finish();
+  const trace::Arguments& arguments = run.model.catalog[run.span("join").arguments];
+  EXPECT_EQ(run.text(arguments.shapes), "[[[2,3],[2]],[],[[2]]]");
+  EXPECT_EQ(run.text(arguments.dtypes), R"(["TensorList","Scalar","TensorList"])");
+  EXPECT_EQ(run.text(arguments.extra), R"({"Concrete Inputs":["","[2,3]",""]})");
+  EXPECT_EQ(run.text(run.span("join").module), "never opened");
+}
+
+TEST(Omissions, AreAllNamedInHealth) {
+  ManualRecording recording;
+  stepscope_report_omission("no kernels");
+  stepscope_report_omission("no memory");
+  const trace::HealthIssue both{trace::HealthCode::omitted, 2, "no kernels; no memory"};
+  const Recorded run = recording.finish();
+  EXPECT_EQ(std::ranges::count(run.source().health, both), 1);
+}
+
 TEST(Spans, AnOperatorWithTooManyInputsKeepsTheFirst) {
   ManualRecording recording;
   const std::int64_t size = 7;
