@@ -16,12 +16,19 @@ struct BatchRequest {
   bool makes_it = false;  // Itself, having no workers.
 };
 
+// A loader has started new workers for another pass over its data.
+struct Restart {
+  Interval starting;
+  std::size_t first_request = 0;  // The one before it found the old pass at its end.
+};
+
 struct Batches {
   // In order, and apart from each other: a loader that wraps another is asked once.
   std::vector<BatchRequest> requests;
   // One for each batch that a worker made, in order of their start. Few sources see workers.
   std::vector<Interval> worker_jobs;
   std::set<std::string_view> worker_names;
+  std::vector<Restart> restarts;
 };
 
 Batches find_batches(const LinkedRank& rank);

@@ -73,6 +73,26 @@ Finding describe(const LoaderUse& loader, const LinkedRank& rank) {
   return finding;
 }
 
+Diagnosis blame_restarts(const LoaderUse& loader, const LinkedRank& rank) {
+  const std::int64_t lost_ns = loader.restarting.overlap_ns(rank.steady);
+  const double share = share_of(lost_ns, loader.steady_ns);
+  // Workers that stay must still make the first batch of each pass.
+  const double keeps =
+      std::min(share_of(loader.make_ns.value_or(0) * loader.restarts, lost_ns), 1.0);
+  Edit fix;
+  for (const Interval& time : loader.restarting.parts()) fix.scale_host(time, keeps);
+  return {{.title = "The loader starts its workers anew for each epoch",
+           .summary = fmt::format("{} of step time, {} for each of {}", format_share(share),
+                                  format_duration(lost_ns / loader.restarts),
+                                  format_count(loader.restarts, "start")),
+           .location = loader.location,
+           .fix = "Keep the workers: persistent_workers=True.",
+           .assumption = "Assumes that an epoch then waits only for its first batch to be made.",
+           .evidence = {{"share_of_step_time", share}, {"restarts", loader.restarts}},
+           .observed_ns = lost_ns},
+          std::move(fix)};
+}
+
 }  // namespace
 
 Verdict check_input_bound(const Subject& subject) {
@@ -83,6 +103,8 @@ Verdict check_input_bound(const Subject& subject) {
       share_of(loader.exposed_ns, loader.steady_ns) < threshold * least_exposed_share) {
     return Clean{};
   }
+  if (loader.restarting.overlap_ns(subject.rank.steady) * 2 > loader.wait_ns)
+    return blame_restarts(loader, subject.rank);
   Edit fix;
   for (const BatchRequest& request : loader.requests) fix.scale_host(request.time, 0);
   return Diagnosis{describe(loader, subject.rank), std::move(fix)};

@@ -29,7 +29,8 @@ std::optional<Blocking> declared_blocking(const LinkedRank& rank, const LoaderUs
                                  [](const BatchRequest& each) { return each.time.end_ns; });
     if (request == loader.requests.end() || request->time.start_ns > sample.time_ns) continue;
     const bool is_count = sample.value >= 1 && sample.value < 1e9;
-    if (!is_count) continue;
+    // New workers begin one after another, and so out of turn.
+    if (!is_count || loader.restarting.overlap_ns(request->time) > 0) continue;
     if (blocking->stalls.empty() || blocking->stalls.back() != request->time) {
       blocking->stalls.push_back(request->time);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <queue>
 
 #include "analyzer/rules/wording.h"
@@ -26,6 +27,15 @@ std::int64_t mean_ns(std::span<const Interval> jobs) {
   return static_cast<std::int64_t>(total_ns / static_cast<double>(jobs.size()));
 }
 
+std::string line_that_waits_longest(const LinkedRank& rank,
+                                    std::span<const BatchRequest> requests) {
+  std::map<trace::SiteId, std::int64_t> wait_ns;
+  for (const BatchRequest& request : requests)
+    wait_ns[rank.attribution.of(request.span).place] += request.time.duration_ns();
+  return rank.place_name(
+      std::ranges::max_element(wait_ns, {}, [](const auto& each) { return each.second; })->first);
+}
+
 }  // namespace
 
 LoaderUse::LoaderUse(const LinkedRank& rank)
@@ -44,8 +54,18 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
     made += request.makes_it;
   }
   if (requests.empty()) return;
-  const auto duration_of = [](const BatchRequest& request) { return request.time.duration_ns(); };
-  location = rank.user_location(std::ranges::max(requests, {}, duration_of).span);
+  location = line_that_waits_longest(rank, requests);
+
+  std::vector<Interval> restart_times;
+  for (const auto& [starting, first] : batches.restarts) {
+    if (is_outside(starting)) continue;
+    ++restarts;
+    wait_ns += rank.steady.overlap_ns(starting);
+    exposed_ns += rank.steady.overlap_ns(starting);
+    restart_times.insert(restart_times.end(), {batches.requests[first - 1].time, starting,
+                                               batches.requests[first].time});
+  }
+  restarting = Coverage{std::move(restart_times)};
 
   if (2 * making_ns > wait_ns) {
     workers = 0;

@@ -24,7 +24,10 @@ struct LoaderUse {
   // 0 if the loop makes the batches; unset if the trace does not show them.
   std::optional<std::int64_t> workers;
   std::optional<std::int64_t> make_ns;  // The mean for a batch. It is known if `workers` is.
-  std::string location;                 // Of the longest request.
+  std::string location;                 // Of the line that waits longest in all.
+  // Ending one set of workers, starting the next, and waiting for its first batch.
+  Coverage restarting;
+  std::int64_t restarts = 0;
 };
 
 // For a trace whose steps ask for no batch.

@@ -88,6 +88,20 @@ bool only_adds_update(const LinkedRank& rank, const trace::Step& step, std::int6
              excess_ns;
 }
 
+std::int64_t count_of(const LinkedRank& rank, const trace::Step& step, trace::Role role) {
+  return std::ranges::count_if(rank.spans_in(interval_of(step)), [&](SpanIndex index) {
+    return rank.site(rank.events.spans[index]).role == role;
+  });
+}
+
+// It takes batches that it does not learn from. The end of an epoch alone adds a request or two.
+bool evaluates(const LinkedRank& rank, const trace::Step& step, const trace::Step& usual) {
+  using trace::Role;
+  const std::int64_t passes = count_of(rank, usual, Role::backward_pass);
+  return count_of(rank, step, Role::loader_wait) > count_of(rank, usual, Role::loader_wait) + 2 &&
+         passes > 0 && count_of(rank, step, Role::backward_pass) == passes;
+}
+
 void bring_back(const LinkedRank& rank, const StepProfile& step, const StepProfile& usual,
                 Edit& edit) {
   for (const auto& [key, entry] : step.entries) {
@@ -144,6 +158,7 @@ Verdict check_slow_step(const Subject& subject) {
     if (costs[at] <= slow.slowest_ns) continue;
     slow.slowest_ns = costs[at];
     slow.slowest = compare(rank, profile, usual);
+    slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
   // What every other step does is the loop's rhythm.
   const bool is_rhythm = slow.numbers.size() * 5 > steps.size() * 2;

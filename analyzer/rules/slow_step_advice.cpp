@@ -98,7 +98,9 @@ Finding describe(const SlowSteps& slow, std::string_view framework) {
                              number, time_of_slowest(slow), format_duration(slow.median_ns),
                              what_differed(cause), others, format_share(share)),
       .location = cause.location,
-      .fix = advise(slow.slowest, cause, framework),
+      .fix = slow.slowest_evaluates
+                 ? "That step also evaluates. Do so less often, or on fewer or larger batches."
+                 : advise(slow.slowest, cause, framework),
       .assumption = "Assumes that what took longer in these steps takes as long as in the median.",
       .evidence = {{"slow_steps", count},
                    {"steps", list_of(slow.numbers)},

@@ -15,6 +15,7 @@ struct SlowSteps {
   std::int64_t excess_ns = 0;  // What they take beyond the median.
   std::int64_t slowest_ns = 0;
   StepComparison slowest;
+  bool slowest_evaluates = false;
 };
 
 Finding describe(const SlowSteps& slow, std::string_view framework);

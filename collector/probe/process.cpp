@@ -16,7 +16,7 @@ namespace stepscope::probe {
 namespace {
 
 // Forked children are mostly loader workers: many of them, each with few events.
-constexpr std::size_t forked_spool_share = 4;
+constexpr std::size_t forked_spool_share = 8;
 
 // Kept apart from the thread's state, since a thread may be named while nothing records.
 constinit thread_local char this_thread_name[64]{};

@@ -13,11 +13,6 @@
 namespace stepscope::bridge {
 namespace {
 
-// Is given the modules that are being called and the first arguments of the other frames, both
-// innermost first. Returns false if it will name no more.
-using NameModules = bool (*)(const void* const* called, std::size_t called_count,
-                             const void* const* arguments, std::size_t argument_count);
-
 struct Files {
   std::vector<std::string> library_marks;
   std::set<std::string> of_user;
@@ -26,7 +21,9 @@ struct Files {
 using ModuleSites = std::unordered_map<const void*, stepscope_site>;
 
 std::atomic<const void*> module_call_code{nullptr};  // Null while frames are not to be read.
-std::atomic<NameModules> name_modules{nullptr};
+// A Python function of the modules that are being called and the first arguments of the other
+// frames, both innermost first. It returns False if it will name no more.
+std::atomic<const void*> name_modules{nullptr};
 
 Place look_up_place(const python_position& position) {
   char buffer[4096];
@@ -46,7 +43,7 @@ stepscope_site known_site(const void* module) {
 }
 
 void ask_for_names(const python_frame* frame) {
-  const NameModules ask = name_modules;
+  const void* const ask = name_modules;
   if (ask == nullptr) return;
   std::vector<const void*> called;
   std::vector<const void*> arguments;
@@ -55,7 +52,7 @@ void ask_for_names(const python_frame* frame) {
     const void* argument = code != nullptr ? python_first_argument(frame) : nullptr;
     if (argument != nullptr) (code == module_call_code ? called : arguments).push_back(argument);
   }
-  if (!ask(called.data(), called.size(), arguments.data(), arguments.size()))
+  if (python_ask(ask, {called.data(), called.size()}, {arguments.data(), arguments.size()}) == 0)
     name_modules = nullptr;
 }
 
@@ -111,7 +108,7 @@ STEPSCOPE_API void stepscope_bridge_add_library(const char* mark) {
 }
 
 // `call_code` is that of the function through which modules are called, or null to stop.
-STEPSCOPE_API void stepscope_bridge_read_frames(const void* call_code, NameModules name) {
+STEPSCOPE_API void stepscope_bridge_read_frames(const void* call_code, const void* name) {
   name_modules = name;
   module_call_code = call_code;
 }

@@ -95,3 +95,41 @@ size_t python_file_at(const python_position* position, char* buffer, size_t size
   }
   return used;
 }
+
+static PyObject* tuple_of(python_objects objects) {
+  PyObject* tuple = PyTuple_New((Py_ssize_t)objects.count);
+  for (size_t at = 0; tuple != NULL && at < objects.count; ++at) {
+    Py_INCREF((PyObject*)objects.items[at]);
+    PyTuple_SetItem(tuple, (Py_ssize_t)at, (PyObject*)objects.items[at]);
+  }
+  return tuple;
+}
+
+static int raise_again(void* error) {
+  PyErr_SetObject((PyObject*)Py_TYPE((PyObject*)error), error);
+  Py_DECREF((PyObject*)error);
+  return -1;
+}
+
+// Pending calls run on the main thread, which is also the only one that handles signals.
+static void postpone_error(void) {
+  PyObject* type = NULL;
+  PyObject* error = NULL;
+  PyObject* traceback = NULL;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyErr_NormalizeException(&type, &error, &traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  if (error != NULL && Py_AddPendingCall(raise_again, error) != 0) Py_DECREF(error);
+}
+
+int python_ask(const void* function, python_objects first, python_objects second) {
+  const PyGILState_STATE before = PyGILState_Ensure();
+  PyObject* answer =
+      PyObject_CallFunction((PyObject*)function, "NN", tuple_of(first), tuple_of(second));
+  if (answer == NULL) postpone_error();
+  const int agrees = answer != Py_False;
+  Py_XDECREF(answer);
+  PyGILState_Release(before);
+  return agrees;
+}

@@ -32,6 +32,15 @@ int python_line_at(const python_position* position);
 // Writes as much of the file's name as fits, in UTF-8, and returns its length.
 size_t python_file_at(const python_position* position, char* buffer, size_t size);
 
+typedef struct python_objects {
+  const void* const* items;
+  size_t count;
+} python_objects;
+
+// Takes the GIL, and calls `function` with a tuple of each. Returns 0 if that answers False. What
+// a signal handler raises meanwhile is raised again in the program, once Python goes on there.
+int python_ask(const void* function, python_objects first, python_objects second);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <new>
 #include <utility>
 
 namespace stepscope::bridge {
@@ -14,6 +15,10 @@ pthread_key_t thread_exit_key() {
   static const pthread_key_t key = [] {
     pthread_key_t made{};
     pthread_key_create(&made, [](void*) { delete std::exchange(this_thread, nullptr); });
+    // A thread that the child lacks may have held the lock of the ended ranges.
+    pthread_atfork(nullptr, nullptr, [] {
+      if (this_thread != nullptr) new (&this_thread->ended_ranges->mutex) std::mutex;
+    });
     return made;
   }();
   return key;

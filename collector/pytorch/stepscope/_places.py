@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import sysconfig
 from pathlib import Path
@@ -10,12 +11,13 @@ from types import FrameType
 
 # A file whose name holds one of these is not the user's. The bridge goes by the same list.
 LIBRARY_MARKS = [
-    "-packages/",
+    "/site-packages/",
+    "/dist-packages/",
     f"{sysconfig.get_path('stdlib')}/",
     f"{Path(__file__).parent}/",
     "<frozen ",
     "<eval_with_key>",
-    "/torchinductor_",
+    os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "/torchinductor_",
 ]
 
 

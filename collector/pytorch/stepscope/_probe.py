@@ -119,8 +119,9 @@ class Span:
 
 def counter(name: str, value: SupportsFloat) -> None:
     # What is no number is ignored, as it is when nothing records.
-    with contextlib.suppress(Exception):
-        plain = value.detach() if hasattr(value, "detach") else value
+    with contextlib.suppress(ArithmeticError, RuntimeError, TypeError, ValueError):
+        tensor: Any = value
+        plain = tensor.detach() if getattr(value, "requires_grad", None) is True else value
         _counter(site(Kind.COUNTER, name), float(plain))
 
 

@@ -84,3 +84,18 @@ def test_ranks_that_no_variable_names(record):
         (0, 16),
         (1, 16),
     ]
+
+
+def test_workers_that_start_anew_for_each_epoch(record, line_of):
+    run = record("epochs.py", "anew")
+    assert top_finding(run)["rule"] == "input-bound"
+    assert "persistent_workers=True" in top_finding(run)["fix"]
+    assert top_finding(run)["location"] == line_of("epochs.py", "for batch in loader")
+    assert run.report["rules"]["loader-head-of-line"] == "clean"
+
+
+def test_a_validation_loop_is_called_one(record):
+    run = record("epochs.py", "validated")
+    (finding,) = run.report["findings"]
+    assert finding["evidence"]["slowest_step"] == 48
+    assert "evaluates" in finding["fix"]

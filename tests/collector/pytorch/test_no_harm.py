@@ -37,3 +37,9 @@ def test_the_users_sitecustomize_and_path_still_count(stepscope, environment, tm
         stepscope(*command, env=environment | {"PYTHONPATH": str(tmp_path)}).stdout
         == "mine False\n"
     )
+
+
+def test_what_a_signal_handler_raises_reaches_the_program(record):
+    run = record("interrupted.py")
+    assert run.output.split() == ["150", "150"]
+    assert run.report["health"]["issues"] == []

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
+import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
@@ -60,6 +62,8 @@ class Part:
         try:
             return action(*arguments)
         except Exception as error:
+            if _is_from_signal_handler(error):
+                raise
             self.is_on = False
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             _probe.report_omission(f"stopped recording {self._subject}, after {cause}")
@@ -71,32 +75,54 @@ class Part:
         setattr(owner, name, self.watched(getattr(owner, name), watcher))
 
     def watched(self, function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
+        observer: _Observer | None = _Observer(self, watcher)
+
         @functools.wraps(function)
         def stepscope_hook(*arguments: Any, **options: Any) -> Any:
-            if is_being_traced():
+            if is_being_traced() or observer is None:
                 return function(*arguments, **options)
-            watch = self.attempt(_begin, watcher, arguments, options)
+            watch = observer.part.attempt(observer.begin, arguments, options)
             try:
                 result = function(*arguments, **options)
             except BaseException as error:
-                self.attempt(_finish, watch, None, error)
+                observer.part.attempt(observer.finish, watch, None, error)
                 raise
-            self.attempt(_finish, watch, result, None)
+            observer.part.attempt(observer.finish, watch, result, None)
             return result
 
         hide_from_compiler(stepscope_hook)
         return stepscope_hook
 
 
-def _begin(watcher: Watcher, arguments: tuple[Any, ...], options: dict[str, Any]) -> Watch:
-    watch = watcher(*arguments, **options)
-    next(watch, None)
-    return watch
+@dataclass
+class _Observer:
+    part: Part
+    watcher: Watcher
+
+    def begin(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Watch:
+        watch = self.watcher(*arguments, **options)
+        next(watch, None)
+        return watch
+
+    def finish(self, watch: Watch, result: Any, error: BaseException | None) -> None:
+        with contextlib.suppress(StopIteration):
+            watch.send(Outcome(result, error))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """cloudpickle copies a script's own classes with their hooks, to be loaded without us."""
+        return type(None), ()
 
 
-def _finish(watch: Watch, result: Any, error: BaseException | None) -> None:
-    with contextlib.suppress(StopIteration):
-        watch.send(Outcome(result, error))
+def _is_from_signal_handler(error: Exception) -> bool:
+    """A handler is the one kind of function that is handed the frame that it interrupts."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for outer, inner in zip(frames, frames[1:]):
+        given = inspect.getargvalues(inner)
+        values = [given.locals.get(name) for name in given.args]
+        rest = given.locals.get(given.varargs or "")
+        if any(value is outer for value in (*values, *(rest if type(rest) is tuple else ()))):
+            return True
+    return False
 
 
 hide_from_compiler(Part.attempt)

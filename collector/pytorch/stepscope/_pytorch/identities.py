@@ -2,44 +2,43 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
-from stepscope._pytorch.hooks import hide_from_compiler
-
 Value = TypeVar("Value")
+
+
+def _at_death(owner: object, action: Callable[[], object]) -> weakref.ref[Any]:
+    # Python code in a weak reference's callback would swallow a Ctrl-C that comes just then.
+    # Here `next` makes the call, and takes the reference as its default.
+    return weakref.ref(owner, functools.partial(next, iter(action, object())))
 
 
 class ByIdentity(Generic[Value]):
     """Unlike a WeakKeyDictionary, it never calls an object's own __hash__ or __eq__."""
 
-    def __init__(self, on_death: Callable[[int], None] = lambda _: None) -> None:
-        self._entries: dict[int, tuple[weakref.ref[Any], Value]] = {}
-        self._on_death = on_death
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[list[weakref.ref[Any]], Value]] = {}
 
     def get(self, owner: object) -> Value | None:
         entry = self._entries.get(id(owner))
         return None if entry is None else entry[1]
 
-    def set(self, owner: object, value: Value) -> None:
-        key = id(owner)
-
-        def forget(_: object) -> None:
-            if self._entries.pop(key, None) is not None:
-                self._on_death(key)
-
-        hide_from_compiler(forget, with_callees=True)
-        self._entries[key] = (weakref.ref(owner, forget), value)
+    def set(self, owner: object, value: Value, *on_death: Callable[[], object]) -> None:
+        """`on_death` must be functions that are not written in Python."""
+        forget = functools.partial(self._entries.pop, id(owner), None)
+        self._entries[id(owner)] = ([_at_death(owner, each) for each in (*on_death, forget)], value)
 
     def pop(self, owner: object) -> Value | None:
         entry = self._entries.pop(id(owner), None)
         return None if entry is None else entry[1]
 
     def items(self) -> Iterator[tuple[Any, Value]]:
-        for reference, value in self._entries.copy().values():
-            if (owner := reference()) is not None:
+        for references, value in self._entries.copy().values():
+            if (owner := references[0]()) is not None:
                 yield owner, value
 
 

@@ -17,7 +17,7 @@ PART = hooks.Part("the data loader")
 _QUEUE = hooks.Part("the loader's held batches")
 
 # The iterators whose latest batch the loop is still using. One that dies has been left.
-_in_use: ByIdentity[bool] = ByIdentity(on_death=lambda _: _probe.batch_done())
+_in_use: ByIdentity[bool] = ByIdentity()
 
 
 def _watch_start(*_: Any, **__: Any) -> hooks.Watch:
@@ -35,7 +35,7 @@ def _watch_request(iterator: Any) -> hooks.Watch:
         if outcome.error is not None or not is_of_loop:
             return
         _QUEUE.attempt(_count_held_batches, iterator)
-    _in_use.set(iterator, True)
+    _in_use.set(iterator, True, _probe.batch_done)
     # No allocator of this process has seen the memory that a worker shares.
     bridge.categorize([outcome.result], _probe.Category.INPUT)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_void_p
+from ctypes import c_char_p, c_uint32, c_void_p
 from typing import Any
 
 import torch
@@ -23,8 +24,6 @@ _WRAPPERS = {
     "DistributedDataParallel": "module",
     "DataParallel": "module",
 }
-_Objects = ctypes.POINTER(ctypes.py_object)
-_NameModules = ctypes.CFUNCTYPE(c_bool, _Objects, c_size_t, _Objects, c_size_t)
 
 
 class _Directory:
@@ -32,7 +31,7 @@ class _Directory:
         self._tell_bridge = _probe.declare(
             library, "stepscope_bridge_name_module", c_void_p, c_uint32
         )
-        self._paths: ByIdentity[str] = ByIdentity(on_death=lambda key: self._tell_bridge(key, 0))
+        self._paths: ByIdentity[str] = ByIdentity()
         self.roots = Names()
 
     def add_stack(self, called: Sequence[Any], arguments: Sequence[Any]) -> None:
@@ -58,7 +57,7 @@ class _Directory:
     def _add_tree(self, root: Any, root_path: str) -> None:
         for module, path in _walk(root, root_path, set()):
             if self._paths.get(module) is None:
-                self._paths.set(module, path)
+                self._paths.set(module, path, functools.partial(self._tell_bridge, id(module), 0))
                 self._tell_bridge(id(module), _probe.site(_probe.Kind.MODULE, path))
         _categorize_weights(root)
 
@@ -100,12 +99,9 @@ def categorize_all_weights() -> None:
             _categorize_weights(root)
 
 
-def _name_modules(called: Any, called_count: int, arguments: Any, argument_count: int) -> bool:
-    PART.attempt(_directories[0].add_stack, called[:called_count], arguments[:argument_count])
+def _name_modules(called: Sequence[Any], arguments: Sequence[Any]) -> bool:
+    PART.attempt(_directories[0].add_stack, called, arguments)
     return PART.is_on
-
-
-_callback = _NameModules(_name_modules)
 
 
 def install() -> None:
@@ -118,6 +114,6 @@ def install() -> None:
         )
     hooks.hide_from_compiler(_name_modules)
     read_frames = _probe.declare(bridge.library, "stepscope_bridge_read_frames", c_void_p, c_void_p)
-    read_frames(id(torch.nn.Module._wrapped_call_impl.__code__), ctypes.cast(_callback, c_void_p))
+    read_frames(id(torch.nn.Module._wrapped_call_impl.__code__), id(_name_modules))
     # The interpreter frees the frames of daemon threads while they may still run operators.
     atexit.register(read_frames, None, None)

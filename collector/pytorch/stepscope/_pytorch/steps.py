@@ -62,12 +62,12 @@ def _watch_update(optimizer: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     # A subclass's step calls its parent's.
     if id(optimizer) in _thread.updating:
         return
-    _thread.updating.add(id(optimizer))
     _thread.updates_begun += 1
     # The bridge gets this range from PyTorch.
     name = f"Optimizer.step#{type(optimizer).__name__}.step"
     span = Span(name, Role.OPTIMIZER_STEP) if bridge.library is None else contextlib.nullcontext()
     try:
+        _thread.updating.add(id(optimizer))
         with span, bridge.activity(bridge.Activity.UPDATING):
             outcome = yield
     finally:
