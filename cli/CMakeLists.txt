@@ -1,5 +1,6 @@
 stepscope_program(stepscope
   SOURCES
+    capture.cpp
     console.cpp
     doctor.cpp
     doctor/driver.cpp
@@ -10,6 +11,7 @@ stepscope_program(stepscope
     import.cpp
     inputs.cpp
     main.cpp
+    quantities.cpp
     record.cpp
     report.cpp
     sql.cpp

@@ -1,13 +1,64 @@
 #include "cli/inputs.h"
 
+#include <algorithm>
+
 #include "cli/console.h"
+#include "collector/recorder/leftovers.h"
+#include "collector/recorder/spool_folder.h"
+#include "importers/dialects.h"
 #include "importers/rank_batches.h"
 #include "trace/error.h"
 #include "trace/writer.h"
 
 namespace stepscope::cli {
+namespace {
 
 namespace fs = std::filesystem;
+
+struct Sorted {
+  std::vector<fs::path> files;
+  std::vector<recorder::Leftover> leftovers;
+};
+
+Sorted sort_out(const std::vector<std::string>& paths) {
+  Sorted sorted;
+  std::error_code unknown;
+  const auto add = [&](std::optional<recorder::Leftover> found) {
+    const auto is_it = [&](const recorder::Leftover& known) {
+      return fs::equivalent(known.folder, found->folder, unknown);
+    };
+    if (found && std::ranges::none_of(sorted.leftovers, is_it)) sorted.leftovers.push_back(*found);
+    return found.has_value();
+  };
+  for (const fs::path path : paths) {
+    if (add(recorder::as_leftover(path))) continue;
+    sorted.files.push_back(path);
+    add(recorder::leftover_of(path));
+    for (const fs::path& file : recorder::files_in(path)) add(recorder::leftover_of(file));
+  }
+  if (!sorted.files.empty()) return sorted;
+  for (const recorder::Leftover& leftover : sorted.leftovers) {
+    if (importers::is_trace_file(leftover.trace)) sorted.files.push_back(leftover.trace);
+  }
+  return sorted;
+}
+
+void read_with(auto import) {
+  std::vector<std::string> skipped;
+  {
+    ProgressLine line{"Reading"};
+    import(importers::ImportOptions{.progress = [&](double done) { line.update(done); },
+                                    .on_skip =
+                                        [&](const fs::path& path, const std::string& what) {
+                                          skipped.push_back("skipped " + path.string() + ": " +
+                                                            what);
+                                        }});
+    line.update(1);
+  }
+  for (const std::string& message : skipped) say(message);
+}
+
+}  // namespace
 
 void Inputs::declare(Arguments& arguments) {
   arguments.add(paths_,
@@ -16,32 +67,29 @@ void Inputs::declare(Arguments& arguments) {
                          "snapshot, a compile log, or a folder of them. Several are one job."});
 }
 
-void Inputs::read_with(auto import) const {
-  std::vector<std::string> skipped;
-  {
-    ProgressLine line{"Reading"};
-    import(
-        std::vector<fs::path>{paths_.begin(), paths_.end()},
-        importers::ImportOptions{.progress = [&](double done) { line.update(done); },
-                                 .on_skip =
-                                     [&](const fs::path& path, const std::string& what) {
-                                       skipped.push_back("skipped " + path.string() + ": " + what);
-                                     }});
-    line.update(1);
-  }
-  for (const std::string& message : skipped) say(message);
-}
-
 void Inputs::read_into(trace::Sink& sink) const {
-  read_with([&](const auto& paths, const auto& options) {
-    importers::import_inputs(paths, sink, options);
-  });
+  const auto [files, leftovers] = sort_out(paths_);
+  sink.selection.takes_open_spans = leftovers.empty();
+  if (!files.empty())
+    read_with([&](const auto& options) { importers::import_inputs(files, sink, options); });
+  for (const recorder::Leftover& leftover : leftovers) {
+    say("reading on in " + leftover.folder.string() + ", which a killed recorder has left");
+    recorder::read_leftover(leftover, sink, importers::find_dialect);
+  }
 }
 
-void Inputs::read_by_rank(const std::function<void(const trace::Model&)>& take) const {
-  read_with([&](const auto& paths, const auto& options) {
-    importers::import_by_rank(paths, take, options);
-  });
+void Inputs::read_by_rank(const trace::Selection& selection,
+                          const std::function<void(const trace::Model&)>& take) const {
+  const auto [files, leftovers] = sort_out(paths_);
+  if (leftovers.empty()) {
+    read_with(
+        [&](const auto& options) { importers::import_by_rank(files, selection, take, options); });
+    return;
+  }
+  trace::ModelBuilder builder;
+  builder.selection = selection;
+  read_into(builder);
+  take(std::move(builder).finish());
 }
 
 void Inputs::convert_to(const fs::path& trace) const {

@@ -18,10 +18,12 @@ class Inputs {
 
   void declare(Arguments& arguments);
 
-  // Shows progress, and names the files of a folder that it skips.
+  // Shows progress, and names the files of a folder that it skips. A trace comes with the spools
+  // that its recorder has left, if that was killed.
   void read_into(trace::Sink& sink) const;
   // The same, a rank at a time.
-  void read_by_rank(const std::function<void(const trace::Model&)>& take) const;
+  void read_by_rank(const trace::Selection& selection,
+                    const std::function<void(const trace::Model&)>& take) const;
   // Writes them as one trace, in a file that is absent or empty.
   void convert_to(const std::filesystem::path& trace) const;
 
@@ -31,8 +33,6 @@ class Inputs {
   std::string title() const;
 
  private:
-  void read_with(auto import) const;
-
   std::vector<std::string> paths_;
 };
 

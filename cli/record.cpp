@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/quantities.h"
 #include "collector/recorder/record_command.h"
 #include "importers/dialects.h"
 
@@ -31,6 +32,7 @@ class RecordCommand final : public Command {
                                     "rank and time. By default, a new name in this folder.",
                                     "TRACE"});
     arguments.add(options_.force, {"--force", "Replace TRACE if it exists."});
+    declare_limits(arguments);
     arguments.add(options_.step_range, {"--step-range",
                                         "Make each NVTX or probe range of this name a step. A "
                                         "number may follow the name, and * and ? are wildcards.",
@@ -44,12 +46,64 @@ class RecordCommand final : public Command {
 
   int run() override {
     if (spool_mb_) options_.spool_bytes = spool_bytes_of(*spool_mb_);
+    options_.limits = limits();
+    const bool chooses_steps = overhead_ || options_.limits.schedule.active > 0;
+    if (chooses_steps && !options_.step_range.empty()) {
+      throw std::invalid_argument{
+          "--step-range: the job cannot tell these steps as it runs, so they take no schedule or "
+          "--overhead; use --max-size"};
+    }
     return recorder::record_command(options_);
   }
 
  private:
+  void declare_limits(Arguments& arguments) {
+    arguments.add(overhead_, {"--overhead",
+                              "Keep detail for as many steps as this pays for, and a summary of "
+                              "the others. With 0%, only `capture` gives detail.",
+                              "2%"});
+    arguments.add(max_size_, {"--max-size",
+                              "Beyond this (default 1GB), only the first, latest and slowest "
+                              "steps keep their detail.",
+                              "SIZE"});
+    arguments.add(skip_first_, {"--skip-first", "A schedule: steps before its first cycle.", "N"});
+    arguments.add(wait_, {"--wait", "Steps of each cycle without detail.", "N"});
+    arguments.add(warmup_, {"--warmup", "Then steps whose detail is thrown away.", "N"});
+    arguments.add(active_, {"--active", "Then a window of steps with detail.", "N"});
+    arguments.add(repeat_, {"--repeat", "How many cycles (default 0, for ever).", "N"});
+    arguments.add(on_window_, {"--on-window",
+                               "Write each window as a trace of its own, and run this with the "
+                               "file as its last argument.",
+                               "COMMAND"});
+  }
+
+  recorder::DetailLimits limits() const {
+    recorder::DetailLimits limits{.schedule = {.skip_first = skip_first_.value_or(0),
+                                               .wait = wait_.value_or(0),
+                                               .warmup = warmup_.value_or(0),
+                                               .active = active_.value_or(0),
+                                               .repeat = repeat_.value_or(0)}};
+    if (active_ == 0) throw std::invalid_argument{"--active: a window has 1 step or more"};
+    if (overhead_) limits.overhead = parse_share(*overhead_, "--overhead");
+    if (max_size_) limits.max_bytes = parse_bytes(*max_size_, "--max-size");
+    if (on_window_) {
+      limits.on_window = [command = *on_window_](const auto& file, const trace::StepRange&) {
+        recorder::run_on_file(command, file);
+      };
+    }
+    return limits;
+  }
+
   recorder::RecordOptions options_{.tell_user = say, .find_dialect = importers::find_dialect};
   std::optional<std::int64_t> spool_mb_;
+  std::optional<std::string> overhead_;
+  std::optional<std::string> max_size_;
+  std::optional<std::int64_t> skip_first_;
+  std::optional<std::int64_t> wait_;
+  std::optional<std::int64_t> warmup_;
+  std::optional<std::int64_t> active_;
+  std::optional<std::int64_t> repeat_;
+  std::optional<std::string> on_window_;
 };
 
 }  // namespace

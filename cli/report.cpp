@@ -49,6 +49,8 @@ class ReportCommand final : public Command {
     arguments.add(steps_, {"--steps", "Only the steps numbered A to B, both included.", "A:B"});
     arguments.add(explained_step_,
                   {"--explain-step", "Compare this step with the median one.", "N"});
+    arguments.add(reads_all_,
+                  {"--all-detail", "Of a long trace, read every step and not a sample."});
     arguments.add(thresholds_,
                   {"--threshold", "Change where a rule fires. May be repeated.", "NAME=VALUE"});
     arguments.add(rank_, {"--rank", "Report on this rank only.", "N"});
@@ -136,7 +138,11 @@ class ReportCommand final : public Command {
 
   analyzer::Report analyze(const analyzer::AnalysisOptions& options) const {
     analyzer::JobAnalysis job{options};
-    inputs_.read_by_rank([&](const trace::Model& model) { job.add(model); });
+    using Extent = trace::Selection::Extent;
+    const trace::Selection selection{.extent = reads_all_ ? Extent::all : Extent::sample,
+                                     .steps = options.steps,
+                                     .focus = explained_step_};
+    inputs_.read_by_rank(selection, [&](const trace::Model& model) { job.add(model); });
     try {
       return std::move(job).finish();
     } catch (const trace::Error& error) {
@@ -153,6 +159,7 @@ class ReportCommand final : public Command {
   std::optional<std::int64_t> rank_;
   std::vector<std::string> thresholds_;
   std::vector<std::string> what_ifs_;
+  bool reads_all_ = false;
 };
 
 }  // namespace

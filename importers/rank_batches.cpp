@@ -24,8 +24,9 @@ class Batches {
 
   bool is_done() const { return left_.empty(); }
 
-  trace::Model next() {
+  trace::Model next(const trace::Selection& selection) {
     trace::ModelBuilder builder;
+    builder.selection = selection;
     Files batch;
     for (Files more{*left_.begin()}; !more.empty();
          more = sharing_ranks(builder.catalog(), batch)) {
@@ -74,11 +75,12 @@ class Batches {
 }  // namespace
 
 void import_by_rank(std::span<const std::filesystem::path> inputs,
+                    const trace::Selection& selection,
                     const std::function<void(const trace::Model&)>& take,
                     const ImportOptions& options) {
   InputFiles files{inputs, options};
   for (Batches batches{files}; !batches.is_done();) {
-    take(batches.next());
+    take(batches.next(selection));
     // glibc would keep a rank's freed pages for each thread that has read one.
     malloc_trim(0);
   }

@@ -10,6 +10,7 @@ namespace stepscope::importers {
 // rank come together, as do the ranks of one file. A file may name its rank only at its end, so a
 // rank can come again with more files. Throws trace::Error.
 void import_by_rank(std::span<const std::filesystem::path> inputs,
+                    const trace::Selection& selection,
                     const std::function<void(const trace::Model&)>& take,
                     const ImportOptions& options = {});
 

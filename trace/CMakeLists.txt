@@ -4,9 +4,11 @@ stepscope_library(trace
     catalog_translation.cpp
     catalog_writer.cpp
     compile_accounts.cpp
+    journal.cpp
     kernel_names.cpp
     large_array.cpp
     launch_ledger.cpp
+    memory_gap.cpp
     merging/clocks.cpp
     merging/memory.cpp
     merging/overlaps.cpp
@@ -16,6 +18,11 @@ stepscope_library(trace
     parallel.cpp
     query.cpp
     reader.cpp
+    retention/detail_remover.cpp
+    retention/retention.cpp
+    sampling/memory_windows.cpp
+    sampling/step_sample.cpp
+    sampling/window_reader.cpp
     schema.cpp
     sqlite.cpp
     utf8.cpp

@@ -56,6 +56,9 @@ struct Arguments {
   auto operator<=>(const Arguments&) const = default;
 };
 
+// The `extra` of a span that had not ended when its process or the recording did.
+constexpr std::string_view open_span_mark = R"({"open":true})";
+
 struct HealthIssue {
   HealthCode code = HealthCode::repaired;
   std::int64_t count = 0;
@@ -74,8 +77,26 @@ struct StepSource {
   bool operator==(const StepSource&) const = default;
 };
 
+struct GpuTotals {
+  std::int64_t kernels = 0;
+  std::int64_t memcpys = 0;
+  std::int64_t memsets = 0;
+  std::int64_t kernel_ns = 0;
+
+  void add(Kind kind, std::int64_t duration_ns) {
+    kernels += kind == Kind::kernel;
+    memcpys += kind == Kind::memcpy;
+    memsets += kind == Kind::memset;
+    if (kind == Kind::kernel) kernel_ns += duration_ns;
+  }
+  bool operator==(const GpuTotals&) const = default;
+};
+
 // One recorded process or imported file: whatever has one clock and one space of correlation ids.
 struct Source {
+  // In `metadata`: how far the trace has come in the process's spool.
+  static constexpr const char* resume_key = "resume_point";
+
   std::string name;       // The command line or the file's name.
   std::string framework;  // "stepscope" or "pytorch": whose words a fix should use.
   std::string host;
@@ -90,9 +111,13 @@ struct Source {
   std::vector<StepSource> step_sources;
   std::vector<HealthIssue> health;
   std::map<std::string, std::string> metadata;
+  GpuTotals unread;  // Of the steps that this reading passed over. Never stored.
 
   // Does nothing if `count` is 0.
   void note(HealthCode code, std::int64_t count, std::string_view message);
+
+  // Its recorder has not seen it end, and may itself have been killed.
+  bool is_being_recorded() const { return metadata.contains(resume_key); }
 
   bool operator==(const Source&) const = default;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "trace/vocabulary.h"
 
@@ -91,6 +92,8 @@ struct Step {
   SourceId source{};
   bool has_detail = true;
   bool inferred = false;
+  // The file has its detail, but this reading passed over it. Never stored.
+  bool is_unread = false;
 
   std::int64_t end_ns() const { return start_ns + duration_ns; }
   bool operator==(const Step&) const = default;
@@ -132,6 +135,25 @@ constexpr std::int64_t duration_of(const Event& event) {
     return 0;
   }
 }
+
+// What an event adds to the bytes in use.
+constexpr std::int64_t change_of(const MemoryEvent& event) {
+  switch (event.action) {
+    case MemoryAction::allocate:
+    case MemoryAction::preexisting: return event.bytes;
+    case MemoryAction::free: return -event.bytes;
+    default: return 0;
+  }
+}
+
+// Step numbers, both ends included.
+struct StepRange {
+  std::int64_t first = std::numeric_limits<std::int64_t>::min();
+  std::int64_t last = std::numeric_limits<std::int64_t>::max();
+
+  bool contains(std::int64_t number) const { return number >= first && number <= last; }
+  bool operator==(const StepRange&) const = default;
+};
 
 // Readers keep only times that pass, so that no later sum or difference of two can overflow.
 constexpr bool is_usable_time(std::int64_t time_ns, std::int64_t duration_ns = 0) {

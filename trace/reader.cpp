@@ -9,6 +9,8 @@
 #include "trace/error.h"
 #include "trace/parallel.h"
 #include "trace/row_decoder.h"
+#include "trace/sampling/step_sample.h"
+#include "trace/sampling/window_reader.h"
 #include "trace/schema.h"
 
 namespace stepscope::trace {
@@ -30,16 +32,11 @@ class Reader {
     database_.execute("BEGIN");
     check_format(database_);
     read_catalog();
-    const EventCounts counts{count_rows<Span>(), count_rows<GpuEvent>(), count_rows<MemoryEvent>()};
-    event_count_ = counts.spans + counts.gpu + counts.memory;
-    if (ids<SourceId>().size() == 1) sink_.expect(ids<SourceId>().front(), counts);
-    open_twins();
-    read_events<Span>(counts.spans);
-    read_events<GpuEvent>(counts.gpu);
-    read_events<MemoryEvent>(counts.memory);
-    read_in_one_scan<CounterSample>();
-    read_in_one_scan<Step>();
-    read_in_one_scan<Compile>();
+    std::vector<Step> steps;
+    scan<Step>([&](const Step& step) { steps.push_back(step); });
+    if (!read_some_steps(steps)) read_all_steps();
+    for (const Step& step : steps) sink_.add(step);
+    if (sink_.selection.takes_open_spans) read_in_one_scan<OpenSpan>();
 
     if (ids<SourceId>().empty()) return;
     catalog_.sources[ids<SourceId>().front()].note(HealthCode::dropped, damaged_rows_,
@@ -78,6 +75,46 @@ class Reader {
         [&](const MetadataRow& row) { sources[row.source].metadata[row.key] = row.value; });
   }
 
+  void read_all_steps() {
+    const EventCounts counts{count_rows<Span>(), count_rows<GpuEvent>(), count_rows<MemoryEvent>()};
+    event_count_ = counts.spans + counts.gpu + counts.memory;
+    if (ids<SourceId>().size() == 1) sink_.expect(ids<SourceId>().front(), counts);
+    open_twins();
+    read_events<Span>(counts.spans);
+    read_events<GpuEvent>(counts.gpu);
+    read_events<MemoryEvent>(counts.memory);
+    read_in_one_scan<CounterSample>();
+    read_in_one_scan<Compile>();
+  }
+
+  // Returns false if the sink is to get them all.
+  bool read_some_steps(std::vector<Step>& steps) {
+    const Selection& selection = sink_.selection;
+    if (selection.extent == Selection::Extent::all) return false;
+    require_tables<RowRange, ClockRow, Span, GpuEvent, MemoryEvent, CheckpointEvent>();
+    WindowReader windows{database_, decoder_, sink_};
+    const auto numbers = choose_steps(steps, windows.event_count(), selection);
+    if (!numbers) return false;
+    windows.choose(steps, *numbers);
+    damaged_rows_ += windows.read();
+
+    const bool is_excerpt = selection.extent == Selection::Extent::excerpt;
+    const auto add_summary = [&](const auto& event) {
+      if (!is_excerpt || windows.wants(catalog_.source_of(event), {time_of(event), time_of(event)}))
+        sink_.add(event);
+    };
+    scan<CounterSample>(add_summary);
+    scan<Compile>(add_summary);
+    std::erase_if(steps, [&](const Step& step) {
+      return is_excerpt && !selection.steps.contains(step.number);
+    });
+    for (Step& step : steps) {
+      step.is_unread = step.has_detail && !numbers->contains(step.number);
+      step.has_detail &= !step.is_unread;
+    }
+    return true;
+  }
+
   void open_twins() {
     const std::size_t threads = threads_for(event_count_);
     // Two more keep the cores busy while a block that is done waits for an earlier one.
@@ -105,11 +142,16 @@ class Reader {
 
   template <class Event>
   void read_in_one_scan() {
+    scan<Event>([this](const Event& event) { add(event); });
+  }
+
+  template <class Event>
+  void scan(auto visit) {
     using Limits = std::numeric_limits<std::int64_t>;
     database_.scan(table_name<Event>(), column_names<Event>(), Limits::min(), Limits::max(),
-                   [this](const ScannedRow& row) {
+                   [&](const ScannedRow& row) {
                      if (Event event; decode_event(row, event)) {
-                       add(event);
+                       visit(event);
                      } else {
                        ++damaged_rows_;
                      }
@@ -204,6 +246,11 @@ class Reader {
         "SELECT rootpage FROM sqlite_master WHERE type = 'table' AND name = '" + name + "'";
     if (database_.query_integer(find_table) == 0) fail<Row>();
     return name;
+  }
+
+  template <class... Rows>
+  void require_tables() {
+    (table_name<Rows>(), ...);
   }
 
   template <class Row>

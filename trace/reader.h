@@ -13,7 +13,8 @@ namespace stepscope::trace {
 // Whether the first bytes of an SQLite file mark it as a trace, of any format.
 bool has_trace_header(std::string_view head);
 
-// Adds all of a trace file to `sink`. Throws Error if it is no trace, or one of a newer format.
+// Adds to `sink` what it selects of a trace file. Throws Error if it is no trace, or one of a newer
+// format.
 void read_trace(const std::filesystem::path& path, Sink& sink, const Progress& progress = {});
 
 // Reads none of its events.

@@ -15,8 +15,20 @@ class RowDecoder {
   template <class Id>
   using IdMap = std::vector<Id>;
 
+  // For the writer of the file, whose ids are the file's own.
+  static RowDecoder verbatim() {
+    RowDecoder decoder;
+    decoder.is_verbatim_ = true;
+    return decoder;
+  }
+
   template <class Id>
   IdMap<Id>& ids() {
+    return std::get<IdMap<Id>>(ids_);
+  }
+
+  template <class Id>
+  const IdMap<Id>& ids() const {
     return std::get<IdMap<Id>>(ids_);
   }
 
@@ -60,6 +72,8 @@ class RowDecoder {
     if constexpr (requires { Spellings<Field>::names; }) {
       if (number >= count_of<Field>) return false;
       field = static_cast<Field>(number);
+    } else if (is_verbatim_) {
+      field = static_cast<Field>(number);
     } else {
       const auto& known = std::get<IdMap<Field>>(ids_);
       if (number >= known.size()) return false;
@@ -72,6 +86,7 @@ class RowDecoder {
   std::tuple<IdMap<TextId>, IdMap<SiteId>, IdMap<ArgumentsId>, IdMap<SourceId>, IdMap<ThreadId>,
              IdMap<DeviceId>>
       ids_{IdMap<TextId>(1), IdMap<SiteId>(1), IdMap<ArgumentsId>(1), {}, {}, {}};
+  bool is_verbatim_ = false;
 };
 
 }  // namespace stepscope::trace

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <span>
+
 #include "trace/catalog.h"
 #include "trace/events.h"
 
@@ -9,6 +12,20 @@ struct EventCounts {
   std::size_t spans = 0;
   std::size_t gpu = 0;
   std::size_t memory = 0;
+};
+
+// What a sink wants of a stepscope trace. Other formats are always read whole.
+struct Selection {
+  enum class Extent : std::uint8_t {
+    all,
+    sample,   // Every summary and, if the trace is long, the detail of some of `steps`.
+    excerpt,  // All of `steps`, and nothing else.
+  };
+
+  Extent extent = Extent::all;
+  StepRange steps;
+  std::optional<std::int64_t> focus;  // A step that a sample must have, with its neighbours.
+  bool takes_open_spans = true;       // Those that a running job is in.
 };
 
 // Where the recorder and the importers put events: a file (Writer) or memory (ModelBuilder).
@@ -31,6 +48,13 @@ class Sink {
 
   // Takes back a step and all later ones of its source, so that they can be added anew.
   virtual void withdraw_steps(const Step& first) = 0;
+
+  // A recorder's aids to those who read its file. The first lists all live blocks at one moment,
+  // which is after every earlier event and before every later one. The second replaces the last.
+  virtual void add_checkpoint(std::span<const MemoryEvent> /*live*/) {}
+  virtual void show_open_spans(std::span<const Span> /*of_all_sources*/) {}
+
+  Selection selection;
 
  private:
   Catalog catalog_;

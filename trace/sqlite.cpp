@@ -10,7 +10,7 @@
 namespace stepscope::trace {
 namespace {
 
-constexpr int lock_wait_ms = 2000;
+constexpr int lock_wait_ms = 5000;
 
 std::string file_uri(const std::filesystem::path& path, std::string_view options) {
   std::string uri = "file://";
@@ -63,6 +63,13 @@ Database::Database(std::filesystem::path path, Access access)
     return;
   }
   open("", SQLITE_OPEN_READONLY);
+  // A writer without a log was killed in a commit. Only a writer can undo the half that it did.
+  if (!try_execute("PRAGMA schema_version") &&
+      sqlite3_extended_errcode(handle()) == SQLITE_READONLY_ROLLBACK) {
+    open("", SQLITE_OPEN_READWRITE);
+    try_execute("PRAGMA schema_version");
+    open("", SQLITE_OPEN_READONLY);
+  }
   if (!try_execute("PRAGMA schema_version")) {
     // A file that is still in WAL mode needs a side file, which read-only media cannot take.
     const int code = sqlite3_errcode(handle());
@@ -88,6 +95,16 @@ bool Database::try_execute(const std::string& statements) {
 
 void Database::execute(const std::string& statements) {
   if (!try_execute(statements)) fail();
+}
+
+bool Database::try_commit() {
+  if (try_execute("COMMIT")) return true;
+  if (sqlite3_errcode(handle()) != SQLITE_BUSY) fail();
+  return false;
+}
+
+void Database::wait_for_locks(std::chrono::milliseconds longest) {
+  sqlite3_busy_timeout(handle(), static_cast<int>(longest.count()));
 }
 
 std::int64_t Database::query_integer(std::string_view query) {

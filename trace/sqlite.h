@@ -1,6 +1,7 @@
 // A thin layer over SQLite: ownership, and errors that name the file.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -37,6 +38,9 @@ class Database {
   void execute(const std::string& statements);
   // For what may fail harmlessly, such as a change of journal while someone is reading.
   bool try_execute(const std::string& statements);
+  // Returns false, and leaves the transaction open, if a reader is in the way.
+  bool try_commit();
+  void wait_for_locks(std::chrono::milliseconds longest);
   std::int64_t query_integer(std::string_view query);
   // Visits a table's rows from one rowid to another, both included, in order. This takes about half
   // the time that a Statement does.

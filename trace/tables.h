@@ -38,6 +38,8 @@ struct TableDefinition {
 
   static constexpr int column_count = sizeof...(Columns);
 
+  constexpr TableDefinition named(std::string_view other) const { return {other, keyed, columns}; }
+
   void for_each_column(auto visit) const {
     std::apply([&](const auto&... each) { (visit(each), ...); }, columns);
   }
@@ -85,9 +87,13 @@ struct RowRange {
   SourceId source{};
   std::int64_t first_row = 0;
   std::int64_t last_row = 0;
+  std::int64_t row_count = 0;  // Rows of other sources may lie between.
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
 };
+
+struct CheckpointEvent : MemoryEvent {};
+struct OpenSpan : Span {};
 
 template <class Row>
 constexpr auto table_of = nullptr;
@@ -244,14 +250,21 @@ inline constexpr auto table_of<Compile> = table("compile",
     column("new_value", &Compile::new_value));
 
 template <>
-inline constexpr auto table_of<RowRange> = table("row_range",
+inline constexpr auto table_of<RowRange> = keyed_table("row_range",
     column("event_table", &RowRange::table),
     column("source", &RowRange::source),
     column("first_row", &RowRange::first_row),
     column("last_row", &RowRange::last_row),
+    column("row_count", &RowRange::row_count),
     column("start_ns", &RowRange::start_ns),
     column("end_ns", &RowRange::end_ns));
 // clang-format on
+
+template <>
+inline constexpr auto table_of<CheckpointEvent> = table_of<MemoryEvent>.named("memory_checkpoint");
+
+template <>
+inline constexpr auto table_of<OpenSpan> = table_of<Span>.named("open_span");
 
 // Enumerations are stored by name, but for the two that every memory event carries.
 template <class Field>

@@ -2,83 +2,34 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "trace/catalog_writer.h"
-#include "trace/insert.h"
+#include "trace/error.h"
+#include "trace/event_writer.h"
+#include "trace/journal.h"
+#include "trace/retention/detail_remover.h"
+#include "trace/retention/retention.h"
 #include "trace/schema.h"
 
 namespace stepscope::trace {
 namespace {
 
-constexpr std::size_t rows_per_insert = 64;
-constexpr std::int64_t rows_per_range = 65536;
-
-// Batches the rows of one event table, and notes which stretch of time they hold.
-template <class Event>
-class EventWriter {
- public:
-  explicit EventWriter(Database& database)
-      : insert_batch_{database, rows_per_insert}, insert_one_{database}, insert_range_{database} {}
-
-  void add(const Event& event, SourceId source) {
-    const std::int64_t start_ns = time_of(event);
-    const std::int64_t end_ns = start_ns + duration_of(event);
-    ++row_count_;
-    const RowRange alone{table_of<Event>.name, source, row_count_, row_count_, start_ns, end_ns};
-    RowRange& range = open_ranges_.try_emplace(source, alone).first->second;
-    range.last_row = row_count_;
-    range.start_ns = std::min(range.start_ns, start_ns);
-    range.end_ns = std::max(range.end_ns, end_ns);
-
-    pending_.push_back(event);
-    if (pending_.size() == rows_per_insert) {
-      insert_batch_(pending_);
-      pending_.clear();
-    }
-    if (row_count_ % rows_per_range == 0) flush();
-  }
-
-  void flush() {
-    for (const Event& event : pending_) insert_one_(event);
-    pending_.clear();
-    for (const auto& [source, range] : open_ranges_) {
-      // Steps have an index instead, since their rows may be withdrawn.
-      if (!std::is_same_v<Event, Step>) insert_range_(range);
-      std::int64_t& first_ns = first_ns_.try_emplace(source, range.start_ns).first->second;
-      first_ns = std::min(first_ns, range.start_ns);
-    }
-    open_ranges_.clear();
-  }
-
-  // The time of each source's earliest row, as of the last flush.
-  const std::map<SourceId, std::int64_t>& first_ns() const { return first_ns_; }
-
- private:
-  Insert<Event> insert_batch_;
-  Insert<Event> insert_one_;
-  Insert<RowRange> insert_range_;
-  std::vector<Event> pending_;
-  std::int64_t row_count_ = 0;
-  std::map<SourceId, RowRange> open_ranges_;
-  std::map<SourceId, std::int64_t> first_ns_;
-};
+// Larger pages than the default mean fewer system calls for each row.
+constexpr std::int64_t page_bytes = 16384;
+constexpr std::int64_t most_journal_bytes = 16 << 20;
 
 Database create_trace(const std::filesystem::path& path, Writer::Mode mode) {
   Database database{path, Database::Access::create};
-  // Larger pages than the default mean fewer system calls for each row.
-  database.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
+  database.execute("PRAGMA page_size = " + std::to_string(page_bytes) +
+                   "; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA secure_delete = OFF");
   database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
   create_schema(database);
   // Before any WAL, so that the file's own header marks it as a trace from the start.
   database.execute("COMMIT");
-  if (mode == Writer::Mode::live) {
-    // Where the file system cannot do WAL, the ordinary journal stays.
-    database.execute(
-        "PRAGMA journal_mode = DELETE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-  }
+  if (mode == Writer::Mode::live) start_journal(database);
   database.execute("BEGIN");
   return database;
 }
@@ -86,17 +37,41 @@ Database create_trace(const std::filesystem::path& path, Writer::Mode mode) {
 }  // namespace
 
 struct Writer::State {
-  State(const std::filesystem::path& path, Mode mode) : database{create_trace(path, mode)} {}
+  State(const std::filesystem::path& path, Mode mode, const Catalog& catalog)
+      : database{create_trace(path, mode)}, retention{database, catalog} {}
 
   template <class Event>
   void add(const Event& event, const Catalog& catalog) {
     std::get<EventWriter<Event>>(events).add(event, catalog.source_of(event));
   }
 
+  void for_each_table(auto visit) {
+    std::apply([&](auto&... each) { (visit(each), ...); }, events);
+  }
+
   void flush(const Catalog& catalog) {
-    std::apply([](auto&... each) { (each.flush(), ...); }, events);
+    for_each_table([](auto& table) { table.flush(); });
     catalog_writer.write(catalog);
     write_clocks(catalog);
+  }
+
+  std::int64_t bytes_of(const std::string& pages) {
+    return page_bytes * database.query_integer("PRAGMA " + pages);
+  }
+
+  std::int64_t remove(const Retention::Removal& removal, Catalog& catalog) {
+    if (remover.has_removed_all(removal.source, removal.time)) return 0;
+    std::vector<MemoryEvent> stand_ins;
+    const std::int64_t rows = remover.remove(removal.source, removal.time, stand_ins);
+    for_each_table([](auto& table) { table.note_removals(); });
+    for (const MemoryEvent& event : stand_ins) add(event, catalog);
+    std::get<EventWriter<MemoryEvent>>(events).close_ranges();
+    if (!removal.has_steps && rows > 0) {
+      catalog.sources[removal.source].note(
+          HealthCode::dropped, rows,
+          "the trace reached its size limit before any step had ended, so the oldest events went");
+    }
+    return rows;
   }
 
   std::int64_t origin_ns(const Catalog& catalog) const {
@@ -137,49 +112,161 @@ struct Writer::State {
 
   Database database;
   CatalogWriter catalog_writer{database};
+  EventTables tables{database};
   std::tuple<EventWriter<Span>, EventWriter<GpuEvent>, EventWriter<MemoryEvent>,
-             EventWriter<CounterSample>, EventWriter<Step>, EventWriter<Compile>>
-      events{database, database, database, database, database, database};
+             EventWriter<CounterSample>, EventWriter<Step>, EventWriter<Compile>,
+             EventWriter<CheckpointEvent>>
+      events{tables, tables, tables, tables, tables, tables, tables};
   std::map<SourceId, std::optional<ClockRow>> stored_clocks;
+  std::map<SourceId, std::int64_t> latest_steps;
+  std::size_t checkpointed_sources = 0;
+  DetailRemover remover{database};
+  Retention retention;
 };
 
 Writer::Writer(const std::filesystem::path& path, Mode mode)
-    : state_{std::make_unique<State>(path, mode)} {}
+    : mode_{mode}, state_{std::make_unique<State>(path, mode, catalog())} {
+  // Waiting for a reader would fill the spools.
+  state_->database.wait_for_locks(std::chrono::milliseconds{20});
+}
 
 Writer::~Writer() = default;
 
-void Writer::add(const Span& span) { state_->add(span, catalog()); }
-void Writer::add(const GpuEvent& event) { state_->add(event, catalog()); }
-void Writer::add(const MemoryEvent& event) { state_->add(event, catalog()); }
-void Writer::add(const CounterSample& sample) { state_->add(sample, catalog()); }
-void Writer::add(const Step& step) { state_->add(step, catalog()); }
-void Writer::add(const Compile& compile) { state_->add(compile, catalog()); }
-
-void Writer::withdraw_steps(const Step& first) {
-  std::get<EventWriter<Step>>(state_->events).flush();
-  Statement remove{state_->database,
-                   "DELETE FROM step WHERE source = ? AND start_ns >= ? AND number >= ?"};
-  remove.bind(0, static_cast<std::int64_t>(first.source));
-  remove.bind(1, first.start_ns);
-  remove.bind(2, first.number);
-  remove.run();
+void Writer::attempt(const auto& write) {
+  if (!uncommitted_.cause.empty()) return;
+  try {
+    write();
+  } catch (const Error& error) {
+    if (mode_ == Mode::bulk) throw;
+    abandon(error.what());
+  }
 }
 
-void Writer::commit() {
-  const bool has_new_source = state_->stored_clocks.size() < catalog().sources.size();
-  state_->flush(catalog());
-  state_->database.execute("COMMIT");
-  // A copy that lacks the WAL file must still show that there is a source, and that it is
-  // unfinished.
-  if (has_new_source) state_->database.try_execute("PRAGMA wal_checkpoint(PASSIVE)");
-  state_->database.execute("BEGIN");
+void Writer::abandon(std::string cause) {
+  if (!uncommitted_.cause.empty()) return;
+  uncommitted_.cause = std::move(cause);
+  state_->database.try_execute("ROLLBACK");
+}
+
+std::optional<Writer::Loss> Writer::loss() const {
+  return uncommitted_.cause.empty() ? std::nullopt : std::optional{uncommitted_};
+}
+
+void Writer::add_event(const auto& event) {
+  ++uncommitted_.events;
+  attempt([&] { state_->add(event, catalog()); });
+}
+
+void Writer::add(const Span& span) { add_event(span); }
+void Writer::add(const GpuEvent& event) { add_event(event); }
+void Writer::add(const CounterSample& sample) { add_event(sample); }
+void Writer::add(const Compile& compile) { add_event(compile); }
+
+void Writer::add(const MemoryEvent& event) {
+  state_->remover.see(event);
+  add_event(event);
+}
+
+void Writer::add(const Step& step) {
+  std::int64_t& latest = state_->latest_steps.try_emplace(step.source, absent).first->second;
+  if (std::exchange(latest, step.number) != step.number) ++uncommitted_.steps;
+  Step stored = step;
+  // A step may be larger than the whole file.
+  stored.has_detail &= !state_->remover.has_removed(step.source, {step.start_ns, step.end_ns()});
+  attempt([&] { state_->add(stored, catalog()); });
+}
+
+void Writer::withdraw_steps(const Step& first) {
+  attempt([&] {
+    std::get<EventWriter<Step>>(state_->events).flush();
+    Statement remove{state_->database,
+                     "DELETE FROM step WHERE source = ? AND start_ns >= ? AND number >= ?"};
+    remove.bind(0, static_cast<std::int64_t>(first.source));
+    remove.bind(1, first.start_ns);
+    remove.bind(2, first.number);
+    remove.run();
+  });
+}
+
+void Writer::add_checkpoint(std::span<const MemoryEvent> live) {
+  attempt([&] {
+    for (const MemoryEvent& event : live) state_->add(CheckpointEvent{event}, catalog());
+    std::get<EventWriter<CheckpointEvent>>(state_->events).close_ranges();
+  });
+}
+
+void Writer::show_open_spans(std::span<const Span> of_all_sources) {
+  attempt([&] {
+    state_->database.execute("DELETE FROM open_span WHERE true");
+    Insert<OpenSpan> insert{state_->database};
+    for (const Span& span : of_all_sources) insert(OpenSpan{span});
+  });
+}
+
+Writer::Thinning Writer::keep_within(std::int64_t bytes, std::span<const StepRange> asked_for) {
+  Thinning result;
+  attempt([&] {
+    State& state = *state_;
+    limit_journal(state.database, std::min(bytes / 16, most_journal_bytes));
+    state.flush(catalog());
+    // What is left is for the rows that a commit adds, and for the log.
+    const std::int64_t usable_bytes = bytes - std::max(bytes / 8, 4 * page_bytes);
+    const auto used_bytes = [&] {
+      return state.bytes_of("page_count") - state.bytes_of("freelist_count");
+    };
+    for (bool has_more = true; has_more && used_bytes() > usable_bytes;) {
+      state.for_each_table([](auto& table) { table.close_ranges(); });
+      has_more = state.retention.shrink(asked_for);
+      for (const Retention::Removal& each : state.retention.removals())
+        result.removed_events += state.remove(each, catalog());
+    }
+    result.fits = used_bytes() <= bytes;
+    const std::int64_t excess_bytes = state.bytes_of("page_count") - (usable_bytes + bytes) / 2;
+    if (excess_bytes < page_bytes) return;
+    state.database.execute("PRAGMA incremental_vacuum(" +
+                           std::to_string(excess_bytes / page_bytes) + ')');
+  });
+  return result;
+}
+
+bool Writer::commit() {
+  bool is_blocked = false;
+  attempt([&] {
+    Database& database = state_->database;
+    state_->flush(catalog());
+    is_blocked = !database.try_commit();
+    if (is_blocked) return;
+    uncommitted_ = {};
+    // A copy that lacks the WAL file must still show that there is a source, and that it is
+    // unfinished.
+    const std::size_t sources = catalog().sources.size();
+    if (std::exchange(state_->checkpointed_sources, sources) < sources)
+      database.try_execute("PRAGMA wal_checkpoint(PASSIVE)");
+    database.execute("BEGIN");
+  });
+  return !is_blocked;
 }
 
 void Writer::finish() {
-  state_->flush(catalog());
-  state_->database.execute("COMMIT");
+  Database& database = state_->database;
+  database.wait_for_locks(std::chrono::minutes{1});
+  attempt([&] {
+    state_->flush(catalog());
+    database.execute("COMMIT");
+  });
+  database.wait_for_locks(std::chrono::seconds{2});
+  if (!uncommitted_.cause.empty()) {
+    // There may be room again by now.
+    database.try_execute(
+        "DELETE FROM open_span; "
+        "UPDATE source_health SET message = 'the trace could not be written to the end' "
+        "WHERE code = 'unfinished'; INSERT INTO source_health SELECT id, 'dropped', " +
+        std::to_string(uncommitted_.events + uncommitted_.steps) + ", '" +
+        std::to_string(uncommitted_.steps) +
+        " steps and their events could not be written' FROM source LIMIT 1");
+  }
   // A reader that has the file open prevents this. The file is whole all the same.
-  state_->database.try_execute("PRAGMA journal_mode = DELETE");
+  database.try_execute("PRAGMA journal_mode = DELETE");
   state_.reset();
 }
 

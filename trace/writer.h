@@ -2,17 +2,34 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "trace/sink.h"
 
 namespace stepscope::trace {
 
-// The one writer of trace files. Every method throws Error if the file cannot be written.
+// The one writer of trace files.
 class Writer final : public Sink {
  public:
   enum class Mode {
-    bulk,  // No journal: fastest, and worthless unless finish() is reached.
-    live,  // Each commit() can be read at once and survives the death of this process.
+    // No journal: fastest, and worthless unless finish() is reached. Every method throws Error if
+    // the file cannot be written.
+    bulk,
+    // Each commit() can be read at once and survives the death of this process. Only the
+    // constructor throws. After a failure, what is added is only counted.
+    live,
+  };
+
+  struct Loss {
+    std::string cause;
+    std::int64_t steps = 0;
+    std::int64_t events = 0;
+  };
+
+  struct Thinning {
+    std::int64_t removed_events = 0;
+    bool fits = true;  // It may not, since summaries are never given up.
   };
 
   // `path` must be absent or empty.
@@ -26,16 +43,34 @@ class Writer final : public Sink {
   void add(const Step& step) override;
   void add(const Compile& compile) override;
   void withdraw_steps(const Step& first) override;
+  void add_checkpoint(std::span<const MemoryEvent> live) override;
+  void show_open_spans(std::span<const Span> of_all_sources) override;
 
-  // Stores all events so far, with the catalog as it is now.
-  void commit();
+  // Gives up detail until the next commit leaves the file within that size.
+  Thinning keep_within(std::int64_t bytes, std::span<const StepRange> asked_for = {});
+
+  // Stores all events so far, with the catalog as it is now. Returns false if a reader is in the
+  // way, which only happens without a write-ahead log. The next commit then stores them.
+  bool commit();
 
   // Commits and closes, leaving one file that opens on read-only media. Nothing may follow.
   void finish();
 
+  // Stops writing, as after a failure.
+  void abandon(std::string cause);
+  std::int64_t uncommitted_events() const { return uncommitted_.events; }
+  // All since the last commit, once writing has failed.
+  std::optional<Loss> loss() const;
+
  private:
   struct State;
+
+  void attempt(const auto& write);
+  void add_event(const auto& event);
+
+  Mode mode_;
   std::unique_ptr<State> state_;
+  Loss uncommitted_;
 };
 
 }  // namespace stepscope::trace

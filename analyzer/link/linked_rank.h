@@ -46,14 +46,7 @@ struct Wait {
   std::size_t collective = 0;  // In LinkedRank::collectives.
 };
 
-// Step numbers, both ends included.
-struct StepRange {
-  std::int64_t first = std::numeric_limits<std::int64_t>::min();
-  std::int64_t last = std::numeric_limits<std::int64_t>::max();
-
-  bool contains(std::int64_t number) const { return number >= first && number <= last; }
-  bool operator==(const StepRange&) const = default;
-};
+using trace::StepRange;
 
 class LinkedRank {
  public:

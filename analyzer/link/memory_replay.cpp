@@ -109,15 +109,6 @@ DeviceSet::DeviceSet(const LinkedRank& rank, const std::string& label) {
   }
 }
 
-std::int64_t change_of(const MemoryEvent& event) {
-  switch (event.action) {
-    case MemoryAction::allocate:
-    case MemoryAction::preexisting: return event.bytes;
-    case MemoryAction::free: return -event.bytes;
-    default: return 0;
-  }
-}
-
 void replay_memory(const LinkedRank& rank, const DeviceSet& device,
                    const std::function<void(const MemorySample&)>& visit) {
   std::map<trace::DeviceId, Share> shares;

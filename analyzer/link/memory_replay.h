@@ -20,9 +20,6 @@ class DeviceSet {
   std::vector<bool> members_;
 };
 
-// What an event adds to the bytes in use.
-std::int64_t change_of(const trace::MemoryEvent& event);
-
 // Calls `visit` with each level that a device's memory takes, in order of time, starting with what
 // was live before the first event. Processes of the rank add up, each for as long as it lives.
 void replay_memory(const LinkedRank& rank, const DeviceSet& device,

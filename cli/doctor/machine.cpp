@@ -43,7 +43,7 @@ void ask_probe(void* library, const Tell& tell) {
   spool::Attachment attachment;
   const auto attach =
       find_function<decltype(stepscope_private_attach)>(library, "stepscope_private_attach");
-  if (attach(spool::min_bytes, &attachment) != spool::AttachResult::attached) {
+  if (attach(spool::min_bytes, nullptr, &attachment) != spool::AttachResult::attached) {
     throw std::runtime_error{"the probe found no memory for a spool"};
   }
   const bool is_counter =
@@ -103,15 +103,12 @@ class Examination {
   std::string check_host() {
     const Answer probe = ask_plug_in("probe", ask_probe);
     machine_.clock = probe.text("clock");
-    try {
-      const recorder::SpoolFolder folder{spool::default_bytes};
-      machine_.spool_folder = folder.path().parent_path();
-      std::error_code error;
-      const auto space = std::filesystem::space(folder.path(), error);
-      if (!error) machine_.spool_free_bytes = space.available;
-    } catch (const trace::Error& error) {
-      return error.what();
-    }
+    const recorder::SpoolFolder folder{spool::default_bytes, {}};
+    if (!folder.problem().empty()) return folder.problem();
+    machine_.spool_folder = folder.path().parent_path();
+    std::error_code error;
+    const auto space = std::filesystem::space(folder.path(), error);
+    if (!error) machine_.spool_free_bytes = space.available;
     return probe.problem;
   }
 

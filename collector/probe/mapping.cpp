@@ -16,9 +16,25 @@
 namespace stepscope::probe {
 namespace {
 
-std::size_t affordable_bytes(int file, std::size_t wanted) {
+int open_control(const char* folder) {
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "%s/%s", folder, spool::control_name);
+  return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
+bool has_lost_its_recorder(const char* folder) {
+  const int control = open_control(folder);
+  if (control < 0) return false;
+  const bool is_unlocked = flock(control, LOCK_SH | LOCK_NB) == 0;
+  close(control);
+  return is_unlocked;
+}
+
+std::size_t affordable_bytes(const char* folder, int file, std::size_t wanted) {
   struct statvfs space{};
   if (fstatvfs(file, &space) == 0 && space.f_blocks > 0) {
+    // Nobody removes spools any more, and a loader may start workers for days.
+    if (space.f_bavail < space.f_blocks / 2 && has_lost_its_recorder(folder)) return 0;
     wanted =
         std::min<std::size_t>(wanted, space.f_bavail * space.f_frsize / spool::share_of_free_space);
   }
@@ -59,7 +75,7 @@ std::span<std::byte> map_shared_spool(const char* folder, std::size_t bytes,
   const int file = length < PATH_MAX ? mkostemp(path, O_CLOEXEC) : -1;
   if (file < 0) return {};
 
-  bytes = affordable_bytes(file, bytes);
+  bytes = affordable_bytes(folder, file, bytes);
   std::span<std::byte> mapping;
   if (bytes >= spool::min_bytes && flock(file, LOCK_EX | LOCK_NB) == 0 &&
       reserve_blocks(file, bytes)) {
@@ -74,6 +90,18 @@ std::span<std::byte> map_shared_spool(const char* folder, std::size_t bytes,
   if (std::rename(path, final_path) == 0) return mapping;
   if (!mapping.empty()) munmap(mapping.data(), mapping.size());
   return {};
+}
+
+const spool::Plan* map_plan(const char* folder) {
+  const int file = open_control(folder);
+  if (file < 0) return nullptr;
+  const bool is_whole = lseek(file, 0, SEEK_END) == sizeof(spool::Control);
+  void* mapping =
+      is_whole ? mmap(nullptr, sizeof(spool::Control), PROT_READ, MAP_SHARED, file, 0) : MAP_FAILED;
+  close(file);
+  if (mapping == MAP_FAILED) return nullptr;
+  const auto* control = static_cast<const spool::Control*>(mapping);
+  return control->magic == spool::control_magic ? &control->plan : nullptr;
 }
 
 std::span<std::byte> map_private_spool(std::size_t bytes, const spool::Identity& identity) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "collector/probe/spool/control.h"
 #include "collector/probe/spool/layout.h"
 
 namespace stepscope::probe {
@@ -15,5 +16,8 @@ std::span<std::byte> map_shared_spool(const char* folder, std::size_t bytes,
 
 // Memory that only this process sees.
 std::span<std::byte> map_private_spool(std::size_t bytes, const spool::Identity& identity);
+
+// That of the recording whose folder this is, read-only and for good. Null if it has none.
+const spool::Plan* map_plan(const char* folder);
 
 }  // namespace stepscope::probe

@@ -50,6 +50,8 @@ stepscope_site stepscope_site_of(stepscope_kind kind, stepscope_role role, const
   }
 }
 
+void stepscope_watch_detail(void (*tell)(int wants_detail)) { Process::get().watch_detail(tell); }
+
 void stepscope_begin(stepscope_site site) {
   if (ThreadState* thread = recording_thread()) thread->begin(site);
 }
@@ -67,6 +69,7 @@ void stepscope_mark(stepscope_site site) {
   ThreadState* thread = recording_thread();
   if (thread == nullptr) return;
   const std::uint64_t ticks = thread->spool().ticks();
+  if (!is_kept(site, ticks)) return;
   thread->write(spool::SpanRecord{
       .site = site, .start_ticks = ticks, .end_ticks = ticks, .module = thread->module()});
 }
@@ -79,7 +82,7 @@ stepscope_range stepscope_start_range(stepscope_site site) {
 
 void stepscope_end_range(stepscope_range range) {
   ThreadState* thread = recording_thread();
-  if (thread == nullptr || range.site == 0) return;
+  if (thread == nullptr || range.site == 0 || !is_kept(range.site, range.start_ticks)) return;
   thread->write(spool::SpanRecord{.site = range.site,
                                   .start_ticks = range.start_ticks,
                                   .end_ticks = thread->spool().ticks(),
@@ -152,8 +155,9 @@ void stepscope_batch_done() {
   report_step("loader", [](StepTracker& steps) { return steps.batch_done(); });
 }
 
-spool::AttachResult stepscope_private_attach(std::size_t bytes, spool::Attachment* attachment) {
-  const auto result = Process::get().attach(bytes, *attachment);
+spool::AttachResult stepscope_private_attach(std::size_t bytes, const spool::Plan* plan,
+                                             spool::Attachment* attachment) {
+  const auto result = Process::get().attach(bytes, plan, *attachment);
   if (result == spool::AttachResult::attached) {
     census_is_due = true;
     take_census();

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "collector/probe/census.h"
 #include "collector/probe/identity.h"
@@ -47,6 +48,7 @@ Process::Process() {
                  [] { get().start_over_in_child(); });
   if (const char* folder = secure_getenv(spool::folder_variable)) spool_folder_ = folder;
   spool_bytes_ = spool::count_from_environment(spool::size_variable).value_or(spool_bytes_);
+  if (!spool_folder_.empty()) outside_plan_ = map_plan(spool_folder_.c_str());
   open_spool();
 }
 
@@ -56,9 +58,12 @@ void Process::start_over_in_child() {
   this_thread_state = nullptr;
   pthread_setspecific(thread_exit_key_, nullptr);
   steps_ = {};
+  forecast_ = {};
   forked_ = true;
   forget_census_after_fork();
   update_recording_flag();
+  // The watchers hear of it later: another thread of the parent may have held their locks.
+  if (!stepscope_is_recording()) stepscope_detail_flag = 0;
   mutex_.unlock();
 }
 
@@ -69,6 +74,7 @@ bool Process::open_spool() {
     use_mapping(map_shared_spool(spool_folder_.c_str(), bytes, identify_process(forked_)));
     if (!session_) spool_folder_.clear();
     update_recording_flag();
+    update_detail(0);
   }
   return session_.has_value();
 }
@@ -87,6 +93,45 @@ void Process::update_recording_flag() {
   __atomic_store_n(&stepscope_recording_flag, recording ? 1 : 0, __ATOMIC_SEQ_CST);
 }
 
+// The most that any reader wants, of any step that may be running.
+spool::Detail Process::planned_detail() const {
+  spool::Detail most = spool::Detail::off;
+  const auto consider = [&](const spool::Plan* plan, std::int64_t first_step) {
+    const auto [earliest, latest] = forecast_.running();
+    most = plan == nullptr ? spool::Detail::on
+                           : std::max({most, plan->detail_of(earliest, first_step),
+                                       plan->detail_of(latest, first_step)});
+  };
+  if ((session_->spool.header().readers.load() & spool::outside_reader) != 0)
+    consider(outside_plan_, 0);
+  if (session_->inside == Inside::recording)
+    consider(session_->inside_plan, session_->inside_first_step);
+  return most;
+}
+
+// Ticks of 0 stand for a change that no step marks.
+void Process::update_detail(std::uint64_t ticks) {
+  if (!session_) return detail_.set(false, false, 0);
+  // A loader's worker cannot know the step. It keeps its ranges, and the recorder picks from them.
+  const bool only_assists =
+      outside_plan_ != nullptr && outside_plan_->is_limited() && facts_.contains("loader_worker");
+  const spool::Detail detail = only_assists ? spool::Detail::off : planned_detail();
+  const bool is_on = detail == spool::Detail::on;
+  detail_.set(detail != spool::Detail::off, is_on || only_assists, ticks);
+  session_->step_has_gap |= !is_on;
+  session_->run_has_gap |= !is_on;
+  if (session_->published_detail == is_on || !stepscope_is_recording()) return;
+  const Spool& spool = session_->spool;
+  const spool::DetailRecord record{
+      .is_on = is_on, .order = spool.take_order(), .ticks = ticks != 0 ? ticks : spool.ticks()};
+  if (session_->reserved_lane.append(record)) session_->published_detail = is_on;
+}
+
+void Process::watch_detail(DetailSwitch::Watcher watcher) {
+  const std::scoped_lock lock{mutex_};
+  detail_.watch(watcher);
+}
+
 stepscope_site Process::site_of(const SiteKey& key) {
   if (const stepscope_site known = sites_.find(key)) return known;
   const std::scoped_lock lock{mutex_};
@@ -99,7 +144,9 @@ void Process::describe(std::string_view key, std::string_view value) {
   if (key.empty()) return;
   const std::scoped_lock lock{mutex_};
   const auto fact = facts_.insert_or_assign(std::string{key}, value).first;
-  if (session_) publish_fact(fact->first, fact->second);
+  if (!session_) return;
+  publish_fact(fact->first, fact->second);
+  update_detail(0);
 }
 
 void Process::publish_fact(const std::string& key, const std::string& value) {
@@ -115,6 +162,7 @@ void Process::publish_fact(const std::string& key, const std::string& value) {
 void Process::publish_all() {
   for (const auto& [key, value] : facts_) publish_fact(key, value);
   session_->published_sites = 0;
+  session_->published_detail.reset();
   publish_sites();
 }
 
@@ -134,15 +182,25 @@ void Process::publish_sites() {
 void Process::write_step(stepscope_site name, const StepTracker::Report& report) {
   publish_sites();
   const Spool& spool = session_->spool;
+  const StepForecast::Effect effect = forecast_.see(report);
+  const std::uint64_t dropped = spool.header().dropped_events.load(std::memory_order_relaxed);
+  session_->step_has_gap |= std::exchange(session_->dropped_at_report, dropped) != dropped;
+  session_->run_has_gap |= session_->step_has_gap;
+  const bool lacks_detail =
+      effect == StepForecast::Effect::restarts ? session_->run_has_gap : session_->step_has_gap;
   const spool::StepRecord record{.source = report.source,
                                  .order = spool.take_order(),
                                  .ticks = spool.ticks(),
                                  .number = report.number,
                                  .name = name,
-                                 .is_first = report.is_first};
+                                 .is_first = report.is_first,
+                                 .lacks_detail = lacks_detail};
   if (!session_->reserved_lane.append(record)) spool.count_drop();
   // A process that outlives `stepscope record` stops paying for it here.
   update_recording_flag();
+  if (effect == StepForecast::Effect::none) return;
+  session_->step_has_gap = false;
+  update_detail(record.ticks);
 }
 
 ThreadState* Process::adopt_thread() noexcept {
@@ -177,21 +235,31 @@ void Process::name_thread(std::string_view name) {
   if (this_thread_state != nullptr) this_thread_state->rename(name);
 }
 
-spool::AttachResult Process::attach(std::size_t bytes, spool::Attachment& attachment) {
+spool::AttachResult Process::attach(std::size_t bytes, const spool::Plan* plan,
+                                    spool::Attachment& attachment) {
   const std::scoped_lock lock{mutex_};
   if (!open_spool()) use_mapping(map_private_spool(bytes, identify_process(forked_)));
   if (!session_) return spool::AttachResult::no_memory;
   if (session_->inside != Inside::detached) return spool::AttachResult::busy;
 
   Spool& spool = session_->spool;
-  if (!stepscope_is_recording()) steps_ = {};
+  if (!stepscope_is_recording()) {
+    steps_ = {};
+    forecast_ = {};
+    session_->step_has_gap = session_->run_has_gap = false;
+    session_->dropped_at_report = spool.header().dropped_events.load();
+  }
   attachment = {.view = spool.view(),
                 .start = spool::read_clock_pair(spool.tick_source()),
-                .dropped_before = spool.header().dropped_events.load()};
+                .dropped_before = spool.header().dropped_events.load(),
+                .steps_before = forecast_.running().earliest};
   spool.add_reader(spool::inside_reader);
   publish_all();
   session_->inside = Inside::recording;
+  session_->inside_plan = plan;
+  session_->inside_first_step = attachment.steps_before;
   update_recording_flag();
+  update_detail(0);
   return spool::AttachResult::attached;
 }
 
@@ -199,6 +267,7 @@ void Process::stop() {
   const std::scoped_lock lock{mutex_};
   session_->inside = Inside::stopped;
   update_recording_flag();
+  update_detail(0);
 }
 
 void Process::detach() {
@@ -206,6 +275,7 @@ void Process::detach() {
   session_->spool.remove_reader(spool::inside_reader);
   session_->inside = Inside::detached;
   update_recording_flag();
+  update_detail(0);
 }
 
 // Takes no lock: a job may call exit from a signal handler that interrupted the probe.

@@ -10,7 +10,7 @@
 #include "collector/probe/site_table.h"
 #include "collector/probe/spool/attach.h"
 #include "collector/probe/spool_writer.h"
-#include "collector/probe/step_tracker.h"
+#include "collector/probe/step_forecast.h"
 #include "collector/probe/thread_state.h"
 
 namespace stepscope::probe {
@@ -25,6 +25,8 @@ class Process {
   stepscope_site site_of(const SiteKey& key);
 
   void describe(std::string_view key, std::string_view value);
+
+  void watch_detail(DetailSwitch::Watcher watcher);
 
   // `count` is given the StepTracker and returns its Report.
   template <class Count>
@@ -45,7 +47,8 @@ class Process {
   ThreadState* adopt_thread() noexcept;
   static void name_thread(std::string_view name);
 
-  spool::AttachResult attach(std::size_t bytes, spool::Attachment& attachment);
+  spool::AttachResult attach(std::size_t bytes, const spool::Plan* plan,
+                             spool::Attachment& attachment);
   void stop();
   void detach();
   void mark_exit();
@@ -60,6 +63,8 @@ class Process {
   bool open_spool();
   void use_mapping(std::span<std::byte> mapping);
   void update_recording_flag();
+  spool::Detail planned_detail() const;
+  void update_detail(std::uint64_t ticks);
   void publish_fact(const std::string& key, const std::string& value);
   void publish_all();
   void publish_sites();
@@ -78,6 +83,13 @@ class Process {
     std::uint32_t threads = 0;
     ThreadState* idle_states = nullptr;
     Inside inside = Inside::detached;
+    const spool::Plan* inside_plan = nullptr;
+    std::int64_t inside_first_step = 0;
+    std::optional<bool> published_detail;
+    // Whether detail has been off since the last report of a step, and since the start.
+    bool step_has_gap = false;
+    bool run_has_gap = false;
+    std::uint64_t dropped_at_report = 0;
   };
 
   std::optional<Session> session_;
@@ -85,6 +97,9 @@ class Process {
   std::map<std::string, std::string> facts_;
   SiteTable sites_;
   StepTracker steps_;
+  StepForecast forecast_;
+  DetailSwitch detail_;
+  const spool::Plan* outside_plan_ = nullptr;
   std::string spool_folder_;  // Empty unless `stepscope record` wants this process.
   std::size_t spool_bytes_ = spool::default_bytes;
   pthread_key_t thread_exit_key_{};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "collector/probe/detail_switch.h"
 #include "collector/probe/spool_writer.h"
 
 namespace stepscope::probe {
@@ -97,7 +98,7 @@ class ThreadState {
     const Frame& frame = frames_[depth_];
     const std::span tail{details_ + frame.detail_start, details_ + details_used_};
     details_used_ = frame.detail_start;
-    if (!stepscope_is_recording()) return;
+    if (!stepscope_is_recording() || !is_kept(frame.site, frame.start_ticks)) return;
     const spool::SpanRecord record{.site = frame.site,
                                    .start_ticks = frame.start_ticks,
                                    .end_ticks = end_ticks,

@@ -8,6 +8,8 @@ stepscope_library(recorder_core
     injection.cpp plug_ins.cpp range_steps.cpp step_range.cpp shelter.cpp
     spawn.cpp spool_file.cpp spool_folder.cpp spool_reader.cpp step_builder.cpp step_series.cpp
     tick_clock.cpp trace_file.cpp
+    capture.cpp control_file.cpp leftovers.cpp overhead_governor.cpp resume_point.cpp
+    supervisor.cpp window_files.cpp
   PUBLIC stepscope::trace
   PRIVATE Threads::Threads)
 target_include_directories(stepscope_recorder_core PUBLIC

@@ -8,6 +8,8 @@
 #include <span>
 #include <string_view>
 
+#include "collector/probe/spool/records.h"
+
 namespace stepscope::recorder {
 
 using Bytes = std::span<const std::byte>;
@@ -20,6 +22,19 @@ std::optional<Value> take(Bytes& bytes) {
   std::memcpy(&value, bytes.data(), sizeof value);
   bytes = bytes.subspan(sizeof value);
   return value;
+}
+
+// Visits each record with its type. Returns false if one has no usable length, which hides the
+// rest.
+bool for_each_record(Bytes records, auto visit) {
+  while (!records.empty()) {
+    Bytes rest = records;
+    const auto head = take<spool::RecordHead>(rest);
+    if (!head || head->bytes < sizeof *head || head->bytes > records.size()) return false;
+    visit(head->type, records.first(head->bytes));
+    records = records.subspan(head->bytes);
+  }
+  return true;
 }
 
 inline std::string_view as_text(Bytes bytes) {

@@ -49,7 +49,7 @@ std::optional<CallTable::Caller> CallTable::caller_of(std::int64_t correlation) 
   const Slot& slot = slots_[correlation % slot_count];
   if (slot.correlation > correlation) return Caller{};
   if (slot.correlation < correlation || !slot.has_call) return std::nullopt;
-  return Caller{slot.operator_id, slot.is_query};
+  return Caller{slot.operator_id, slot.start_ns, slot.is_query};
 }
 
 std::int64_t CallTable::count_launches_without_work() {

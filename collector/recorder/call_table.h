@@ -26,6 +26,7 @@ class CallTable {
 
   struct Caller {
     std::int64_t operator_id = trace::absent;
+    std::int64_t start_ns = trace::absent;
     bool is_query = false;  // It asked whether work is done, and did not wait for it.
   };
 

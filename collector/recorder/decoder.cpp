@@ -17,20 +17,41 @@ Decoder::Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clo
       sites_{sink.catalog()},
       operators_{sink.catalog(), sites_},
       memory_{sink, source, sites_},
-      steps_{sink, source, settings.step_range},
-      gpu_{sink, source, clock, sites_} {}
+      steps_{sink, source, settings},
+      gpu_{sink, source, clock, sites_, *windows_} {}
 
 void Decoder::decode(Bytes records, Thread& thread) {
-  while (!records.empty()) {
-    Bytes rest = records;
-    const auto head = take<spool::RecordHead>(rest);
-    if (!head || head->bytes < sizeof *head || head->bytes > records.size()) {
-      // Without a length there is no finding the next record.
-      count_damage();
-      return;
-    }
-    if (!dispatch(head->type, records.first(head->bytes), thread)) count_damage();
-    records = records.subspan(head->bytes);
+  const auto decode_one = [&](spool::RecordType type, Bytes record) {
+    if (!dispatch(type, record, thread)) count_damage();
+  };
+  if (!for_each_record(records, decode_one)) count_damage();
+}
+
+void Decoder::review(Bytes records, Thread& thread) {
+  for_each_record(records, [&](spool::RecordType type, Bytes record) {
+    Bytes fields = record;
+    const auto report =
+        type == spool::RecordType::step ? take<spool::StepRecord>(fields) : std::nullopt;
+    if (type == spool::RecordType::thread || (report && report->order >= settled_order_))
+      dispatch(type, record, thread);
+  });
+}
+
+void Decoder::save(ResumePoint& point) const {
+  point.settled_order = settled_order_;
+  steps_.save(point);
+}
+
+void Decoder::resume(const ResumePoint& point) {
+  is_resumed_ = true;
+  settled_order_ = point.settled_order;
+  last_event_ns_ = point.time_ns;
+  steps_.resume(point);
+  gpu_.number_from(point.time_ns + 1);
+  const auto& threads = sink_->catalog().threads;
+  for (std::size_t index = 0; index < threads.size(); ++index) {
+    const auto id = static_cast<trace::ThreadId>(index);
+    if (threads[id].source == source_) gpu_.offer_thread(threads[id].tid, id);
   }
 }
 
@@ -46,6 +67,7 @@ bool Decoder::dispatch(spool::RecordType type, Bytes record, Thread& thread) {
     case Type::site: return take_and_add<spool::SiteRecord>(record, thread);
     case Type::note: return take_and_add<spool::NoteRecord>(record, thread);
     case Type::step: return take_and_add<spool::StepRecord>(record, thread);
+    case Type::detail: return take_and_add<spool::DetailRecord>(record, thread);
     case Type::compile: return take_and_add<spool::CompileRecord>(record, thread);
     case Type::gpu: return take_and_add<spool::GpuRecord>(record, thread);
     case Type::thread: return take_and_add<spool::ThreadRecord>(record, thread);
@@ -68,6 +90,7 @@ bool Decoder::add(const spool::NoteRecord& record, Bytes tail, Thread&) {
   const std::string_view key = text_of(tail.first(record.key_bytes));
   const std::string_view text = text_of(tail.subspan(record.key_bytes, record.text_bytes));
   if (key == "framework") adopt_framework(text);
+  is_loader_worker_ |= key == "loader_worker";
   if (!key.empty()) return apply_fact(catalog.sources[source_], key, text);
   note_omission(catalog.sources[source_], text);
   if (settings_.tell_omission) settings_.tell_omission(text);
@@ -135,8 +158,23 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
   if (!tail.empty() && !operators_.describe(span, tail, dialect_.get())) return false;
   if (record.is_threadless == 0) gpu_.number(span);
   steps_.see_span(span);
-  sink_->add(span);
+  last_event_ns_ = std::max(last_event_ns_, *end_ns);
+  // The probe has left out all other spans between windows.
+  const bool may_be_between = is_loader_worker_ || (record.site & spool::summary_bit) != 0;
+  if (!may_be_between || is_in_window(span)) sink_->add(span);
   return true;
+}
+
+bool Decoder::is_in_window(const trace::Span& span) const {
+  const trace::Source& source = sink_->catalog().sources[source_];
+  const DetailWindows* windows = windows_.get();
+  if (is_loader_worker_) {
+    const WindowsByRank* by_rank = settings_.windows_by_rank;
+    if (by_rank == nullptr || !by_rank->contains(source.rank)) return true;
+    windows = by_rank->at(source.rank).get();
+  }
+  return windows->overlap(source.clock_base_ns + span.start_ns,
+                          source.clock_base_ns + span.end_ns());
 }
 
 bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
@@ -157,16 +195,27 @@ template <class Record>
 bool Decoder::hold(const Record& record, trace::ThreadId thread) {
   const auto time_ns = clock_->to_ns(record.ticks);
   if (!time_ns) return clock_->is_early(record.ticks);
+  last_event_ns_ = std::max(last_event_ns_, *time_ns);
   ordered_.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
   return true;
 }
 
 bool Decoder::add(const spool::MemoryRecord& record, Bytes, Thread& thread) {
-  return hold(record, *thread);
+  return is_resumed_ || hold(record, *thread);
 }
 
 bool Decoder::add(const spool::StepRecord& record, Bytes, Thread&) {
+  if (settings_.windows_by_rank != nullptr && !is_loader_worker_)
+    (*settings_.windows_by_rank)[sink_->catalog().sources[source_].rank] = windows_;
   return record.number >= 0 && hold(record, {});
+}
+
+// The reserved lane is read first, so a window is known before any of its events.
+bool Decoder::add(const spool::DetailRecord& record, Bytes, Thread&) {
+  if (const auto time_ns = clock_->to_ns(record.ticks))
+    windows_->switch_at(sink_->catalog().sources[source_].clock_base_ns + *time_ns,
+                        record.is_on != 0);
+  return hold(record, {});
 }
 
 void Decoder::apply_ordered_before(std::uint64_t order) {
@@ -179,14 +228,20 @@ void Decoder::apply_ordered_before(std::uint64_t order) {
   std::for_each(ordered_.begin(), later, [&](const Ordered& event) { apply(event); });
   ordered_.erase(ordered_.begin(), later);
   held_over_ = ordered_.size();
+  settled_order_ = order;
   steps_.write_latest();
+  memory_.write_overdue(clock_->now_ns());
 }
 
 void Decoder::apply(const Ordered& event) {
   const std::int64_t time_ns = event.moment.time_ns;
   if (const auto* report = std::get_if<spool::StepRecord>(&event.record)) {
-    memory_.write_held();
+    memory_.end_step();
     steps_.see_report(*report, time_ns, sink_->catalog()[sites_.name(report->name)]);
+    return;
+  }
+  if (const auto* change = std::get_if<spool::DetailRecord>(&event.record)) {
+    memory_.switch_detail(change->is_on != 0, time_ns);
     return;
   }
   const auto& record = std::get<spool::MemoryRecord>(event.record);
@@ -204,28 +259,30 @@ void Decoder::write_gpu_records(const OpenOperations& open) {
   gpu_.write_settled(std::move(spans), open.ticks);
 }
 
-std::optional<std::string_view> Decoder::add_open_span(std::uint32_t thread, stepscope_site site,
-                                                       stepscope_site module,
-                                                       std::uint64_t start_ticks) {
+std::optional<trace::Span> Decoder::open_span(std::uint32_t thread, stepscope_site site,
+                                              stepscope_site module, std::uint64_t start_ticks) {
   const auto known = threads_.find(thread);
   const auto start_ns = clock_->to_ns(start_ticks);
   if (known == threads_.end() || !start_ns || *start_ns > clock_->now_ns()) return std::nullopt;
+  const std::int64_t end_ns = ends_at_last_event_ ? last_event_ns_ : clock_->now_ns();
   trace::Catalog& catalog = sink_->catalog();
-  const trace::Arguments arguments{.extra = catalog.intern(R"({"open":true})")};
-  trace::Span span{.start_ns = *start_ns,
-                   .duration_ns = clock_->now_ns() - *start_ns,
-                   .thread = known->second,
-                   .site = sites_.id(site),
-                   .arguments = catalog.intern(arguments),
-                   .module = sites_.name(module)};
+  const trace::Arguments arguments{.extra = catalog.intern(trace::open_span_mark)};
+  return trace::Span{.start_ns = *start_ns,
+                     .duration_ns = std::max<std::int64_t>(end_ns - *start_ns, 0),
+                     .thread = known->second,
+                     .site = sites_.id(site),
+                     .arguments = catalog.intern(arguments),
+                     .module = sites_.name(module)};
+}
+
+void Decoder::write_open_span(trace::Span span) {
   gpu_.number(span);
   sink_->add(span);
-  return catalog[sites_.name(site)];
 }
 
 void Decoder::finish() {
   apply_ordered_before(std::numeric_limits<std::uint64_t>::max());
-  memory_.write_held();
+  memory_.finish();
   gpu_.finish();
 }
 

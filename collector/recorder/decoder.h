@@ -51,10 +51,19 @@ class Decoder {
   // spool was.
   void write_gpu_records(const OpenOperations& open);
 
-  // Writes a span that had not ended, up to now. Returns its name if it is one of this recording.
-  std::optional<std::string_view> add_open_span(std::uint32_t thread, stepscope_site site,
-                                                stepscope_site module, std::uint64_t start_ticks);
+  // A span that has not ended, up to now. Nothing unless it is one of this recording.
+  std::optional<trace::Span> open_span(std::uint32_t thread, stepscope_site site,
+                                       stepscope_site module, std::uint64_t start_ticks);
+  void write_open_span(trace::Span span);
   void finish();
+
+  void save(ResumePoint& point) const;
+  // Goes on where another decoder stopped. That one knew the live blocks, so memory ends there.
+  void resume(const ResumePoint& point);
+  // For records that the other decoder has read.
+  void review(Bytes records, std::optional<trace::ThreadId>& thread);
+  // For a spool that is read late: open spans then last until its last event.
+  void end_at_last_event() { ends_at_last_event_ = true; }
 
  private:
   using Thread = std::optional<trace::ThreadId>;
@@ -62,7 +71,7 @@ class Decoder {
   struct Ordered {
     std::uint64_t order;
     MemoryLedger::Moment moment;
-    std::variant<spool::MemoryRecord, spool::StepRecord> record;
+    std::variant<spool::MemoryRecord, spool::StepRecord, spool::DetailRecord> record;
   };
 
   // Each returns false for a damaged record.
@@ -76,6 +85,7 @@ class Decoder {
   bool add(const spool::CounterRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::MemoryRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::StepRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::DetailRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::CompileRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::GpuRecord& record, Bytes tail, Thread& thread);
   template <class Record>
@@ -83,6 +93,7 @@ class Decoder {
 
   trace::ThreadId thread_id(std::uint32_t thread);
   trace::ThreadId threadless_track();
+  bool is_in_window(const trace::Span& span) const;
   void apply(const Ordered& event);
   void adopt_framework(std::string_view name);
   void count_damage();
@@ -92,6 +103,7 @@ class Decoder {
   const TickClock* clock_;
   JobSettings settings_;
   std::unique_ptr<trace::Dialect> dialect_;  // Null unless the process names a framework with one.
+  std::shared_ptr<DetailWindows> windows_ = std::make_shared<DetailWindows>();
   SiteMap sites_;
   OperatorDetails operators_;
   MemoryLedger memory_;
@@ -100,6 +112,11 @@ class Decoder {
   std::unordered_map<std::uint32_t, trace::ThreadId> threads_;
   std::vector<Ordered> ordered_;
   std::size_t held_over_ = 0;
+  std::uint64_t settled_order_ = 0;
+  std::int64_t last_event_ns_ = 0;
+  bool is_loader_worker_ = false;
+  bool is_resumed_ = false;
+  bool ends_at_last_event_ = false;
 };
 
 }  // namespace stepscope::recorder

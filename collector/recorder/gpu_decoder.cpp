@@ -20,8 +20,12 @@ std::int64_t correlation_of(const spool::GpuRecord& record) {
 }  // namespace
 
 GpuDecoder::GpuDecoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
-                       const SiteMap& sites)
-    : sink_{&sink}, source_{source}, clock_{&clock}, details_{sink.catalog(), source, sites} {}
+                       const SiteMap& sites, const DetailWindows& windows)
+    : sink_{&sink},
+      source_{source},
+      clock_{&clock},
+      windows_{&windows},
+      details_{sink.catalog(), source, sites} {}
 
 bool GpuDecoder::add(const spool::GpuRecord& record, Bytes tail) {
   is_active_ |= record.kind <= GpuKind::started;
@@ -141,14 +145,21 @@ void GpuDecoder::write_host_record(const HostRecord& host) {
                      .is_launch = catalog[span.site].role == trace::Role::launch,
                      .has_failed = record.status != 0});
   }
-  sink_->add(span);
+  if (is_in_window(span.start_ns, span.end_ns())) sink_->add(span);
+}
+
+bool GpuDecoder::is_in_window(std::int64_t start_ns, std::int64_t end_ns) const {
+  const std::int64_t base_ns = sink_->catalog().sources[source_].clock_base_ns;
+  return windows_->overlap(base_ns + start_ns, base_ns + end_ns);
 }
 
 bool GpuDecoder::write_work(trace::GpuEvent event, bool is_overdue) {
   const auto caller = calls_.caller_of(event.correlation);
   if (!caller && !is_overdue) return false;
   event.operator_id = caller ? caller->operator_id : absent;
-  sink_->add(event);
+  const bool is_launched_in_window =
+      caller && caller->start_ns != absent && is_in_window(caller->start_ns, caller->start_ns);
+  if (is_launched_in_window || is_in_window(event.start_ns, event.end_ns())) sink_->add(event);
   return true;
 }
 

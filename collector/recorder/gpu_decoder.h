@@ -7,6 +7,7 @@
 
 #include "collector/probe/spool/gpu_records.h"
 #include "collector/recorder/call_table.h"
+#include "collector/recorder/detail_windows.h"
 #include "collector/recorder/event_records.h"
 #include "collector/recorder/gpu_details.h"
 #include "collector/recorder/span_history.h"
@@ -20,7 +21,10 @@ namespace stepscope::recorder {
 class GpuDecoder {
  public:
   GpuDecoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
-             const SiteMap& sites);
+             const SiteMap& sites, const DetailWindows& windows);
+
+  // For a trace that has earlier spans of this process, all with lower ids.
+  void number_from(std::int64_t id) { history_.number_from(id); }
 
   // Returns false for a damaged record.
   bool add(const spool::GpuRecord& record, Bytes tail);
@@ -31,6 +35,7 @@ class GpuDecoder {
   // CUPTI knows threads by their id in the system, and sees some that the probe does not, or not
   // yet.
   void see_thread(std::int64_t tid, trace::ThreadId thread) { threads_[tid] = {thread, true}; }
+  void offer_thread(std::int64_t tid, trace::ThreadId thread) { threads_[tid] = {thread, false}; }
   std::optional<trace::ThreadId> unclaimed_thread(std::int64_t tid) const;
 
   // Writes what is complete, or has waited long enough. Every operator and range that began before
@@ -74,6 +79,7 @@ class GpuDecoder {
   bool write_work(trace::GpuEvent event, bool is_overdue);
   bool write_sync(const WaitingSync& sync, bool is_overdue);
 
+  bool is_in_window(std::int64_t start_ns, std::int64_t end_ns) const;
   trace::ThreadId thread_of(std::uint32_t tid);
   trace::DeviceId device_of(std::uint32_t index);
   trace::DeviceId any_device();
@@ -81,6 +87,7 @@ class GpuDecoder {
   trace::Sink* sink_;
   trace::SourceId source_;
   const TickClock* clock_;
+  const DetailWindows* windows_;
   GpuDetails details_;
   SpanHistory history_;
   CallTable calls_;

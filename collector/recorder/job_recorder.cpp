@@ -25,7 +25,7 @@ std::string failure_of(std::int64_t pid, const std::string& cause) {
 JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path,
                             const JobSettings& settings)
     : path{spool_path},
-      file{spool_path},
+      file{spool_path, SpoolFile::Use::recording},
       watch{static_cast<pid_t>(file.identity().pid)},
       recorder{sink,
                file.identity(),
@@ -35,7 +35,12 @@ JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path,
 
 JobRecorder::JobRecorder(trace::Sink& sink, const SpoolFolder& folder,
                          const spool::Identity& command, JobSettings settings)
-    : sink_{&sink}, folder_{&folder}, command_{command}, settings_{std::move(settings)} {}
+    : sink_{&sink}, folder_{&folder}, command_{command}, settings_{std::move(settings)} {
+  settings_.windows_by_rank = &windows_by_rank_;
+  if (!folder.problem().empty())
+    command_source().note(trace::HealthCode::dropped, 1,
+                          "nothing was recorded: " + folder.problem());
+}
 
 void JobRecorder::poll() {
   open_new_spools();
@@ -48,19 +53,39 @@ void JobRecorder::poll() {
     }
     // Asked first: a process that is gone now has written all that it ever will.
     const bool is_gone = !member->file.has_writer();
-    member->recorder.drain();
-    if (is_gone) retire(*member);
-    member = is_gone ? members_.erase(member) : std::next(member);
+    member->recorder.drain([&](Bytes names) { member->file.keep_names(names); });
+    const auto current = member++;
+    if (!is_gone) continue;
+    retire(*current);
+    retired_.splice(retired_.end(), members_, current);
   }
 }
 
+void JobRecorder::prepare_commit(std::vector<trace::Span>& open_spans) {
+  for (Member& member : members_) member.recorder.prepare_commit(open_spans);
+}
+
+void JobRecorder::release() {
+  for (Member& member : members_) {
+    if (member.file.is_whole()) member.recorder.release();
+  }
+  retired_.clear();
+}
+
+bool JobRecorder::holds_much() const {
+  return !retired_.empty() || std::ranges::any_of(members_, [](const Member& each) {
+    return each.recorder.holds_much();
+  });
+}
+
 void JobRecorder::open_new_spools() {
-  for (const fs::path& path : folder_->files()) {
+  for (const fs::path& path : files_in(folder_->path())) {
     std::string problem;
     if (path.extension() == spool::failed_extension) {
       problem = "no room for its spool in " + folder_->path().parent_path().string();
     } else if (path.extension() != spool::ready_extension ||
-               std::ranges::find(members_, path, &Member::path) != members_.end()) {
+               std::ranges::count(members_, path, &Member::path) > 0 ||
+               std::ranges::count(retired_, path, &Member::path) > 0) {
       continue;
     }
     found_probe_ = true;
@@ -132,7 +157,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
     source.note(trace::HealthCode::truncated, 1,
                 failure_of(source.pid, "was still running when the command ended"));
   }
-  members_.clear();
+  retired_.splice(retired_.end(), members_);
 
   const std::string cause = death_is_recorded_ || !wait_status ? "" : describe_death(*wait_status);
   if (command_source_ || !found_probe_ || !cause.empty()) {

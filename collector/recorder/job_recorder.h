@@ -26,6 +26,10 @@ class JobRecorder {
 
   // Opens new spools, drains all, and finishes those whose process is gone.
   void poll();
+  // Before and after each commit, as for a ProcessRecorder.
+  void prepare_commit(std::vector<trace::Span>& open_spans);
+  void release();
+  bool holds_much() const;
   // Call it once the command has ended.
   void finish(std::optional<int> wait_status);
 
@@ -55,6 +59,8 @@ class JobRecorder {
   std::optional<int> command_status_;
   std::optional<trace::SourceId> command_source_;
   std::list<Member> members_;
+  std::list<Member> retired_;  // Their spools stay until the trace has what was in them.
+  WindowsByRank windows_by_rank_;
   bool found_probe_ = false;
   bool death_is_recorded_ = false;
 };

@@ -13,6 +13,9 @@ using trace::MemoryAction;
 constexpr std::int64_t most_bytes = std::int64_t{1} << 56;
 // For a process that goes long without a step.
 constexpr std::size_t most_held = 1 << 19;
+constexpr std::int64_t longest_delay_ns = 30'000'000'000;
+// The least between two checkpoints.
+constexpr std::size_t checkpoint_events = 4096;
 
 trace::Category category_of(std::uint8_t category) {
   static_assert(static_cast<int>(trace::Category::unknown) == STEPSCOPE_CATEGORY_UNKNOWN);
@@ -131,9 +134,60 @@ void MemoryLedger::write(const trace::MemoryEvent& event) {
 }
 
 void MemoryLedger::write_held() {
-  for (const trace::MemoryEvent& event : held_) sink_->add(event);
+  for (const trace::MemoryEvent& event : held_) {
+    if (has_detail_) {
+      gap_.know_peak(event.device, event.total_bytes);
+      sink_->add(event);
+      ++events_since_checkpoint_;
+    } else {
+      gap_.add(event);
+    }
+  }
   written_events_ += held_.size();
   held_.clear();
+}
+
+void MemoryLedger::write_overdue(std::int64_t time_ns) {
+  if (!held_.empty() && time_ns - held_.front().time_ns > longest_delay_ns) write_held();
+  if (has_detail_ || time_ns - gap_start_ns_ <= longest_delay_ns) return;
+  write_held();
+  close_gap(now_.time_ns);
+  gap_start_ns_ = time_ns;
+}
+
+void MemoryLedger::close_gap(std::int64_t time_ns) {
+  now_.time_ns = std::max(now_.time_ns, time_ns);
+  gap_.close(now_.time_ns);
+}
+
+void MemoryLedger::switch_detail(bool is_on, std::int64_t time_ns) {
+  if (is_on == has_detail_) return;
+  write_held();
+  // The step that begins at this moment did not make those blocks.
+  if (is_on) close_gap(time_ns - 1);
+  has_detail_ = is_on;
+  gap_start_ns_ = time_ns;
+}
+
+void MemoryLedger::end_step() {
+  write_held();
+  std::size_t blocks = 0;
+  for (const auto& [index, device] : devices_) blocks += device.blocks.size();
+  if (!has_detail_ || events_since_checkpoint_ < std::max(checkpoint_events, 16 * blocks)) return;
+  events_since_checkpoint_ = 0;
+  std::vector<trace::MemoryEvent> live;
+  for (const auto& [index, device] : devices_) {
+    live.push_back(event(device, MemoryAction::reserve));
+    for (const auto& block : device.blocks)
+      live.push_back(event(device, MemoryAction::preexisting, block));
+  }
+  sink_->add_checkpoint(live);
+  ++now_.time_ns;
+}
+
+void MemoryLedger::finish() {
+  write_held();
+  close_gap(now_.time_ns);
 }
 
 void MemoryLedger::reserve(Device& device, std::int64_t bytes) {

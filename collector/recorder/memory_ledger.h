@@ -7,6 +7,7 @@
 
 #include "collector/probe/spool/records.h"
 #include "collector/recorder/site_map.h"
+#include "trace/memory_gap.h"
 #include "trace/sink.h"
 
 namespace stepscope::recorder {
@@ -29,6 +30,14 @@ class MemoryLedger {
   // From now on events are held, so that a block's category can still be corrected from its start.
   void wait_for_corrections() { holds_events_ = true; }
   void write_held();
+  // Writes what has been held for long, so that the trace of a job that hangs is not far behind.
+  void write_overdue(std::int64_t time_ns);
+
+  // While detail is off, only what the events come to is written.
+  void switch_detail(bool is_on, std::int64_t time_ns);
+  // Now and then, this also lists the live blocks, for readers that start in the middle.
+  void end_step();
+  void finish();
 
   // The live bytes of the fullest device, or `absent` before any memory was reported.
   std::int64_t fullest_device_bytes() const;
@@ -59,6 +68,7 @@ class MemoryLedger {
   void recategorize(Device& device, Blocks::value_type& block, trace::Category category);
   void correct(Device& device, Blocks::value_type& block, trace::Category category);
   void write(const trace::MemoryEvent& event);
+  void close_gap(std::int64_t time_ns);
   void reserve(Device& device, std::int64_t bytes);
   void settle_census(Device& device);
   trace::MemoryEvent event(const Device& device, trace::MemoryAction action) const;
@@ -75,6 +85,10 @@ class MemoryLedger {
   bool holds_events_ = false;
   std::vector<trace::MemoryEvent> held_;
   std::uint64_t written_events_ = 0;
+  bool has_detail_ = true;
+  trace::MemoryGap gap_{[sink = sink_](const trace::MemoryEvent& event) { sink->add(event); }};
+  std::int64_t gap_start_ns_ = 0;
+  std::size_t events_since_checkpoint_ = 0;
 };
 
 }  // namespace stepscope::recorder

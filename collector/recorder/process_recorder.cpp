@@ -42,6 +42,19 @@ OpenOperations read_open_operations(const spool::Header& header, spool::TickSour
   return operations;
 }
 
+// The sites, and the facts that say how to read them.
+std::vector<std::byte> names_in(Bytes records) {
+  std::vector<std::byte> names;
+  for_each_record(records, [&](spool::RecordType type, Bytes record) {
+    Bytes fields = record;
+    const auto note =
+        type == spool::RecordType::note ? take<spool::NoteRecord>(fields) : std::nullopt;
+    if (type == spool::RecordType::site || (note && note->key_bytes > 0))
+      names.insert(names.end(), record.begin(), record.end());
+  });
+  return names;
+}
+
 }  // namespace
 
 trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& identity) {
@@ -52,7 +65,8 @@ trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& ident
                        .rank = identity.rank,
                        .world_size = std::max(identity.world_size, trace::absent),
                        .clock_base_ns = identity.created.unix_ns,
-                       .finished = false};
+                       .finished = false,
+                       .metadata = {{trace::Source::resume_key, ""}}};
   // This is what stays in the trace if the recorder dies.
   source.note(trace::HealthCode::unfinished, 1,
               "the recording is still running, or was killed before it could finish");
@@ -63,6 +77,7 @@ void end_source(trace::Source& source, std::string_view failure) {
   std::erase_if(source.health, [](const trace::HealthIssue& issue) {
     return issue.code == trace::HealthCode::unfinished;
   });
+  source.metadata.erase(trace::Source::resume_key);
   source.finished = failure.empty();
   if (!source.finished) source.note(trace::HealthCode::unfinished, 1, failure);
 }
@@ -70,26 +85,62 @@ void end_source(trace::Source& source, std::string_view failure) {
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                                  const spool::Attachment& attachment, std::uint32_t reader,
                                  const JobSettings& settings)
+    : ProcessRecorder{sink,    add_source(sink.catalog(), identity), identity, attachment, reader,
+                      settings} {}
+
+ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
+                                 const SpoolFile& leftover, const JobSettings& settings)
+    : ProcessRecorder{sink,
+                      source,
+                      leftover.identity(),
+                      {.view = leftover.view(), .start = leftover.identity().created},
+                      spool::outside_reader,
+                      settings} {
+  decoder_.end_at_last_event();
+  std::optional<trace::ThreadId> no_thread;
+  decoder_.decode(leftover.kept_names(), no_thread);
+  auto point = ResumePoint::parse(this->source().metadata[trace::Source::resume_key]);
+  // The trace that had the rest is gone.
+  if (!point && header_->releases != 0) point.emplace();
+  if (!point) return;
+  clock_.advance({.ticks = point->ticks,
+                  .monotonic_ns = leftover.identity().created.monotonic_ns + point->time_ns});
+  decoder_.resume(*point);
+  dropped_seen_ = point->dropped_events;
+  read_by_another_ = std::move(point->read_bytes);
+}
+
+ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
+                                 const spool::Identity& identity,
+                                 const spool::Attachment& attachment, std::uint32_t reader,
+                                 const JobSettings& settings)
     : sink_{&sink},
-      source_{add_source(sink.catalog(), identity)},
+      source_{source},
       header_{attachment.view.header},
       tick_source_{identity.tick_source},
       dropped_seen_{attachment.dropped_before},
       clock_{attachment.start},
       reader_{attachment.view, reader},
       decoder_{sink, source_, clock_, settings} {
-  source().clock_base_ns = attachment.start.unix_ns;
+  this->source().clock_base_ns = attachment.start.unix_ns;
   const std::int64_t age_ns = spool::read_clock_ns(CLOCK_MONOTONIC) - attachment.start.monotonic_ns;
   std::this_thread::sleep_for(std::chrono::nanoseconds{calibration_ns - age_ns});
 }
 
-void ProcessRecorder::drain() {
+void ProcessRecorder::drain(const std::function<void(Bytes)>& keep_names) {
   leave_cpu(header_->busy_cpu.load(std::memory_order_relaxed));
   const std::uint64_t settled_order = header_->next_order.load(std::memory_order_acquire);
   const OpenOperations open = read_open_operations(*header_, tick_source_);
   reader_.take_snapshot();
   clock_.advance(spool::read_clock_pair(tick_source_));
-  reader_.read([&](Bytes records, auto& thread) { decoder_.decode(records, thread); });
+  reader_.read([&](const SpoolReader::Records& records, auto& thread) {
+    if (keep_names && records.lane == spool::Lane::reserved) keep_names(names_in(records.bytes));
+    const auto read = read_by_another_.extract(records.ticket);
+    const std::size_t old_bytes =
+        read ? std::min<std::size_t>(read.mapped(), records.bytes.size()) : 0;
+    decoder_.review(records.bytes.first(old_bytes), thread);
+    decoder_.decode(records.bytes.subspan(old_bytes), thread);
+  });
   decoder_.apply_ordered_before(settled_order);
   decoder_.write_gpu_records(open);
 
@@ -102,15 +153,34 @@ void ProcessRecorder::drain() {
   }
 }
 
+std::vector<trace::Span> ProcessRecorder::open_spans() {
+  std::vector<trace::Span> spans;
+  for (const spool::OpenSpans& open : header_->open_spans) {
+    for (const auto& entry : entries_of(open)) {
+      if (auto span = decoder_.open_span(open.thread, entry.site, entry.module, entry.start_ticks))
+        spans.push_back(*span);
+    }
+  }
+  return spans;
+}
+
+void ProcessRecorder::prepare_commit(std::vector<trace::Span>& open_spans) {
+  std::ranges::copy(this->open_spans(), std::back_inserter(open_spans));
+  ResumePoint point{.ticks = clock_.now_ticks(),
+                    .time_ns = clock_.now_ns(),
+                    .dropped_events = dropped_seen_,
+                    .read_bytes = reader_.read_bytes()};
+  decoder_.save(point);
+  source().metadata[trace::Source::resume_key] = point.text();
+}
+
 std::optional<std::string> ProcessRecorder::finish() {
   decoder_.finish();
+  const std::vector<trace::Span> spans = open_spans();
   std::optional<std::string> place;
-  for (const spool::OpenSpans& open : header_->open_spans) {
-    std::optional<std::string_view> innermost;
-    for (const auto& entry : entries_of(open)) {
-      innermost = decoder_.add_open_span(open.thread, entry.site, entry.module, entry.start_ticks);
-    }
-    if (!place && innermost) place = *innermost;
+  for (const trace::Span& span : spans) {
+    decoder_.write_open_span(span);
+    if (span.thread == spans.front().thread) place = sink_->catalog().name(span.site);
   }
   return place;
 }

@@ -7,6 +7,7 @@
 
 #include "collector/probe/spool/attach.h"
 #include "collector/recorder/decoder.h"
+#include "collector/recorder/spool_file.h"
 #include "collector/recorder/spool_reader.h"
 #include "collector/recorder/tick_clock.h"
 #include "trace/sink.h"
@@ -26,8 +27,18 @@ class ProcessRecorder {
   ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                   const spool::Attachment& attachment, std::uint32_t reader,
                   const JobSettings& settings = {});
+  // For a spool that has lost its recorder. `source` may hold what that one wrote.
+  ProcessRecorder(trace::Sink& sink, trace::SourceId source, const SpoolFile& leftover,
+                  const JobSettings& settings);
 
-  void drain();
+  // `keep_names` gets the records that a later reader could not do without.
+  void drain(const std::function<void(Bytes)>& keep_names = {});
+
+  // Before a commit: adds the spans that are open, and notes in the source how far it has come.
+  void prepare_commit(std::vector<trace::Span>& open_spans);
+  // After one. Until then the spool still has all that the trace lacks.
+  void release() { reader_.release(); }
+  bool holds_much() const { return reader_.holds_much(); }
 
   // Writes what was held back, and the spans that are still open. Returns the innermost of them on
   // the first thread that has any. Drain first.
@@ -36,6 +47,13 @@ class ProcessRecorder {
   trace::Source& source() { return sink_->catalog().sources[source_]; }
 
  private:
+  ProcessRecorder(trace::Sink& sink, trace::SourceId source, const spool::Identity& identity,
+                  const spool::Attachment& attachment, std::uint32_t reader,
+                  const JobSettings& settings);
+
+  // Those of each thread, outermost first.
+  std::vector<trace::Span> open_spans();
+
   trace::Sink* sink_;
   trace::SourceId source_;
   const spool::Header* header_;
@@ -44,6 +62,7 @@ class ProcessRecorder {
   TickClock clock_;
   SpoolReader reader_;
   Decoder decoder_;
+  std::map<std::uint64_t, std::uint32_t> read_by_another_;
 };
 
 }  // namespace stepscope::recorder

@@ -1,5 +1,8 @@
 #include "collector/recorder/record_command.h"
 
+#include <fcntl.h>
+#include <sys/wait.h>
+
 #include <chrono>
 #include <exception>
 #include <optional>
@@ -12,9 +15,11 @@
 #include "collector/recorder/job_recorder.h"
 #include "collector/recorder/process_watch.h"
 #include "collector/recorder/shelter.h"
+#include "collector/recorder/spawn.h"
 #include "collector/recorder/spool_folder.h"
 #include "collector/recorder/step_range.h"
 #include "collector/recorder/trace_file.h"
+#include "trace/error.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -34,6 +39,7 @@ spool::Identity identify(const std::vector<std::string>& command, pid_t pid) {
 }
 
 std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder) {
+  if (folder.path().empty()) return {};
   std::vector variables{
       std::string{spool::folder_variable} + '=' + folder.path().string(),
       std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes)};
@@ -52,30 +58,33 @@ std::vector<std::string> job_variables(const RecordOptions& options, const Spool
   return variables;
 }
 
-void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder& folder,
-                      TraceFile& file, const RecordOptions& options) {
+void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& folder, TraceFile& file,
+                      const RecordOptions& options) {
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;
   if (!options.step_range.empty()) step_range.emplace(options.step_range);
   std::set<std::string, std::less<>> omissions;  // Each process of a job has the same.
+  Supervisor supervisor{file, folder, options.limits, options.tell_user};
   JobRecorder recorder{sink,
                        folder,
                        identify(options.command, job),
                        {.step_range = step_range ? &*step_range : nullptr,
                         .find_dialect = options.find_dialect,
-                        .tell_omission = [&](std::string_view message) {
-                          if (omissions.emplace(message).second) options.tell_user(message);
-                        }}};
+                        .tell_omission =
+                            [&](std::string_view message) {
+                              if (omissions.emplace(message).second) options.tell_user(message);
+                            },
+                        .see_step = [&](const trace::Step& step) { supervisor.see_step(step); }}};
   ProcessWatch::Fate fate;
   for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
     next_poll = Clock::now() + poll_interval;
     recorder.poll();
-    file.commit_if_due();
+    supervisor.after_drain(recorder);
   }
   recorder.finish(fate.wait_status);
-  file.finish();
+  supervisor.finish();
 
-  if (!recorder.found_probe()) {
+  if (!recorder.found_probe() && folder.problem().empty()) {
     options.tell_user(options.command[0] +
                       " never loaded the probe, so the trace has no events: it did not import "
                       "torch with the PYTHONPATH that it was given, start CUDA "
@@ -96,16 +105,28 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, const SpoolFolder
 
 }  // namespace
 
+void run_on_file(const std::string& command, const std::filesystem::path& file) {
+  const Descriptor no_input{open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  const pid_t shell =
+      spawn({"/bin/sh", "-c", command + R"( "$1")", "stepscope", file}, {.input = no_input.get()});
+  int status = 0;
+  if (waitpid(shell, &status, 0) == shell && status != 0)
+    throw trace::Error{"`" + command + "` ended with status " +
+                       std::to_string(exit_status_of(status))};
+}
+
 int record_command(const RecordOptions& options) {
+  options.limits.check();
   TraceFile file{expand_trace_name(options.output.empty() ? default_trace_name : options.output),
                  options.force, "use --force to replace it"};
-  std::optional<SpoolFolder> folder{std::in_place, options.spool_bytes};
+  std::optional<SpoolFolder> folder{std::in_place, options.spool_bytes, file.path()};
+  options.limits.apply_to(folder->control().plan);
   Job job{options.command, job_variables(options, *folder)};
   const auto attempt = [&](const auto& work) {
     try {
       work();
     } catch (const std::exception& error) {
-      options.tell_user(std::string{error.what()} + "; the command goes on unrecorded");
+      options.tell_user(std::string{error.what()} + "; the command was not disturbed");
     }
     folder.reset();
   };

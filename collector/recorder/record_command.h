@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/probe/spool/layout.h"
+#include "collector/recorder/supervisor.h"
 #include "trace/dialect.h"
 
 namespace stepscope::recorder {
@@ -18,9 +19,13 @@ struct RecordOptions {
   bool force = false;
   bool leaves_gpu_untraced = false;
   std::size_t spool_bytes = spool::default_bytes;
+  DetailLimits limits;
   std::function<void(std::string_view)> tell_user;
   trace::FindDialect find_dialect;
 };
+
+// Runs a shell's command with the file as its last argument. Throws trace::Error if that fails.
+void run_on_file(const std::string& command, const std::filesystem::path& file);
 
 // Runs the command with recording on, and returns the exit code that a shell would give it. Throws
 // trace::Error if it cannot start. Once it has, a failure ends the recording but not the command.

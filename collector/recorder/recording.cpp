@@ -15,7 +15,7 @@
 #include "collector/probe/spool/quiet_thread.h"
 #include "collector/recorder/gpu_tracing.h"
 #include "collector/recorder/process_recorder.h"
-#include "collector/recorder/trace_file.h"
+#include "collector/recorder/supervisor.h"
 
 namespace stepscope {
 namespace {
@@ -23,8 +23,8 @@ namespace {
 // This process's spool, for as long as we read it.
 class Attached {
  public:
-  Attached(const std::filesystem::path& path, std::size_t spool_bytes) {
-    const spool::AttachResult result = stepscope_private_attach(spool_bytes, &attachment_);
+  Attached(const std::filesystem::path& path, std::size_t spool_bytes, const spool::Plan& plan) {
+    const spool::AttachResult result = stepscope_private_attach(spool_bytes, &plan, &attachment_);
     if (result == spool::AttachResult::busy) {
       throw std::logic_error{"Recording: cannot start " + path.string() +
                              " while another recording is running"};
@@ -44,15 +44,48 @@ class Attached {
   spool::Attachment attachment_;
 };
 
+void tell_user(std::string_view message) {
+  std::fprintf(stderr, "stepscope: %.*s\n", static_cast<int>(message.size()), message.data());
+}
+
+recorder::DetailLimits limits_of(const RecordingOptions& options) {
+  const auto& [skip_first, wait, warmup, active, repeat] = options.schedule;
+  recorder::DetailLimits limits{.schedule = {skip_first, wait, warmup, active, repeat},
+                                .overhead = options.overhead,
+                                .max_bytes = options.max_bytes};
+  if (options.on_window) {
+    limits.on_window = [call = options.on_window](const auto& path, const trace::StepRange& steps) {
+      call({path, steps.first, steps.last});
+    };
+  }
+  try {
+    limits.check();
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument{std::string{"Recording: "} + error.what()};
+  }
+  return limits;
+}
+
+const spool::Plan& plan_in(recorder::SpoolFolder& folder, const recorder::DetailLimits& limits) {
+  limits.apply_to(folder.control().plan);
+  return folder.control().plan;
+}
+
 }  // namespace
 
 class Recording::Session {
  public:
   Session(const std::filesystem::path& path, const RecordingOptions& options)
-      : file_{path, options.overwrite, "set RecordingOptions::overwrite to replace it"},
-        attached_{path, options.spool_bytes},
-        recorder_{file_.start(), attached_.get().view.header->identity, attached_.get(),
-                  spool::inside_reader},
+      : limits_{limits_of(options)},
+        file_{path, options.overwrite, "set RecordingOptions::overwrite to replace it"},
+        folder_{std::in_place, 0, path},
+        attached_{path, options.spool_bytes, plan_in(*folder_, limits_)},
+        recorder_{file_.start(),
+                  attached_.get().view.header->identity,
+                  attached_.get(),
+                  spool::inside_reader,
+                  {.see_step = [this](const trace::Step& step) { supervisor_.see_step(step); }}},
+        supervisor_{file_, *folder_, limits_, tell_user, attached_.get().steps_before},
         thread_{spool::start_without_signals<std::jthread>(
             [this](const std::stop_token& stop) { run(stop); })} {
     // std::exit destroys no local variable, and so no Recording.
@@ -81,6 +114,7 @@ class Recording::Session {
     recorder::pause_gpu_tracing();
     thread_.request_stop();
     thread_.join();
+    folder_.reset();
   }
 
   void run(const std::stop_token& stop) {
@@ -92,22 +126,27 @@ class Recording::Session {
       while (!stop.stop_requested()) {
         const auto next_poll = std::chrono::steady_clock::now() + recorder::poll_interval;
         recorder_.drain();
-        file_.commit_if_due();
+        // The spool dies with this process, so there is no use in its waiting for a commit.
+        recorder_.release();
+        supervisor_.after_drain(recorder_);
         alarm.wait_until(lock, stop, next_poll, [] { return false; });
       }
       recorder_.drain();
       recorder_.finish();
       recorder::end_source(recorder_.source(), "");
-      file_.finish();
+      supervisor_.finish();
     } catch (const std::exception&) {
       failure_ = std::current_exception();
     }
   }
 
   pid_t pid_ = getpid();
+  recorder::DetailLimits limits_;
   recorder::TraceFile file_;
+  std::optional<recorder::SpoolFolder> folder_;  // For its control file.
   Attached attached_;
   recorder::ProcessRecorder recorder_;
+  recorder::Supervisor supervisor_;
   std::exception_ptr failure_;
   std::jthread thread_;
 };
@@ -144,7 +183,7 @@ void Recording::stop_and_report() noexcept {
   try {
     stop();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "stepscope: %s\n", error.what());
+    tell_user(error.what());
   }
 }
 

@@ -22,6 +22,7 @@ class SpanHistory {
 
   // Takes each thread's spans in the order in which they ended. Returns the span's id.
   std::int64_t add(const trace::Span& span);
+  void number_from(std::int64_t id) { next_id_ = id; }
   // The spans that had not ended yet, each thread's outermost first.
   void set_open(std::vector<Open> spans) { open_ = std::move(spans); }
 

@@ -31,9 +31,11 @@ bool is_plausible(const spool::Identity& identity) {
 
 }  // namespace
 
-SpoolFile::SpoolFile(std::filesystem::path path)
+SpoolFile::SpoolFile(std::filesystem::path path, Use use)
     : path_{std::move(path)},
-      file_{open(path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)},
+      use_{use},
+      file_{open(path_.c_str(), (use == Use::recording ? O_RDWR : O_RDONLY) | O_CLOEXEC |
+                                    O_NOFOLLOW | O_NONBLOCK)},
       bytes_{size_of(file_)} {
   if (file_.get() < 0) throw trace::Error{std::strerror(errno)};
   if (bytes_ < spool::min_bytes || bytes_ > spool::max_bytes ||
@@ -41,16 +43,51 @@ SpoolFile::SpoolFile(std::filesystem::path path)
       identity_.magic != spool::magic || !is_plausible(identity_)) {
     throw trace::Error{"its spool is damaged, or from another version of the probe"};
   }
-  void* mapping = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+  void* mapping = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                       use == Use::recording ? MAP_SHARED : MAP_PRIVATE, file_.get(), 0);
   if (mapping == MAP_FAILED) throw trace::Error{std::strerror(errno)};
   view_ = spool::view_of(mapping, bytes_);
 }
 
 SpoolFile::~SpoolFile() {
   // Tells a process that lives on that nobody reads any more.
-  if (is_whole()) view_.header->readers.fetch_and(~spool::outside_reader);
+  if (use_ == Use::recording && is_whole()) view_.header->readers.fetch_and(~spool::outside_reader);
   munmap(view_.header, bytes_);
+  if (use_ == Use::leftover) return;
   unlink(path_.c_str());
+  unlink(names_path().c_str());
+}
+
+std::filesystem::path SpoolFile::names_path() const {
+  return std::filesystem::path{path_}.replace_extension(".names");
+}
+
+// If this fails, a recovery shows those names as unknown.
+void SpoolFile::keep_names(Bytes records) const {
+  if (records.empty()) return;
+  const Descriptor names{open(names_path().c_str(),
+                              O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+                              0600)};
+  [[maybe_unused]] const ssize_t written = write(names.get(), records.data(), records.size());
+}
+
+std::vector<std::byte> SpoolFile::kept_names() const {
+  const Descriptor names{open(names_path().c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  std::vector<std::byte> records(std::min(size_of(names), spool::max_bytes));
+  records.resize(std::max<ssize_t>(read(names.get(), records.data(), records.size()), 0));
+  return records;
+}
+
+void SpoolFile::shrink() const {
+  const Descriptor file{open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || status.st_blocks * 512 < status.st_size) return;
+  for (std::size_t index = 0; index < view_.chunks.size(); ++index) {
+    if ((view_.header->chunk_states[index] & spool::outside_reader) != 0) continue;
+    fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(sizeof(spool::Header) + index * spool::chunk_bytes),
+              spool::chunk_bytes);
+  }
 }
 
 bool SpoolFile::has_writer() const { return flock(file_.get(), LOCK_SH | LOCK_NB) != 0; }

@@ -20,7 +20,7 @@ void SpoolReader::take_snapshot() {
 void SpoolReader::find_pieces(bool of_reserved_lane) {
   for (std::size_t index = 0; index < view_.chunks.size(); ++index) {
     const std::uint32_t state = view_.header->chunk_states[index].load(std::memory_order_acquire);
-    if ((state & reader_) == 0) continue;
+    if ((state & reader_) == 0 || cursors_[index].free_from_reading) continue;
     const spool::Chunk& chunk = view_.chunks[index];
     if ((chunk.lane == spool::Lane::reserved) != of_reserved_lane) continue;
     const std::uint32_t used = chunk.used.load(std::memory_order_acquire);
@@ -33,21 +33,42 @@ void SpoolReader::find_pieces(bool of_reserved_lane) {
 }
 
 void SpoolReader::read(const Visitor& visit) {
+  ++readings_;
   for (const Piece& piece : pieces_) {
     Cursor& cursor = cursors_[piece.index];
+    cursor.ticket = piece.ticket;
     if (cursor.offset < piece.end) {
       const std::byte* records = view_.chunks[piece.index].records;
       copy_.assign(records + cursor.offset, records + piece.end);
       cursor.offset = piece.end;
-      visit(copy_, cursor.thread);
+      visit({copy_, piece.lane, piece.ticket}, cursor.thread);
     }
-    if (piece.is_sealed) {
-      cursor = {};
-      view_.header->chunk_states[piece.index].fetch_and(~reader_);
-      view_.header->releases.fetch_add(1);
-    }
+    if (piece.is_sealed)
+      cursor.free_from_reading = readings_ + (piece.lane == spool::Lane::reserved ? 1 : 0);
   }
   pieces_.clear();
+}
+
+void SpoolReader::release() {
+  for (std::size_t index = 0; index < cursors_.size(); ++index) {
+    if (cursors_[index].free_from_reading.value_or(readings_ + 1) > readings_) continue;
+    cursors_[index] = {};
+    view_.header->chunk_states[index].fetch_and(~reader_);
+    view_.header->releases.fetch_add(1);
+  }
+}
+
+bool SpoolReader::holds_much() const {
+  const auto is_finished = [](const Cursor& each) { return each.free_from_reading.has_value(); };
+  return std::ranges::count_if(cursors_, is_finished) > std::ssize(cursors_) / 16;
+}
+
+std::map<std::uint64_t, std::uint32_t> SpoolReader::read_bytes() const {
+  std::map<std::uint64_t, std::uint32_t> bytes;
+  for (const Cursor& cursor : cursors_) {
+    if (cursor.offset > 0) bytes[cursor.ticket] = cursor.offset;
+  }
+  return bytes;
 }
 
 }  // namespace stepscope::recorder

@@ -9,6 +9,8 @@ using trace::Role;
 
 // A job that makes an optimizer per step must not make each commit slower than the last.
 constexpr std::size_t most_listed_sources = 1000;
+// For a process that waits and waits, and never steps.
+constexpr std::size_t most_kept_waits = 1 << 20;
 // No number that the probe gives to a source.
 constexpr std::uint32_t range_source = ~0U;
 
@@ -18,9 +20,31 @@ void keep_earliest(std::optional<std::int64_t>& earliest_ns, std::int64_t time_n
 
 }  // namespace
 
-StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, StepRange* step_range)
-    : sink_{&sink}, source_{source}, counted_{source}, batches_{source} {
-  if (step_range != nullptr) ranges_.emplace(sink, source, *step_range);
+StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, const JobSettings& settings)
+    : sink_{&sink},
+      source_{source},
+      see_step_{settings.see_step},
+      counted_{source},
+      batches_{source} {
+  if (settings.step_range != nullptr) ranges_.emplace(sink, source, *settings.step_range);
+}
+
+void StepBuilder::save(ResumePoint& point) const {
+  point.latest_step = written_latest_;
+  point.steps_are_batches = !counted_.has_begun();
+}
+
+void StepBuilder::resume(const ResumePoint& point) {
+  written_latest_ = point.latest_step;
+  if (written_latest_) written_latest_->source = source_;
+  counted_.resume(point.steps_are_batches ? std::nullopt : written_latest_);
+  batches_.resume(point.steps_are_batches ? written_latest_ : std::nullopt);
+  if (batches_.has_begun()) first_batch_step_ = {.source = source_};
+}
+
+void StepBuilder::write(const trace::Step& step) {
+  sink_->add(step);
+  if (see_step_) see_step_(step);
 }
 
 // Filling, copying and viewing tensors is how a model is set up, long before its first step. Where
@@ -66,6 +90,7 @@ void StepBuilder::add_wait(std::deque<Wait>& waits, StepSeries::Cause cause, Wai
          waits.back().end_ns <= wait.end_ns) {
     waits.pop_back();
   }
+  if (waits.size() == most_kept_waits) waits.pop_front();
   waits.insert(std::ranges::upper_bound(waits, wait.end_ns, {}, &Wait::end_ns), wait);
 }
 
@@ -98,12 +123,14 @@ void StepBuilder::see_report(const spool::StepRecord& report, std::int64_t time_
   if (is_batch && counted_.has_begun()) return;
   StepSeries& series = is_batch ? batches_ : counted_;
   if (!series.has_begun()) begin(series, time_ns);
-  const auto whole = series.report(
-      {.number = report.number, .time_ns = time_ns, .is_first = report.is_first != 0});
+  const auto whole = series.report({.number = report.number,
+                                    .time_ns = time_ns,
+                                    .is_first = report.is_first != 0,
+                                    .has_detail = report.lacks_detail == 0});
   if (!is_batch) withdraw(first_batch_step_);
   if (!whole) return;
   withdraw(written_latest_);
-  sink_->add(*whole);
+  write(*whole);
   if (is_batch && !first_batch_step_) first_batch_step_ = whole;
 }
 
@@ -130,8 +157,10 @@ void StepBuilder::count(std::uint32_t step_source, std::string_view name) {
     if (rows.size() == most_listed_sources) return;
     std::string label{name};
     if (const int uses = ++name_uses_[label]; uses > 1) label += " #" + std::to_string(uses);
-    known = source_rows_.emplace(step_source, rows.size()).first;
-    rows.push_back({.name = std::move(label)});
+    // A trace that is resumed has rows already.
+    const auto row = std::ranges::find(rows, label, &trace::StepSource::name);
+    known = source_rows_.emplace(step_source, row - rows.begin()).first;
+    if (row == rows.end()) rows.push_back({.name = std::move(label)});
   }
   ++rows[known->second].count;
 }
@@ -144,7 +173,7 @@ void StepBuilder::write_latest() {
   const auto latest = (counted_.has_begun() ? counted_ : batches_).latest();
   if (latest == written_latest_) return;
   withdraw(written_latest_);
-  if (latest) sink_->add(*latest);
+  if (latest) write(*latest);
   written_latest_ = latest;
 }
 

@@ -8,7 +8,9 @@
 #include <unordered_map>
 
 #include "collector/probe/spool/records.h"
+#include "collector/recorder/job_settings.h"
 #include "collector/recorder/range_steps.h"
+#include "collector/recorder/resume_point.h"
 #include "collector/recorder/step_series.h"
 #include "trace/sink.h"
 
@@ -17,8 +19,11 @@ namespace stepscope::recorder {
 // Makes the steps of one process, with their summaries, and counts each source's reports.
 class StepBuilder {
  public:
-  // Once a range matches `step_range`, unless that is null, such ranges are the only steps.
-  StepBuilder(trace::Sink& sink, trace::SourceId source, StepRange* step_range = nullptr);
+  // Once a range matches the settings' `step_range`, such ranges are the only steps.
+  StepBuilder(trace::Sink& sink, trace::SourceId source, const JobSettings& settings);
+
+  void save(ResumePoint& point) const;
+  void resume(const ResumePoint& point);
 
   // The framework does not tell which operators only set a model up.
   void expect_setup_of_any_kind() { setup_is_marked_ = false; }
@@ -47,11 +52,13 @@ class StepBuilder {
   void charge_waits(std::deque<Wait>& waits, StepSeries::Cause cause, std::int64_t until_ns);
 
   void begin(StepSeries& series, std::int64_t report_ns) const;
+  void write(const trace::Step& step);
   void withdraw(std::optional<trace::Step>& first);
   void count(std::uint32_t step_source, std::string_view name);
 
   trace::Sink* sink_;
   trace::SourceId source_;
+  SeeStep see_step_;
   StepSeries counted_;
   StepSeries batches_;
   std::optional<RangeSteps> ranges_;

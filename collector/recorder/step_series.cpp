@@ -9,6 +9,13 @@ void StepSeries::begin(std::int64_t start_ns, std::int64_t peak_bytes) {
   peak_bytes_ = peak_bytes;
 }
 
+void StepSeries::resume(const std::optional<trace::Step>& latest) {
+  is_resumed_ = true;
+  latest_ = latest;
+  latest_is_sound_ = latest.has_value();
+  if (latest) start_ns_ = latest->end_ns();
+}
+
 void StepSeries::add_wait(Cause cause, std::int64_t duration_ns) {
   waits_.*cause = std::max<std::int64_t>(waits_.*cause, 0) + duration_ns;
 }
@@ -26,13 +33,15 @@ std::optional<trace::Step> StepSeries::report(const Report& report) {
   if (!latest_ || report.number > latest_->number) {
     whole = latest();
     // After lost reports, nothing tells where this step began.
-    latest_is_sound_ = !latest_ || report.number - 1 == latest_->number;
+    latest_is_sound_ =
+        latest_ ? report.number - 1 == latest_->number : !is_resumed_ || report.number == 0;
     latest_ = {.number = report.number, .start_ns = start_ns_, .source = source_};
   }
 
   trace::Step& step = *latest_;
   start_ns_ = std::max(start_ns_, report.time_ns);
   step.duration_ns = start_ns_ - step.start_ns;
+  step.has_detail &= report.has_detail;
   step.peak_bytes = std::max(step.peak_bytes, peak_bytes_);
   peak_bytes_ = live_bytes_;
   for (const Cause cause : {&trace::Step::loader_wait_ns, &trace::Step::compile_ns}) {

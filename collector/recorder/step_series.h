@@ -15,6 +15,7 @@ class StepSeries {
     std::int64_t number = 0;
     std::int64_t time_ns = 0;
     bool is_first = true;
+    bool has_detail = true;  // Since the report before.
   };
 
   explicit StepSeries(trace::SourceId source) : source_{source} {}
@@ -22,6 +23,8 @@ class StepSeries {
   bool has_begun() const { return latest_.has_value(); }
   // Where the first step starts, and its peak so far. Call it before the first report.
   void begin(std::int64_t start_ns, std::int64_t peak_bytes);
+  // Earlier reports went to another series, which wrote that step last.
+  void resume(const std::optional<trace::Step>& latest);
 
   // A field of the summary that adds up time.
   using Cause = std::int64_t trace::Step::*;
@@ -38,6 +41,7 @@ class StepSeries {
   trace::SourceId source_;
   std::optional<trace::Step> latest_;
   bool latest_is_sound_ = false;
+  bool is_resumed_ = false;
   // Since the last report.
   std::int64_t start_ns_ = 0;
   trace::Step waits_;

@@ -24,6 +24,7 @@ class TickClock {
   // Nothing for ticks from before the start or from the future.
   std::optional<std::int64_t> to_ns(std::uint64_t ticks) const;
   std::int64_t now_ns() const { return now_ns_; }
+  std::uint64_t now_ticks() const { return latest_ticks_; }
 
  private:
   struct Segment {

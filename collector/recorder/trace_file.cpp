@@ -1,15 +1,19 @@
 #include "collector/recorder/trace_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <limits>
 #include <string>
 
 #include "collector/probe/spool/clock.h"
 #include "collector/probe/spool/launcher.h"
-#include "collector/recorder/descriptor.h"
 #include "collector/recorder/host.h"
 #include "trace/error.h"
 
@@ -18,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::milliseconds commit_interval{500};
+constexpr std::int64_t bytes_left_to_job = std::int64_t{1} << 30;
 
 std::optional<std::string> value_of(char placeholder) {
   switch (placeholder) {
@@ -48,7 +52,7 @@ fs::path expand_trace_name(std::string_view pattern) {
 }
 
 TraceFile::TraceFile(fs::path path, bool overwrite, std::string_view overwrite_hint)
-    : path_{std::move(path)}, replacement_{path_} {
+    : path_{std::move(path)}, absolute_path_{fs::absolute(path_)}, replacement_{path_} {
   // Creating it, not looking for it, so that of two ranks with one name only one goes on.
   const Descriptor file{open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
   holds_placeholder_ = file.get() >= 0;
@@ -67,16 +71,29 @@ void TraceFile::claim() {
   is_claimed_ = true;
 }
 
-trace::Sink& TraceFile::start() {
+trace::Writer& TraceFile::start() {
   if (!is_claimed_) claim();
+  handle_.emplace(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   return writer_.emplace(path_, trace::Writer::Mode::live);
 }
 
-void TraceFile::commit_if_due() {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_commit_) return;
-  writer_->commit();
-  next_commit_ = now + commit_interval;
+bool TraceFile::is_deleted() const {
+  struct stat status{};
+  return fstat(handle_->get(), &status) == 0 && status.st_nlink == 0;
+}
+
+std::int64_t TraceFile::room_bytes() const {
+  auto room = std::numeric_limits<std::int64_t>::max();
+  struct stat status{};
+  struct statvfs disk{};
+  if (fstat(handle_->get(), &status) == 0 && fstatvfs(handle_->get(), &disk) == 0 &&
+      disk.f_blocks > 0) {
+    room = status.st_size + static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize);
+    room -= std::min(room / 2, bytes_left_to_job);
+  }
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0) return room;
+  return static_cast<std::int64_t>(std::min<rlim_t>(room, limit.rlim_cur));
 }
 
 }  // namespace stepscope::recorder

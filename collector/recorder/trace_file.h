@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "collector/recorder/descriptor.h"
 #include "trace/output_file.h"
 #include "trace/writer.h"
 
@@ -31,21 +32,28 @@ class TraceFile {
   TraceFile& operator=(const TraceFile&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& absolute_path() const { return absolute_path_; }
 
   // Takes the place of any existing file. From then on a forked process may do the rest.
   void claim();
   // Claims the file, unless that is done, and opens it.
-  trace::Sink& start();
-  void commit_if_due();
-  void finish() { writer_->finish(); }
+  trace::Writer& start();
+  trace::Writer& writer() { return *writer_; }
+
+  // These two never throw.
+  bool is_deleted() const;
+  // How large the file can get and still leave the job some of its disk.
+  std::int64_t room_bytes() const;
 
  private:
   std::filesystem::path path_;
+  std::filesystem::path absolute_path_;
   trace::OutputFile replacement_;
   bool holds_placeholder_ = false;
   bool is_claimed_ = false;
+  // Closing any descriptor of the file would drop SQLite's locks, so this one outlives the writer.
+  std::optional<Descriptor> handle_;
   std::optional<trace::Writer> writer_;
-  std::chrono::steady_clock::time_point next_commit_;
 };
 
 }  // namespace stepscope::recorder

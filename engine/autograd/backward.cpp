@@ -104,7 +104,7 @@ class BackwardPass {
     if (!gradient.defined()) gradient = zeros(node.shape(), {node.dtype(), node.device()});
     OperatorScope scope{node.name()};
     // Adopting a gradient is no work, and adding to one is an operator of its own.
-    if (is_recording() && !node.is_leaf()) {
+    if (wants_detail() && !node.is_leaf()) {
       scope.open_backward_span(layout_of(gradient), node.origin());
     }
     node.check_usable();

@@ -134,7 +134,7 @@ bool CapturedCall::is_free() const {
 
 Tensors CapturedCall::launch(std::span<const Operand> arguments, const Tensors& captured) {
   OperatorScope scope{operator_name};
-  if (is_recording()) scope.open_span({});
+  if (wants_detail()) scope.open_span({});
   Tensors sources;
   for (const Operand& argument : arguments) {
     const Tensor& place = inputs_[sources.size()].tensor;

@@ -54,7 +54,7 @@ class Replay {
       return;
     }
     OperatorScope scope{*region.composite};
-    if (is_recording()) scope.open_span(region.layouts);
+    if (wants_detail()) scope.open_span(region.layouts);
     for (const int value : region.graph_inputs) {
       if (values_[value].defined()) note_graph_inputs({&values_[value], 1});
     }

@@ -107,7 +107,7 @@ Device destination(std::span<const Tensor> inputs, std::optional<Device> wanted)
 
 // Operators on meta do no work, so their FLOPs must not count.
 bool is_reported(std::span<const Tensor> inputs, std::optional<Device> device = {}) {
-  return is_recording() && !destination(inputs, device).is_meta();
+  return wants_detail() && !destination(inputs, device).is_meta();
 }
 
 // An element-wise result may overwrite an operand that nothing else can see. Only a graph, which

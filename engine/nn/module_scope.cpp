@@ -49,7 +49,7 @@ void ModuleScope::open(const ModuleBase& module, const std::vector<Tensor>& inpu
     module.training_.was_traced = true;
     engine::active_tracer->enter({.module = &module, .path = path_, .site = site}, inputs);
   }
-  has_span_ = is_recording();
+  has_span_ = wants_detail();
   if (has_span_) stepscope_begin(site);
   module_ = &module;
   outer_ = std::exchange(innermost, this);

@@ -53,7 +53,8 @@ testing::ActivityBuffer run_launches(std::uint32_t& correlation) {
 
 int main() {
   spool::Attachment attachment;
-  if (stepscope_private_attach(spool::default_bytes, &attachment) != spool::AttachResult::attached)
+  if (stepscope_private_attach(spool::default_bytes, nullptr, &attachment) !=
+      spool::AttachResult::attached)
     return 1;
   trace::ModelBuilder builder;
   recorder::ProcessRecorder recorder{builder, attachment.view.header->identity, attachment,
@@ -73,6 +74,7 @@ int main() {
     const auto start = std::chrono::steady_clock::now();
     decoder.decode(buffer.bytes(), {});
     recorder.drain();
+    recorder.release();
     spent += std::chrono::steady_clock::now() - start;
   }
 

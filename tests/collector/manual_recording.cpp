@@ -29,8 +29,8 @@ std::int64_t Recorded::health(trace::HealthCode code) const {
   return 0;
 }
 
-ManualRecording::ManualRecording() {
-  if (stepscope_private_attach(spool_bytes, &attachment_) != spool::AttachResult::attached) {
+ManualRecording::ManualRecording(const spool::Plan* plan) {
+  if (stepscope_private_attach(spool_bytes, plan, &attachment_) != spool::AttachResult::attached) {
     throw std::runtime_error{"cannot attach"};
   }
   recorder_.emplace(builder_, spool().header->identity, attachment_, spool::inside_reader);

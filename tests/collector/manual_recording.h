@@ -31,11 +31,14 @@ struct Recorded {
 
 class ManualRecording {
  public:
-  ManualRecording();
+  explicit ManualRecording(const spool::Plan* plan = nullptr);
   ~ManualRecording();
 
   const spool::View& spool() const { return attachment_.view; }
-  void drain() { recorder_->drain(); }
+  void drain() {
+    recorder_->drain();
+    recorder_->release();
+  }
   // Writes spans named "filler" until one is dropped. Returns how many, that one included.
   std::int64_t fill_spool() const;
   Recorded finish();

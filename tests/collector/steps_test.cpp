@@ -136,7 +136,7 @@ TEST(Steps, WhatWasWrittenEarlyIsRevisedByLaterReports) {
 
 TEST(Steps, AStepIsWrittenWithoutWaitingForTheNext) {
   trace::ModelBuilder builder;
-  recorder::StepBuilder steps{builder, builder.catalog().sources.add({})};
+  recorder::StepBuilder steps{builder, builder.catalog().sources.add({}), {}};
   steps.see_report({.source = spool::loader_source, .is_first = 1}, 10, "loader");
   steps.write_latest();
   EXPECT_EQ(std::move(builder).finish().ranks[0].steps.size(), 1U);

@@ -88,13 +88,13 @@ TEST_F(Views, CountersAndCompilesHaveTheirNames) {
               ElementsAre("1|rotate|recompile|value"));
 }
 
-TEST_F(Views, RowRangesLocateEachCommit) {
+TEST_F(Views, ARowRangeGrowsAcrossCommits) {
   job.span("a", 10, 20);
   job.span("b", 5, 15);
   writer.commit();
   job.span("c", 30, 40);
   EXPECT_THAT(rows("event_table, first_row, last_row, start_ns, end_ns FROM row_range"),
-              ElementsAre("span|1|2|5|20", "span|3|3|30|40"));
+              ElementsAre("span|1|3|5|40"));
 }
 
 TEST_F(Views, AQueryCannotWriteAnywhere) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "collector/probe/spool/control.h"
 #include "collector/probe/spool/layout.h"
 
 namespace stepscope::spool {
@@ -13,6 +14,7 @@ struct Attachment {
   View view;
   ClockPair start;
   std::uint64_t dropped_before = 0;
+  std::int64_t steps_before = 0;
 };
 
 enum class AttachResult { attached, busy, no_memory };
@@ -21,9 +23,11 @@ enum class AttachResult { attached, busy, no_memory };
 
 extern "C" {
 
-// Starts writing for the inside reader. `bytes` counts only if the process has no spool yet.
+// Starts writing for the inside reader. `bytes` counts only if the process has no spool yet. `plan`
+// is null for all detail, and must last until the stop.
 STEPSCOPE_API stepscope::spool::AttachResult stepscope_private_attach(
-    std::size_t bytes, stepscope::spool::Attachment* attachment);
+    std::size_t bytes, const stepscope::spool::Plan* plan,
+    stepscope::spool::Attachment* attachment);
 
 // Stops writing for it, unless `stepscope record` reads too. Its chunks stay until the detach.
 STEPSCOPE_API void stepscope_private_stop();

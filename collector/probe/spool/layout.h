@@ -24,7 +24,7 @@ constexpr const char* ready_extension = ".spool";
 constexpr const char* failed_extension = ".failed";
 
 // "stepsp" and the version of this layout and of the records.
-constexpr std::uint64_t magic = 0x7374'6570'7370'0002;
+constexpr std::uint64_t magic = 0x7374'6570'7370'0003;
 
 constexpr std::size_t chunk_bytes = std::size_t{32} << 10;
 constexpr std::size_t min_bytes = std::size_t{1} << 20;

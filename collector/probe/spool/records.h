@@ -19,7 +19,8 @@ enum class RecordType : std::uint16_t {
   memory,
   compile,
   gpu,
-  note
+  note,
+  detail
 };
 
 struct RecordHead {
@@ -35,7 +36,9 @@ constexpr std::uint32_t max_sites = 1U << 20;
 constexpr stepscope_site make_site(std::uint32_t index, std::uint32_t kind) {
   return index << 3 | kind;
 }
-constexpr std::uint32_t index_of(stepscope_site site) { return site >> 3; }
+// Set in the site of a span that the summary of a step needs.
+constexpr stepscope_site summary_bit = 1U << 31;
+constexpr std::uint32_t index_of(stepscope_site site) { return (site & ~summary_bit) >> 3; }
 constexpr std::uint32_t kind_of(stepscope_site site) { return site & 7; }
 
 // The tail is the name, then the file.
@@ -66,7 +69,17 @@ struct StepRecord {
   std::uint64_t ticks;
   std::int64_t number;  // From 0. The loader's batches are numbered apart from the rest.
   stepscope_site name;
-  std::uint32_t is_first;  // Nonzero if no source has reported this number before.
+  std::uint16_t is_first;      // Nonzero if no source has reported this number before.
+  std::uint16_t lacks_detail;  // Nonzero if any was off or dropped since the report before.
+};
+
+// From this moment on, spans are or are not kept.
+struct DetailRecord {
+  static constexpr auto type = RecordType::detail;
+  RecordHead head;
+  std::uint32_t is_on;
+  std::uint64_t order;
+  std::uint64_t ticks;
 };
 
 // Optimizers take the numbers after these.

@@ -39,6 +39,7 @@ stepscope_category category_between_calls(const Thread& thread) {
     case Activity::loading: return STEPSCOPE_CATEGORY_INPUT;
     case Activity::updating: return STEPSCOPE_CATEGORY_TEMPORARY;
     case Activity::compiling: return STEPSCOPE_CATEGORY_UNKNOWN;
+    case Activity::differentiating: return STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;
     case Activity::none: break;
   }
   return Callers::is_in_module(innermost_frame()) ? STEPSCOPE_CATEGORY_ACTIVATION

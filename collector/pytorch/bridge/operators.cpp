@@ -136,9 +136,16 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
 
 extern "C" STEPSCOPE_API void stepscope_bridge_watch_operators() {
   Shared<Origins>{};  // Made now, so that no callback fails for lack of its memory.
-  at::addGlobalCallback(at::RecordFunctionCallback{on_start, on_end}.needsInputs(true).scopes(
-      {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
-       at::RecordScope::TORCHSCRIPT_FUNCTION, at::RecordScope::USER_SCOPE}));
+  const auto callback = at::RecordFunctionCallback{on_start, on_end}.needsInputs(true);
+  at::addGlobalCallback(at::RecordFunctionCallback{callback}.scopes({at::RecordScope::USER_SCOPE}));
+  static const at::CallbackHandle operators =
+      at::addGlobalCallback(at::RecordFunctionCallback{callback}.scopes(
+          {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
+           at::RecordScope::TORCHSCRIPT_FUNCTION}));
+  // PyTorch gathers an operator's inputs before it asks a callback, and that is most of the cost.
+  stepscope_watch_detail([](int wants_detail) {
+    (wants_detail != 0 ? at::reenableCallback : at::disableCallback)(operators);
+  });
 }
 
 }  // namespace stepscope::bridge

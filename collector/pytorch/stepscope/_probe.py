@@ -93,6 +93,11 @@ _source_step = declare(_library, "stepscope_source_step", c_uint64, c_char_p)
 _compile = declare(_library, "stepscope_report_compile", ctypes.POINTER(_Compile))
 step = declare(_library, "stepscope_step")
 batch_done = declare(_library, "stepscope_batch_done")
+_detail = c_int.in_dll(_library, "stepscope_detail_flag")
+
+
+def wants_detail() -> bool:
+    return _detail.value != 0
 
 
 def site(

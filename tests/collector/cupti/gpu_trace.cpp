@@ -10,7 +10,7 @@ namespace stepscope::testing {
 
 GpuTrace::GpuTrace() {
   spool::Attachment attachment;
-  EXPECT_EQ(stepscope_private_attach(std::size_t{4} << 20, &attachment),
+  EXPECT_EQ(stepscope_private_attach(std::size_t{4} << 20, nullptr, &attachment),
             spool::AttachResult::attached);
   recorder_.emplace(writer_, attachment.view.header->identity, attachment, spool::inside_reader);
   cupti::write({.kind = spool::GpuKind::started}, spool::VersionDetail{.cupti = api.version});

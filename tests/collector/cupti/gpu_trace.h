@@ -39,7 +39,10 @@ class GpuTrace : public ::testing::Test {
     return is_whole;
   }
 
-  void drain() { recorder_->drain(); }
+  void drain() {
+    recorder_->drain();
+    recorder_->release();
+  }
   void finish();
   // The rows so far, with | between their columns.
   std::vector<std::string> rows(const std::string& columns_and_rest);

@@ -16,11 +16,22 @@ extern "C" {
 #endif
 
 STEPSCOPE_API extern int stepscope_recording_flag;
+STEPSCOPE_API extern int stepscope_detail_flag;
 
 // Whether events are being kept. One load, so callers can skip the work of describing an event.
 static inline int stepscope_is_recording(void) {
   return __atomic_load_n(&stepscope_recording_flag, __ATOMIC_RELAXED);
 }
+
+// Whether operators and modules are wanted too. Under a schedule or an overhead budget, most steps
+// keep only a summary, for which all other events are still needed.
+static inline int stepscope_wants_detail(void) {
+  return __atomic_load_n(&stepscope_detail_flag, __ATOMIC_RELAXED);
+}
+
+// For a source whose hook costs time even when it does nothing. The function is told the answer now
+// and at each change, and must not call the probe.
+STEPSCOPE_API void stepscope_watch_detail(void (*tell)(int wants_detail));
 
 // Sites
 

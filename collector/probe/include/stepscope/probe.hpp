@@ -9,6 +9,7 @@
 namespace stepscope {
 
 inline bool is_recording() noexcept { return stepscope_is_recording() != 0; }
+inline bool wants_detail() noexcept { return stepscope_wants_detail() != 0; }
 
 inline stepscope_site site_of(std::string_view name, stepscope_kind kind,
                               stepscope_role role = STEPSCOPE_ROLE_NONE) noexcept {

@@ -28,6 +28,7 @@ class Activity(enum.IntEnum):
     LOADING = 1
     UPDATING = 2
     COMPILING = 3
+    DIFFERENTIATING = 4
 
 
 def load() -> None:

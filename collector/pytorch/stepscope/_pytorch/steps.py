@@ -32,16 +32,25 @@ _instances: dict[str, int] = {}
 _reports = itertools.count(1)
 
 
-def _report(optimizer: Any) -> None:
+def _categorize_tensors_of(optimizer: Any) -> None:
     bridge.categorize(_parameters_of(optimizer), Category.PARAMETER)
     bridge.categorize(_gradients_of(optimizer), Category.GRADIENT)
     bridge.categorize(_state_of(optimizer), Category.OPTIMIZER_STATE)
+
+
+def _report(optimizer: Any) -> None:
     count = next(_reports)
-    if count & (count - 1) == 0:  # Ever more seldom, since a model settles early.
+    is_checkup = count & (count - 1) == 0  # Ever more seldom, since a model settles early.
+    is_categorized = is_checkup or _probe.wants_detail()
+    if is_categorized:
+        _categorize_tensors_of(optimizer)
+    if is_checkup:
         modules.PART.attempt(modules.categorize_all_weights)
     # An optimizer that replaces a dead one takes its name, and so goes on with its count.
     instance = _instances.setdefault(_names.of(optimizer), len(_instances) + 1)
     _probe.source_step(instance, f"optimizer {type(optimizer).__name__}")
+    if not is_categorized and _probe.wants_detail():
+        _categorize_tensors_of(optimizer)
 
 
 # These three are lazy, so that they run only with a bridge and fail only the categories.
@@ -85,7 +94,7 @@ def _watch_scaler(_scaler: Any, /, *arguments: Any, **options: Any) -> hooks.Wat
 
 
 def _watch_backward(*_: Any, **__: Any) -> hooks.Watch:
-    with Span("backward", Role.BACKWARD_PASS):
+    with Span("backward", Role.BACKWARD_PASS), bridge.activity(bridge.Activity.DIFFERENTIATING):
         yield
 
 

@@ -101,7 +101,7 @@ class ModuleScope {
   explicit ModuleScope(const ModuleBase& module, const Inputs&... inputs) {
     if (is_traced()) {
       open(module, engine::tensors_in(inputs...));
-    } else if (stepscope_is_recording()) {
+    } else if (stepscope_wants_detail()) {
       open(module, {});
     }
   }

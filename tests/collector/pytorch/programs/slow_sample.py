@@ -23,7 +23,7 @@ class Samples(Dataset):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--any-order", action="store_true")
-    parser.add_argument("--slow", type=float, default=0.5)
+    parser.add_argument("--slow", type=float, default=0.8)
     parser.add_argument("--start", default="fork")
     parser.add_argument("--leave-at", type=int)
     chosen = parser.parse_args()
@@ -42,7 +42,7 @@ def main():
                 return
             sgd.zero_grad()
             model(batch).square().mean().backward()
-            time.sleep(0.03)  # As long as a real model would take, without its noise.
+            time.sleep(0.05)  # As long as a real model would take, without its noise.
             sgd.step()
 
 

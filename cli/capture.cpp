@@ -1,0 +1,66 @@
+#include "collector/recorder/capture.h"
+
+#include <fmt/format.h>
+
+#include <iostream>
+#include <stdexcept>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "trace/error.h"
+
+namespace stepscope::cli {
+namespace {
+
+void require_within(std::string_view option, std::int64_t value, std::int64_t most) {
+  if (value < 1 || value > most)
+    throw std::invalid_argument{fmt::format("{}: {} is not between 1 and {}", option, value, most)};
+}
+
+class CaptureCommand final : public Command {
+ public:
+  About about() const override {
+    return {"capture", "Ask a running recording for some steps in full detail.",
+            "stepscope capture run.sqlite --steps 20 --wait"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.add(traces_, {"TRACE", "What `record` is writing; several for the ranks of a job."});
+    arguments.add(steps_,
+                  {.names = "--steps", .help = "How many.", .value_name = "N", .required = true});
+    arguments.add(first_, {"--from",
+                           "The first step's number, to line several machines up. By default, the "
+                           "next that all ranks here can reach.",
+                           "N"});
+    arguments.add(waits_, {"--wait", "Return only once the steps are in the trace."});
+  }
+
+  int run() override {
+    const std::int64_t count = steps_.value_or(0);
+    require_within("--steps", count, spool::Request::most_steps);
+    if (first_) require_within("--from", *first_, spool::Request::latest_first);
+    const recorder::Capture capture{
+        std::vector<std::filesystem::path>{traces_.begin(), traces_.end()}};
+    const trace::StepRange steps = capture.ask(count, first_);
+    // As `report --steps` takes them.
+    std::cout << steps.first << ':' << steps.last << '\n';
+    flush_results();
+    say(fmt::format("steps {} to {} will have full detail", steps.first, steps.last));
+    if (waits_ && !capture.wait_for(steps))
+      throw trace::Error{traces_.front(),
+                         fmt::format("the recording ended before step {}", steps.last)};
+    return 0;
+  }
+
+ private:
+  std::vector<std::string> traces_;
+  std::optional<std::int64_t> steps_;
+  std::optional<std::int64_t> first_;
+  bool waits_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_capture_command() { return std::make_unique<CaptureCommand>(); }
+
+}  // namespace stepscope::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace stepscope::recorder {
+
+// Finds the share of steps whose detail an overhead budget pays for. What detail costs depends on
+// the job and the machine, so it is measured: each window beside the steps just before it.
+class OverheadGovernor {
+ public:
+  explicit OverheadGovernor(double budget) : budget_{budget} {}
+
+  // Those of one process, in order.
+  void see(const trace::Step& step);
+  double share() const;
+
+ private:
+  double budget_;
+  std::deque<std::int64_t> without_ns_;
+  std::vector<std::int64_t> with_ns_;
+  std::deque<double> costs_;  // Of the latest windows, as a part of a step without detail.
+};
+
+}  // namespace stepscope::recorder

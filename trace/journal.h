@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "trace/sqlite.h"
+
+namespace stepscope::trace {
+
+// Makes each commit readable at once, and safe from the death of this process. That takes a
+// write-ahead log or, where the file system cannot share one, the ordinary journal.
+void start_journal(Database& database);
+
+// A log is as large as one transaction at least.
+void limit_journal(Database& database, std::int64_t bytes);
+
+}  // namespace stepscope::trace

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "trace/sqlite.h"
+#include "trace/stretches.h"
+#include "trace/tables.h"
+
+namespace stepscope::trace {
+
+// Takes the detail of stretches of time out of a trace that is being written.
+class DetailRemover {
+ public:
+  explicit DetailRemover(Database& database) : database_{&database} {}
+
+  // Call it with every memory event, so that the highest level of each device survives.
+  void see(const MemoryEvent& event);
+
+  // Returns how many rows went. All ranges must be closed. `stand_ins` gets the memory events that
+  // must be written in place of those removed, before the next call.
+  std::int64_t remove(SourceId source, Stretch time, std::vector<MemoryEvent>& stand_ins);
+
+  bool has_removed(SourceId source, const Stretch& time) const;
+  bool has_removed_all(SourceId source, const Stretch& time) const;
+
+ private:
+  struct Range {
+    std::int64_t id;
+    std::int64_t first_row;
+    std::int64_t last_row;
+    std::int64_t row_count;
+    Stretch time;
+  };
+
+  struct Peak {
+    std::int64_t total_bytes = absent;
+    std::int64_t time_ns = 0;
+  };
+
+  template <class Event>
+  std::vector<Range> ranges_in(SourceId source, const Stretch& time);
+  // Of those that lie wholly in the gap, the rows that also meet `condition`.
+  template <class Event>
+  std::int64_t remove_rows(SourceId source, const Stretch& gap, const std::string& condition = {});
+  std::int64_t last_call_before(SourceId source, std::int64_t time_ns);
+  void condense_memory(SourceId source, const Stretch& gap, std::vector<MemoryEvent>& stand_ins);
+
+  Database* database_;
+  std::map<SourceId, Stretches> removed_;
+  std::vector<Peak> peaks_;  // By device.
+};
+
+}  // namespace stepscope::trace
