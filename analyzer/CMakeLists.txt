@@ -45,8 +45,11 @@ stepscope_library(analyzer
     metrics/memory.cpp
     metrics/memory_holders.cpp
     metrics/memory_periods.cpp
+    metrics/processes.cpp
     metrics/roofline.cpp
     metrics/step_comparison.cpp
+    metrics/step_counters.cpp
+    metrics/step_norms.cpp
     metrics/step_parts.cpp
     metrics/step_profile.cpp
     metrics/step_waits.cpp

@@ -22,11 +22,13 @@ void add_verdict(Verdict verdict, std::int64_t rank, RuleStatus& status,
   }
 }
 
+// On top of what the rule has found in steps that are not replayed.
 void credit(Finding& finding, const Saving& saving, const RankReport& rank) {
-  finding.saving_ns = saving.own_ns;
+  finding.saving_ns = finding.saving_ns.value_or(0) + saving.own_ns;
   if (rank.steady_steps == 0) return;
-  finding.saving_ns_per_step = saving.own_ns / rank.steady_steps;
-  finding.saving_alone_ns_per_step = saving.alone_ns / rank.steady_steps;
+  const std::int64_t unreplayed_ns = finding.saving_ns_per_step.value_or(0);
+  finding.saving_ns_per_step = unreplayed_ns + saving.own_ns / rank.steady_steps;
+  finding.saving_alone_ns_per_step = unreplayed_ns + saving.alone_ns / rank.steady_steps;
 }
 
 void add_straggler(StragglerVerdict found, const JobSavings& savings, RuleStatus& status,

@@ -20,6 +20,8 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .steady_steps = rank.steps.empty() ? 0 : std::ssize(rank.periods),
       .step_times = step_times(whole_steps_of(rank)),
       .step_sources = step_sources(rank),
+      .counters = step_counters(rank),
+      .processes = processes_of(rank),
       .compiles = compiled_functions(rank, rank.window),
       .timeline = options.with_timelines ? median_step_timeline(rank) : Timeline{},
   };
@@ -40,12 +42,18 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   return report;
 }
 
+Verdict check(const Rule& rule, const Subject& subject) {
+  if (rule.needs_detail && subject.rank.periods.empty())
+    return NotChecked{"no step after warm-up has detail; ask for some with stepscope capture"};
+  return rule.check(subject);
+}
+
 std::vector<Verdict> check_rules(const Subject& subject) {
   std::vector<Verdict> verdicts(all_rules().size());
   std::vector<trace::Job> checks;
   checks.reserve(verdicts.size());
   for (std::size_t at = 0; at < verdicts.size(); ++at)
-    checks.emplace_back([&, at] { verdicts[at] = all_rules()[at].check(subject); });
+    checks.emplace_back([&, at] { verdicts[at] = check(all_rules()[at], subject); });
   trace::run_together(subject.rank.events.count(), checks);
   return verdicts;
 }

@@ -12,8 +12,10 @@
 #include "analyzer/intervals.h"
 #include "analyzer/job/communication.h"
 #include "analyzer/metrics/memory.h"
+#include "analyzer/metrics/processes.h"
 #include "analyzer/metrics/roofline.h"
 #include "analyzer/metrics/step_comparison.h"
+#include "analyzer/metrics/step_counters.h"
 #include "analyzer/metrics/step_parts.h"
 #include "analyzer/metrics/stream_queues.h"
 #include "analyzer/metrics/time_by_owner.h"
@@ -115,9 +117,11 @@ struct RankReport {
   std::int64_t rank = 0;
   std::vector<trace::Step> steps;
   std::size_t warmup_steps = 0;
-  std::int64_t steady_steps = 0;  // Those after warm-up that have detail. Savings are over these.
+  std::int64_t steady_steps = 0;  // Those of LinkedRank::periods. Savings are over these.
   std::optional<StepTimes> step_times;
   std::vector<trace::StepSource> step_sources;
+  std::vector<StepCounter> counters;
+  std::vector<Process> processes;
   StepParts parts;
   std::vector<StepComparison> explained_steps;
   CriticalPath critical_path;

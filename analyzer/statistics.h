@@ -4,16 +4,22 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 namespace stepscope::analyzer {
 
-// Of two in the middle, the lower. 0 if there are no values.
-inline std::int64_t lower_median(std::vector<std::int64_t> values) {
+// Between two values, the lower. 0 if there are none.
+inline std::int64_t quantile(std::vector<std::int64_t> values, double share) {
   if (values.empty()) return 0;
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+  const auto place =
+      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+inline std::int64_t lower_median(std::vector<std::int64_t> values) {
+  return quantile(std::move(values), 0.5);
 }
 
 struct Spread {

@@ -9,6 +9,7 @@ stepscope_library(exporters
     json/gpu.cpp
     json/memory.cpp
     json/owners.cpp
+    json/processes.cpp
     markdown.cpp
     query_output.cpp
     text.cpp

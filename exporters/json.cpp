@@ -1,4 +1,6 @@
 // The JSON report. Programs rely on its fields, so they are only ever added to.
+#include <algorithm>
+
 #include "analyzer/metrics/compiles.h"
 #include "exporters/exporters.h"
 #include "exporters/json/communication.h"
@@ -6,6 +8,7 @@
 #include "exporters/json/gpu.h"
 #include "exporters/json/memory.h"
 #include "exporters/json/owners.h"
+#include "exporters/json/processes.h"
 #include "exporters/json_document.h"
 
 namespace stepscope::exporters {
@@ -34,9 +37,21 @@ Json step_json(const analyzer::RankReport& rank, std::size_t index) {
           {"loader_wait_ns", known(step.loader_wait_ns)},
           {"compile_ns", known(step.compile_ns)},
           {"peak_bytes", known(step.peak_bytes)},
+          {"counters", Json::object()},
+          {"has_detail", step.has_detail || step.is_unread},
           {"warmup", index < rank.warmup_steps},
           {"inferred", step.inferred},
           {"parts", step.has_detail ? parts_json(rank.parts.by_step[index]) : Json{}}};
+}
+
+Json steps_json(const analyzer::RankReport& rank) {
+  Json steps = Json::array();
+  for (std::size_t index = 0; index < rank.steps.size(); ++index)
+    steps.push_back(step_json(rank, index));
+  for (const auto& [name, values] : rank.counters) {
+    for (const auto& [step, value] : values) steps[step]["counters"][name] = value;
+  }
+  return steps;
 }
 
 Json path_entry_json(const analyzer::CriticalPath::Entry& entry) {
@@ -115,13 +130,12 @@ Json compile_json(const analyzer::CompiledFunction& compiled) {
 
 Json rank_json(const analyzer::RankReport& rank) {
   const auto& times = rank.step_times;
-  Json steps = Json::array();
-  for (std::size_t index = 0; index < rank.steps.size(); ++index)
-    steps.push_back(step_json(rank, index));
   return {{"rank", rank.rank},
           {"median_step_ns", times ? Json(times->median_ns) : Json{}},
           {"p95_step_ns", times ? Json(times->p95_ns) : Json{}},
-          {"steps", steps},
+          {"processes", array_of(rank.processes, process_json)},
+          {"steps", steps_json(rank)},
+          {"unread_steps", std::ranges::count_if(rank.steps, &trace::Step::is_unread)},
           {"steady_steps", rank.steady_steps},
           {"parts", parts_json(rank.parts.steady_ns)},
           {"explained_steps", array_of(rank.explained_steps, explained_step_json)},

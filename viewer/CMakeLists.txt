@@ -7,6 +7,7 @@ stepscope_library(viewer_model
     model/evidence.cpp
     model/flows.cpp
     model/focus.cpp
+    model/follower.cpp
     model/highlight.cpp
     model/lane.cpp
     model/live_memory.cpp

@@ -25,6 +25,7 @@ constexpr int settling_frames = 4;
 constexpr double settling_seconds = 0.2;
 constexpr double seconds_between_frames = 0.004;  // For a display that does not pace them.
 constexpr double seconds_between_progress = 0.1;
+constexpr double seconds_between_polls = 0.3;
 
 [[noreturn]] void fail(std::string_view what) {
   const char* cause = nullptr;
@@ -117,18 +118,22 @@ void Window::run(App& app) {
   bool has_woken = true;
   while (glfwWindowShouldClose(handle_) == GLFW_FALSE && !app.wants_to_quit()) {
     const bool was_loading = app.is_loading();
+    const Workspace* shown = app.workspace();
     const bool has_input = draw_frame(app);
     glfwSwapBuffers(handle_);
     if (app.title() != glfwGetWindowTitle(handle_))
       glfwSetWindowTitle(handle_, app.title().c_str());
-    if (has_woken || has_input || app.is_moving() || was_loading != app.is_loading()) {
+    const bool has_changed = was_loading != app.is_loading() || shown != app.workspace();
+    if (has_woken || has_input || app.is_moving() || has_changed) {
       frames_left = settling_frames;
       rest_time = glfwGetTime() + settling_seconds;
     }
     const bool is_settled = --frames_left < 0 && glfwGetTime() > rest_time;
-    has_woken = is_settled && !app.is_loading();
+    has_woken = is_settled && !app.is_loading() && !app.is_following();
     if (has_woken) {
       glfwWaitEvents();
+    } else if (is_settled && !app.is_loading()) {
+      glfwWaitEventsTimeout(seconds_between_polls);
     } else {
       glfwWaitEventsTimeout(app.is_loading() ? seconds_between_progress : seconds_between_frames);
     }

@@ -9,6 +9,7 @@ void shift_times(RankReport& rank, std::int64_t by_ns) {
   for (trace::Step& step : rank.steps) step.start_ns += by_ns;
   for (MemoryUse& use : rank.memory) {
     use.peak.time_ns += by_ns;
+    if (use.out_of_memory) use.out_of_memory->level.time_ns += by_ns;
     for (MemoryPeriod& period : use.periods) {
       shift(period.time);
       period.end.time_ns += by_ns;

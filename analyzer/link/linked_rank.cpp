@@ -48,17 +48,20 @@ void choose_steps(LinkedRank& rank, StepRange range) {
   const std::size_t warmup = count_warmup(rank, std::span{run}.first(whole));
   std::vector<Interval> detailed;
   for (std::size_t at = 0; at < run.size(); ++at) {
+    if (!run[at].has_detail) rank.undetailed.add(interval_of(run[at]));
     if (!range.contains(run[at].number)) continue;
     rank.steps.push_back(run[at]);
     rank.warmup_steps += at < warmup;
-    if (!run[at].has_detail) continue;
-    detailed.push_back(interval_of(run[at]));
-    if (at >= warmup && at < whole) rank.periods.push_back(interval_of(run[at]));
+    rank.has_stub = at >= whole;
+    if (run[at].has_detail) detailed.push_back(interval_of(run[at]));
   }
+  rank.rare_above_ns = longest_usual_ns(steps_after_warmup(rank));
+  for (const trace::Step& step : steady_steps_of(rank)) rank.periods.push_back(interval_of(step));
   if (run.empty()) rank.periods = capture_windows(rank);
   // With nothing else to look at, what would have been set apart is the subject.
   if (rank.periods.empty() && (!detailed.empty() || rank.warmup_steps == rank.steps.size())) {
     rank.warmup_steps = 0;
+    rank.has_stub = false;
     rank.periods = std::move(detailed);
   }
 }

@@ -105,10 +105,16 @@ class LinkedRank {
 
   std::vector<trace::Step> steps;  // Those in the range, marked or inferred.
   std::size_t warmup_steps = 0;    // The first of them.
+  bool has_stub = false;           // Whether the last of them holds next to nothing.
   Interval window;                 // Their time; without a range, all time.
-  // What findings are about: the steps after warm-up or, if there are no steps, the whole trace.
+  // What findings are about: the steps after warm-up that have detail and are not rare or, if
+  // there are no steps, the whole trace.
   std::vector<Interval> periods;
   Coverage steady;  // The time that those cover.
+  // Where only some steps have detail, the slowest are among them on purpose, and would skew every
+  // share. So a step that takes longer than this stands for itself alone.
+  std::int64_t rare_above_ns = std::numeric_limits<std::int64_t>::max();
+  Coverage undetailed;  // The steps without detail, whatever the range. That is no idle time.
 
   std::vector<Collective> collectives;  // In the order in which they were issued.
   std::vector<Wait> waits;              // In order, and apart from each other.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 
 #include "analyzer/link/capture_windows.h"
 #include "analyzer/link/inferred_steps.h"
+#include "analyzer/statistics.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -65,15 +67,30 @@ std::int64_t backlog_ns(const LinkedRank& rank, std::int64_t time_ns) {
 }
 
 std::span<const trace::Step> whole_steps_of(const LinkedRank& rank) {
-  const bool has_stub = !rank.steps.empty() && rank.steps.back().has_detail &&
-                        rank.periods.back() != interval_of(rank.steps.back());
-  return std::span{rank.steps}.first(rank.steps.size() - (has_stub ? 1 : 0));
+  return std::span{rank.steps}.first(rank.steps.size() - (rank.has_stub ? 1 : 0));
+}
+
+std::span<const trace::Step> steps_after_warmup(const LinkedRank& rank) {
+  return whole_steps_of(rank).subspan(rank.warmup_steps);
+}
+
+// Detail makes a step longer, so the bound also stays well above the faster steps that have it.
+std::int64_t longest_usual_ns(std::span<const trace::Step> steps) {
+  std::vector<std::int64_t> all_ns;
+  std::vector<std::int64_t> detailed_ns;
+  for (const trace::Step& step : steps) {
+    all_ns.push_back(step.duration_ns);
+    if (step.has_detail) detailed_ns.push_back(step.duration_ns);
+  }
+  if (detailed_ns.empty() || detailed_ns.size() == steps.size())
+    return std::numeric_limits<std::int64_t>::max();
+  return std::max(quantile(std::move(all_ns), 0.99), 2 * quantile(std::move(detailed_ns), 0.25));
 }
 
 std::vector<trace::Step> steady_steps_of(const LinkedRank& rank) {
   std::vector<trace::Step> steady;
-  for (const trace::Step& step : std::span{rank.steps}.subspan(rank.warmup_steps)) {
-    if (step.has_detail && steady.size() < rank.periods.size()) steady.push_back(step);
+  for (const trace::Step& step : steps_after_warmup(rank)) {
+    if (step.has_detail && step.duration_ns <= rank.rare_above_ns) steady.push_back(step);
   }
   return steady;
 }

@@ -23,6 +23,12 @@ std::int64_t backlog_ns(const LinkedRank& rank, std::int64_t time_ns);
 // LinkedRank::steps without a stub at their end.
 std::span<const trace::Step> whole_steps_of(const LinkedRank& rank);
 
+// Those without the warm-up, with or without detail.
+std::span<const trace::Step> steps_after_warmup(const LinkedRank& rank);
+
+// For LinkedRank::rare_above_ns.
+std::int64_t longest_usual_ns(std::span<const trace::Step> steps);
+
 // The steps that LinkedRank::periods stands for.
 std::vector<trace::Step> steady_steps_of(const LinkedRank& rank);
 

@@ -16,7 +16,7 @@ struct Work {
 std::int64_t uncaptured_ns(const Coverage& work, const Coverage& windows) {
   if (work.parts().empty() || windows.parts().size() < 2) return 0;
   const Interval span{work.parts().front().start_ns, work.parts().back().end_ns};
-  return span.duration_ns() - windows.overlap_ns(span);
+  return span.duration_ns() - (windows | work).overlap_ns(span);
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ std::vector<DeviceUse> device_use(const LinkedRank& rank) {
     }
   }
 
-  const Coverage windows{capture_windows(rank)};
+  const Coverage windows = Coverage{capture_windows(rank)} - rank.undetailed;
   std::vector<DeviceUse> uses;
   for (const auto& [id, work] : devices) {
     const std::int64_t communication_ns = work.communication.total_ns();

@@ -72,6 +72,12 @@ void note_failure(const LinkedRank& rank, const DeviceSet& device, const MemoryS
   use.out_of_memory = {use.out_of_memory ? use.out_of_memory->count + 1 : 1, request, level};
 }
 
+void note_end(const LinkedRank& rank, const MemorySample& level, MemoryUse& use) {
+  if (level.events == 0) return;
+  const trace::SourceId source = rank.catalog.source_of(rank.events.memory[level.events - 1]);
+  if (!rank.catalog.sources[source].finished) use.at_end = {.level = level};
+}
+
 void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) {
   const Interval time{std::max(rank.window.start_ns, rank.events.memory.front().time_ns),
                       std::min(rank.window.end_ns, rank.events.memory.back().time_ns)};
@@ -93,6 +99,7 @@ void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) 
       summary.add(level);
       note_failure(rank, device, level, use);
     }
+    note_end(rank, level, use);
   });
   add_inherited();
   summary.close_bucket();
@@ -100,10 +107,11 @@ void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) 
 }
 
 std::optional<std::int64_t> growth_per_step(const MemoryUse& use) {
+  const std::span<const MemoryPeriod> periods = steady_periods(use);
+  if (periods.size() < 2) return std::nullopt;
   std::vector<std::int64_t> levels;
-  for (const MemoryPeriod& period : steady_periods(use)) levels.push_back(period.end.total_bytes);
-  if (levels.size() < 2) return std::nullopt;
-  return typical_growth(levels);
+  for (const MemoryPeriod& period : periods) levels.push_back(period.end.total_bytes);
+  return typical_growth(periods, levels);
 }
 
 // With what the catalog and the links say of each.
@@ -136,6 +144,9 @@ std::vector<MemoryUse> memory_use(const LinkedRank& rank) {
     summarize(rank, device, use);
     if (use.curve.empty()) continue;
     use.at_peak = holdings_at(rank, device, use.peak);
+    if (auto& failure = use.out_of_memory)
+      failure->holdings = holdings_at(rank, device, failure->level);
+    if (auto& end = use.at_end) end->holdings = holdings_at(rank, device, end->level);
     use.growth_bytes_per_step = growth_per_step(use);
     uses.push_back(std::move(use));
   }

@@ -55,6 +55,13 @@ struct OutOfMemory {
   std::int64_t count = 0;
   Holding request;  // The last of them.
   MemorySample level;
+  Holdings holdings;
+};
+
+// What was live when a process died or, if it is still running, is live now.
+struct LastMemory {
+  MemorySample level;
+  Holdings holdings;
 };
 
 struct MemoryUse {
@@ -67,6 +74,7 @@ struct MemoryUse {
   BytesByCategory peak_by_category{};
   Holdings at_peak;
   std::optional<OutOfMemory> out_of_memory;
+  std::optional<LastMemory> at_end;
   std::vector<MemoryPeriod> periods;
   std::optional<std::int64_t> growth_bytes_per_step;  // Between their ends, after warm-up.
   // Each level lasts until the next. Thinned so that the highs and lows of each stretch remain.

@@ -60,13 +60,21 @@ std::span<const MemoryPeriod> steady_periods(const MemoryUse& use) {
   return {first, end};
 }
 
+std::int64_t steps_between(std::span<const MemoryPeriod> periods, std::size_t from,
+                           std::size_t to) {
+  return static_cast<std::int64_t>(periods[to].step.value_or(to) -
+                                   periods[from].step.value_or(from));
+}
+
 // The median slope between levels that are half the run apart.
-std::int64_t typical_growth(std::span<const std::int64_t> levels) {
+std::int64_t typical_growth(std::span<const MemoryPeriod> periods,
+                            std::span<const std::int64_t> levels) {
   const std::size_t distance = levels.size() / 2;
   std::vector<std::int64_t> gains;
   for (std::size_t at = distance; at < levels.size(); ++at)
-    gains.push_back(levels[at] - levels[at - distance]);
-  return lower_median(std::move(gains)) / static_cast<std::int64_t>(distance);
+    gains.push_back((levels[at] - levels[at - distance]) /
+                    steps_between(periods, at - distance, at));
+  return lower_median(std::move(gains));
 }
 
 void fill_step_peaks(std::span<const MemoryUse> uses, std::span<trace::Step> steps) {

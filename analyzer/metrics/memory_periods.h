@@ -31,8 +31,12 @@ class PeriodLevels {
 
 std::span<const MemoryPeriod> steady_periods(const MemoryUse& use);
 
-// What the levels typically gain from one to the next, whatever their noise. It needs two.
-std::int64_t typical_growth(std::span<const std::int64_t> levels);
+// From the end of one period to that of a later one. Steps without detail may lie between them.
+std::int64_t steps_between(std::span<const MemoryPeriod> periods, std::size_t from, std::size_t to);
+
+// What the levels of two or more periods typically gain in a step, whatever their noise.
+std::int64_t typical_growth(std::span<const MemoryPeriod> periods,
+                            std::span<const std::int64_t> levels);
 
 // Gives each step that has none the peak of its fullest device.
 void fill_step_peaks(std::span<const MemoryUse> uses, std::span<trace::Step> steps);

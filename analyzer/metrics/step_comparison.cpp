@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/link/steps.h"
-#include "analyzer/metrics/step_profile.h"
+#include "analyzer/metrics/step_norms.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -93,15 +93,44 @@ std::vector<Difference> find_differences(const LinkedRank& rank, const StepProfi
   return differences;
 }
 
-std::vector<trace::Step> steps_worth_explaining(std::span<const trace::Step> fastest_first,
-                                                const trace::Step& median) {
-  std::vector<trace::Step> slowest;
-  for (const trace::Step& step : fastest_first | std::views::reverse) {
-    const bool is_slow = static_cast<double>(step.duration_ns) >
-                         worth_explaining * static_cast<double>(median.duration_ns);
-    if (!is_slow || slowest.size() == slowest_steps) break;
-    slowest.push_back(step);
-  }
+bool has_ranges(const LinkedRank& rank, const trace::Step& step) {
+  return !step.has_detail && !step.is_unread && !rank.spans_in(interval_of(step)).empty();
+}
+
+void compare_summaries(const LinkedRank& rank, const StepProfile& step, const StepProfile& usual,
+                       StepComparison& comparison) {
+  const auto told = [&](Part part, std::int64_t trace::Step::* figure) {
+    return Compared<std::int64_t>{
+        comparison.parts.here[part] = std::max<std::int64_t>(step.step.*figure, 0),
+        comparison.parts.usual[part] = std::max<std::int64_t>(usual.step.*figure, 0)};
+  };
+  const auto loader_ns = told(Part::loader, &trace::Step::loader_wait_ns);
+  const auto compile_ns = told(Part::compile, &trace::Step::compile_ns);
+  std::vector<Difference>& differences = comparison.differences;
+  differences = find_differences(rank, step, usual);
+  if (has_ranges(rank, step.step) && has_ranges(rank, usual.step)) return;
+
+  std::erase_if(differences, [](const Difference& each) { return each.in != In::compile; });
+  if (loader_ns.excess() != 0)
+    differences.push_back({.name = "the wait for the loader", .ns = loader_ns, .count = {1, 1}});
+  differences.push_back({.in = In::gap,
+                         .name = "apart from the loader and compiles",
+                         .ns = {step.step.duration_ns - loader_ns.here - compile_ns.here,
+                                usual.step.duration_ns - loader_ns.usual - compile_ns.usual}});
+  std::ranges::stable_sort(differences, std::ranges::greater{},
+                           [](const Difference& each) { return std::abs(each.ns.excess()); });
+}
+
+std::vector<trace::Step> steps_worth_explaining(std::span<const trace::Step> steps,
+                                                const StepNorms& norms) {
+  std::vector<trace::Step> slow;
+  std::ranges::copy_if(steps, std::back_inserter(slow), [&](const trace::Step& step) {
+    return static_cast<double>(step.duration_ns) >
+           worth_explaining * static_cast<double>(norms.of(step).spread.median);
+  });
+  std::vector<trace::Step> slowest(std::min(slow.size(), slowest_steps));
+  std::ranges::partial_sort_copy(slow, slowest, std::ranges::greater{}, &trace::Step::duration_ns,
+                                 &trace::Step::duration_ns);
   return slowest;
 }
 
@@ -111,7 +140,10 @@ StepComparison compare(const LinkedRank& rank, const StepProfile& step, const St
   StepComparison comparison{.number = {step.step.number, usual.step.number},
                             .duration_ns = {step.step.duration_ns, usual.step.duration_ns},
                             .has_detail = step.step.has_detail && usual.step.has_detail};
-  if (!comparison.has_detail) return comparison;
+  if (!comparison.has_detail) {
+    compare_summaries(rank, step, usual, comparison);
+    return comparison;
+  }
   for (const Part part : all_parts) {
     comparison.parts.here[part] = rank.activity[part].overlap_ns(interval_of(step.step));
     comparison.parts.usual[part] = rank.activity[part].overlap_ns(interval_of(usual.step));
@@ -127,24 +159,25 @@ StepComparison compare(const LinkedRank& rank, const StepProfile& step, const St
 std::vector<StepComparison> explain_steps(const LinkedRank& rank,
                                           std::span<const std::int64_t> numbers) {
   if (rank.steps.empty()) return {};
-  std::vector<trace::Step> steady = steady_steps_of(rank);
-  if (steady.empty()) steady = rank.steps;
-  std::ranges::stable_sort(steady, {}, &trace::Step::duration_ns);
-  const trace::Step& median = steady[(steady.size() - 1) / 2];
+  std::span<const trace::Step> steps = steps_after_warmup(rank);
+  if (steps.empty()) steps = rank.steps;
+  std::vector<std::int64_t> durations_ns(steps.size());
+  std::ranges::transform(steps, durations_ns.begin(), &trace::Step::duration_ns);
+  const StepNorms norms{rank, steps, durations_ns};
 
   std::vector<trace::Step> chosen;
-  if (numbers.empty()) chosen = steps_worth_explaining(steady, median);
+  if (numbers.empty()) chosen = steps_worth_explaining(steps, norms);
   std::ranges::copy_if(rank.steps, std::back_inserter(chosen), [&](const trace::Step& step) {
     return std::ranges::find(numbers, step.number) != numbers.end();
   });
-  if (chosen.empty()) return {};
 
-  const StepProfile usual{rank, median};
   std::vector<StepComparison> comparisons;
+  comparisons.reserve(chosen.size());
   for (const trace::Step& step : chosen) {
-    StepComparison& added = comparisons.emplace_back(compare(rank, {rank, step}, usual));
+    StepComparison& added =
+        comparisons.emplace_back(compare(rank, {rank, step}, norms.of(step).usual));
     added.was_asked_for = !numbers.empty();
-    added.is_warmup = step.start_ns < rank.steps[rank.warmup_steps].start_ns;
+    added.is_warmup = step.start_ns < steps.front().start_ns;
   }
   return comparisons;
 }

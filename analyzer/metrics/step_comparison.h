@@ -38,7 +38,9 @@ struct StepComparison {
   Compared<std::int64_t> duration_ns;
   bool was_asked_for = false;
   bool is_warmup = false;
-  bool has_detail = true;  // If not, all that follows is empty.
+  // If not, the only parts are those of a summary, and a gap is all that is neither in those nor in
+  // a range.
+  bool has_detail = true;
   Compared<ByPart<std::int64_t>> parts;
   std::vector<Difference> differences;  // The largest first.
   std::optional<Compared<std::int64_t>> allocations;

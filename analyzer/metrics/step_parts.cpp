@@ -52,7 +52,8 @@ StepParts step_parts(const LinkedRank& rank) {
     const Coverage& time = rank.activity[part];
     parts.steady_ns[part] = time.overlap_ns(rank.steady);
     for (std::size_t at = 0; at < rank.steps.size(); ++at) {
-      parts.by_step[at][part] = time.overlap_ns(interval_of(rank.steps[at]));
+      if (rank.steps[at].has_detail)
+        parts.by_step[at][part] = time.overlap_ns(interval_of(rank.steps[at]));
     }
   }
   return parts;

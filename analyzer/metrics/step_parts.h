@@ -13,8 +13,9 @@ class Graph;
 class LinkedRank;
 
 struct StepParts {
-  std::vector<ByPart<std::int64_t>> by_step;  // One for each step. Each adds up to its duration.
-  ByPart<std::int64_t> steady_ns{};           // Over the steps after warm-up, or the whole trace.
+  // One for each step. It adds up to the step's duration, or is all 0 for one without detail.
+  std::vector<ByPart<std::int64_t>> by_step;
+  ByPart<std::int64_t> steady_ns{};  // Over the steps after warm-up, or the whole trace.
 };
 
 StepParts step_parts(const LinkedRank& rank);

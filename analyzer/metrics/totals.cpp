@@ -51,6 +51,13 @@ void add_totals(const LinkedRank& rank, Totals& totals) {
     totals.memsets += kind == Kind::memset;
     if (kind == Kind::kernel) totals.kernel_ns += event.duration_ns;
   }
+  for (const trace::SourceId id : rank.events.sources) {
+    const trace::GpuTotals& unread = rank.catalog.sources[id].unread;
+    totals.kernels += unread.kernels;
+    totals.memcpys += unread.memcpys;
+    totals.memsets += unread.memsets;
+    totals.kernel_ns += unread.kernel_ns;
+  }
   totals.recompiles += std::ranges::count_if(rank.events.compiles, [&](const trace::Compile& each) {
     return each.action == trace::CompileAction::recompile && rank.window.contains(each.start_ns);
   });

@@ -1,7 +1,7 @@
 stepscope_library(outline
   SOURCES
     caveats.cpp
-    out_of_memory.cpp
+    ending.cpp
     outline.cpp
     palette.cpp
     printable.cpp

@@ -1,6 +1,7 @@
 #include "analyzer/outline/caveats.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -9,6 +10,7 @@
 namespace stepscope::outline {
 namespace {
 
+using analyzer::format_count;
 using analyzer::format_duration;
 using analyzer::NamedTotal;
 using analyzer::Part;
@@ -23,7 +25,42 @@ std::string about_inference(const RankReport& rank) {
 std::string about_warmup(const RankReport& rank) {
   if (rank.warmup_steps == 0) return {};
   return fmt::format("Shares and savings leave out {} of warm-up.",
-                     analyzer::format_count(static_cast<std::int64_t>(rank.warmup_steps), "step"));
+                     format_count(static_cast<std::int64_t>(rank.warmup_steps), "step"));
+}
+
+// "0 to 19, 250 and 500 to 599"
+std::string list_runs(const RankReport& rank, bool (*is_listed)(const trace::Step&)) {
+  constexpr std::size_t most_named = 4;
+  std::vector<std::string> runs;
+  const auto end = rank.steps.end();
+  for (auto first = rank.steps.begin(); (first = std::find_if(first, end, is_listed)) != end;) {
+    const auto after = std::find_if_not(first, end, is_listed);
+    runs.push_back(std::to_string(first->number));
+    if (after - first > 1) runs.back() += fmt::format(" to {}", std::prev(after)->number);
+    first = after;
+  }
+  if (runs.size() > most_named) {
+    runs.erase(runs.begin() + most_named, runs.end() - 1);
+    runs[most_named - 1] = "...";
+  }
+  return fmt::to_string(fmt::join(runs, ", "));
+}
+
+std::string about_detail(const RankReport& rank) {
+  const auto has_detail = [](const trace::Step& step) { return step.has_detail || step.is_unread; };
+  const std::int64_t count = std::ranges::count_if(rank.steps, has_detail);
+  if (count == std::ssize(rank.steps)) return {};
+  if (count == 0) return "These steps have only their summaries: no operators or GPU work.";
+  return fmt::format("Detail covers {} of the {} steps ({}). Shares and savings come from those.",
+                     format_count(count), format_count(std::ssize(rank.steps)),
+                     list_runs(rank, has_detail));
+}
+
+std::string about_sample(const RankReport& rank) {
+  if (std::ranges::none_of(rank.steps, &trace::Step::is_unread)) return {};
+  return fmt::format(
+      "The trace is long, so a sample of {} was read in detail. report --steps A:B reads others.",
+      format_count(std::ranges::count_if(rank.steps, &trace::Step::has_detail), "step"));
 }
 
 std::string about_pace(const RankReport& rank) {
@@ -100,7 +137,8 @@ std::vector<std::string> caveats(const RankReport& rank) {
     const std::string inference = about_inference(rank);
     return std::vector(inference.empty() ? 0 : 1, inference);
   }
-  std::vector<std::string> all{about_inference(rank), about_warmup(rank),
+  std::vector<std::string> all{about_inference(rank), about_detail(rank),
+                               about_sample(rank),    about_warmup(rank),
                                about_pace(rank),      about_missing_records(rank),
                                about_start_up(rank),  about_unseen_host_work(rank)};
   std::erase(all, "");

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analyzer/outline/caveats.h"
-#include "analyzer/outline/out_of_memory.h"
+#include "analyzer/outline/ending.h"
 #include "analyzer/units.h"
 
 namespace stepscope::outline {
@@ -81,11 +81,12 @@ std::vector<std::string> headline(const Report& report) {
 }
 
 std::vector<std::string> warnings(const Report& report) {
-  std::vector<std::string> lines = out_of_memory_warnings(report);
+  std::vector<std::string> lines;
   for (const trace::HealthIssue& issue : report.health.issues) {
     lines.push_back(fmt::format("{} ({}): {}", trace::name_of(issue.code),
                                 format_count(issue.count), issue.message));
   }
+  for (std::string& line : ending_warnings(report)) lines.push_back(std::move(line));
   if (report.ranks.size() > 1 && report.job.missing_ranks > 0) {
     lines.push_back(
         fmt::format("no trace of {} of the job's {} ranks: waiting for those counts as transfer",

@@ -26,7 +26,7 @@ struct Table {
 // "NVIDIA A100", "200 steps", "median 84.1 ms (p95 91.0 ms)", "peak 11.2 GiB"
 std::vector<std::string> headline(const analyzer::Report& report);
 
-// A line for each health issue.
+// A line for each health issue, and then how the job ended, unless it ended well.
 std::vector<std::string> warnings(const analyzer::Report& report);
 
 std::string_view words_for(analyzer::Part part);

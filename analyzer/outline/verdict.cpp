@@ -36,8 +36,8 @@ std::string change_of(std::int64_t saving_ns) {
 double share_of_run(std::int64_t ns, const Finding& finding, const Report& report) {
   const auto own = std::ranges::find(report.ranks, finding.rank, &RankReport::rank);
   const RankReport& rank = own == report.ranks.end() ? report.ranks.front() : *own;
-  const std::int64_t steps = std::max<std::int64_t>(rank.steady_steps, 1);
-  return share_of(ns, rank.replayed_ns / steps);
+  if (rank.steady_steps == 0 && rank.step_times) return share_of(ns, rank.step_times->median_ns);
+  return share_of(ns, rank.replayed_ns / std::max<std::int64_t>(rank.steady_steps, 1));
 }
 
 // In a step, or in all if there are none.
@@ -148,7 +148,9 @@ std::vector<Advice> advice(const Report& report) {
   std::set<std::string_view> rules;
   for (const Finding& finding : report.findings) {
     if (!rules.insert(finding.rule).second) continue;
+    // One stall in a long run costs little, and is still what its reader came for.
     const bool is_minor = finding.saving_ns && !finding.saving_bytes &&
+                          finding.rule != "slow-step" &&
                           share_of_run(saving_alone_of(finding), finding, report) < minor_share;
     all.push_back({&finding, title_of(finding, report), as_sentence(finding.summary),
                    basis_of(finding), is_minor});

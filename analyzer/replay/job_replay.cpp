@@ -134,12 +134,16 @@ class JobReplay {
   void trace_path(std::size_t rank, std::vector<std::int64_t>& path_ns) {
     const auto& periods = skeletons_[rank]->periods;
     if (periods.empty()) return;
-    const std::int64_t begin_ns = time_of(rank, periods.front().begin).time_ns;
+    std::vector<Interval> times;
+    for (const auto& [begin, end] : periods)
+      times.push_back({time_of(rank, begin).time_ns, time_of(rank, end).time_ns});
+    const std::int64_t begin_ns = times.front().start_ns;
+    const Coverage counted{std::move(times)};
     Timed at = time_of(rank, periods.back().end);
     for (std::size_t hops = 0; hops <= order_.size() && at.time_ns > begin_ns; ++hops) {
       Timed before{begin_ns};
       if (at.cause.collective != Bound::origin) before = arrival_at(end_of(at.cause).cause);
-      path_ns[at.cause.rank] += at.time_ns - std::max(before.time_ns, begin_ns);
+      path_ns[at.cause.rank] += counted.overlap_ns(Interval{before.time_ns, at.time_ns});
       at = before;
     }
   }

@@ -24,7 +24,6 @@ NotChecked ask_for_gpu_records(const LinkedRank& rank, std::string_view what) {
 std::optional<Verdict> verdict_without_kernels(const LinkedRank& rank) {
   if (!rank.has_gpu_work())
     return may_use_gpu(rank) ? Verdict{ask_for_gpu_records(rank, "kernels")} : Clean{};
-  if (rank.periods.empty()) return NotChecked{"no step after warm-up has detail; capture some"};
   return std::nullopt;
 }
 

@@ -53,7 +53,7 @@ Levels lasting_ends(const LinkedRank& rank, const DeviceSet& device, Periods per
 }
 
 // Whether the floor, below which memory never falls again, rises to the end without slowing down.
-bool keeps_growing(Levels floor) {
+bool keeps_growing(Periods periods, Levels floor) {
   for (std::size_t at = floor.size() - 1; at > 0; --at)
     floor[at - 1] = std::min(floor[at - 1], floor[at]);
 
@@ -68,7 +68,7 @@ bool keeps_growing(Levels floor) {
   const auto slope_of_third = [&](std::size_t third) {
     const std::size_t from = last * third / 3;
     const std::size_t to = last * (third + 1) / 3;
-    return share_of(floor[to] - floor[from], static_cast<std::int64_t>(to - from));
+    return share_of(floor[to] - floor[from], steps_between(periods, from, to));
   };
   const double earlier_slope = std::min(slope_of_third(0), slope_of_third(1));
   return earlier_slope > 0 && 2 * slope_of_third(2) > earlier_slope &&
@@ -87,15 +87,18 @@ std::optional<Leak> find_late_leak(Periods periods) {
   if (half < 2 * fewest_steps) return std::nullopt;
   const Levels levels = ends_without_inputs(periods);
   const auto [lowest, highest] = std::ranges::minmax(std::span{levels}.first(half));
+  const Periods later = periods.subspan(half);
   const Levels late(levels.begin() + static_cast<std::ptrdiff_t>(half), levels.end());
-  if (levels.back() - highest <= highest - lowest || !keeps_growing(late)) return std::nullopt;
-  return Leak{periods.subspan(half), typical_growth(late)};
+  if (levels.back() - highest <= highest - lowest || !keeps_growing(later, late))
+    return std::nullopt;
+  return Leak{later, typical_growth(later, late)};
 }
 
 std::optional<Leak> find_leak(const LinkedRank& rank, const DeviceSet& device, Periods periods) {
   const Levels levels = lasting_ends(rank, device, periods);
-  const std::optional<Leak> leak =
-      keeps_growing(levels) ? Leak{periods, typical_growth(levels)} : find_late_leak(periods);
+  const std::optional<Leak> leak = keeps_growing(periods, levels)
+                                       ? Leak{periods, typical_growth(periods, levels)}
+                                       : find_late_leak(periods);
   const MemoryPeriod& last = periods.back();
   if (leak && !last.step &&
       last.peak_bytes - last.end.total_bytes < least_turnover * leak->bytes_per_step) {
@@ -127,7 +130,7 @@ std::string advise(Category category, std::string_view framework) {
 Finding describe(const LinkedRank& rank, const MemoryUse& use, const Leak& leak) {
   const MemoryPeriod& first = leak.periods.front();
   const MemoryPeriod& last = leak.periods.back();
-  const std::int64_t steps = std::ssize(leak.periods) - 1;
+  const std::int64_t steps = steps_between(leak.periods, 0, leak.periods.size() - 1);
   const std::int64_t grown_bytes = last.end.total_bytes - first.end.total_bytes;
   const std::vector<Holding> gains = gains_between(rank, {rank, use.device}, first.end, last.end);
   const Holding most = gains.empty() ? Holding{} : gains.front();

@@ -89,7 +89,6 @@ Verdict nothing_among_operators(const LinkedRank& rank) {
   const auto is_operator = [&](const trace::Span& span) {
     return rank.site(span).kind == Kind::op;
   };
-  if (rank.periods.empty()) return NotChecked{"no step after warm-up has detail; capture some"};
   if (std::ranges::any_of(rank.events.spans, is_operator)) return Clean{};
   constexpr std::string_view otherwise = "record a framework that reports them";
   constexpr Wording remedy{.pytorch = "record with ProfilerActivity.CPU",

@@ -38,6 +38,7 @@ struct Subject {
 struct Rule {
   std::string_view name;
   Verdict (*check)(const Subject& subject);
+  bool needs_detail = true;  // If not, what is kept of every step will do.
 };
 
 Verdict check_allocator_churn(const Subject& subject);

@@ -1,10 +1,11 @@
 // Steps that take far longer than the median one.
 
 #include <algorithm>
+#include <array>
 
 #include "analyzer/link/steps.h"
 #include "analyzer/link/updates.h"
-#include "analyzer/metrics/step_profile.h"
+#include "analyzer/metrics/step_norms.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/rules/slow_step_advice.h"
 #include "analyzer/statistics.h"
@@ -27,8 +28,11 @@ std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace
   std::vector<std::int64_t> costs;
   costs.reserve(steps.size());
   for (const trace::Step& step : steps) {
-    costs.push_back(step.duration_ns + backlog_ns(rank, step.end_ns()) -
-                    backlog_ns(rank, step.start_ns));
+    // What a step without detail has queued is not known.
+    const bool knows_queue = rank.undetailed.parts_in({step.start_ns - 1, step.end_ns()}).empty();
+    costs.push_back(
+        step.duration_ns +
+        (knows_queue ? backlog_ns(rank, step.end_ns()) - backlog_ns(rank, step.start_ns) : 0));
   }
   return costs;
 }
@@ -115,58 +119,110 @@ void bring_back(const LinkedRank& rank, const StepProfile& step, const StepProfi
   }
 }
 
+// Tells a step that is slow for a reason from one that a busy machine has held up.
+class Judge {
+ public:
+  Judge(const LinkedRank& rank, std::int64_t stall_ns) : rank_{rank}, stall_ns_{stall_ns} {}
+
+  void add_ordinary(const trace::Step& step) {
+    std::vector<StepProfile>& alike = ordinary_.at(step.has_detail ? 1 : 0);
+    if (alike.size() < ordinary_samples && !step.is_unread) alike.emplace_back(rank_, step);
+  }
+
+  bool has_cause(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) const {
+    const bool accumulates = find_updates(rank_, interval_of(usual.step)).empty();
+    if (accumulates && only_adds_update(rank_, step.step, excess_ns)) return false;
+    const auto did_as_much = [&](const StepProfile& other) {
+      return other_work_ns(compare(rank_, step, other)) + gaps_after_other_work_ns(step, other) <
+             excess_ns / 2;
+    };
+    return excess_ns >= stall_ns_ ||
+           !(did_as_much(usual) ||
+             std::ranges::any_of(ordinary_.at(step.step.has_detail ? 1 : 0), did_as_much));
+  }
+
+ private:
+  const LinkedRank& rank_;
+  std::int64_t stall_ns_;
+  std::array<std::vector<StepProfile>, 2> ordinary_;  // Without detail, and with it.
+};
+
+// The steady steps stand for all others, and their replay tells what a fix gives. A rare step is
+// not among them, and adds its own excess.
+class Remedy {
+ public:
+  explicit Remedy(const LinkedRank& rank) : rank_{rank} {}
+
+  void add(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) {
+    if (step.step.duration_ns > rank_.rare_above_ns) {
+      rare_ns_ += excess_ns;
+    } else if (step.step.has_detail) {
+      bring_back(rank_, step, usual, edit_);
+      is_replayed_ = true;
+    }
+  }
+
+  Diagnosis diagnose(const SlowSteps& slow) && {
+    Finding finding = describe(slow, rank_.framework());
+    const std::int64_t unreplayed_ns = (is_replayed_ ? rare_ns_ : slow.excess_ns) / slow.steps;
+    finding.saving_ns_per_step = finding.saving_alone_ns_per_step = unreplayed_ns;
+    finding.saving_ns = unreplayed_ns * std::ssize(rank_.periods);
+    if (!is_replayed_) return {std::move(finding)};
+    return {std::move(finding), std::move(edit_)};
+  }
+
+ private:
+  const LinkedRank& rank_;
+  Edit edit_;
+  bool is_replayed_ = false;
+  std::int64_t rare_ns_ = 0;
+};
+
 }  // namespace
 
 Verdict check_slow_step(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const Thresholds& thresholds = subject.thresholds;
-  const std::vector<trace::Step> steps = steady_steps_of(rank);
+  const std::span<const trace::Step> steps = steps_after_warmup(rank);
   if (steps.size() < fewest_steps) return NotChecked{"record three steps or more after warm-up"};
 
   const std::vector<std::int64_t> costs = costs_of(rank, steps);
-  const Spread spread{costs};
+  const StepNorms norms{rank, steps, costs};
+  Judge judge{rank, beyond_hiccups_ns(costs, lower_median(costs), thresholds)};
   std::vector<std::size_t> outliers;
-  std::vector<std::size_t> others;
-  SlowSteps slow{.median_ns = spread.median, .steps = std::ssize(steps)};
+  SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
-    (spread.is_far_above(costs[at], thresholds.slow_step_ratio) ? outliers : others).push_back(at);
+    if (norms.of(steps[at]).spread.is_far_above(costs[at], thresholds.slow_step_ratio)) {
+      outliers.push_back(at);
+    } else {
+      judge.add_ordinary(steps[at]);
+    }
   }
-  if (outliers.empty()) return Clean{};
 
-  const StepProfile usual{rank, steps[std::ranges::find(costs, spread.median) - costs.begin()]};
-  std::vector<StepProfile> ordinary{usual};
-  for (const std::size_t at : others | std::views::take(ordinary_samples))
-    ordinary.emplace_back(rank, steps[at]);
-  const bool accumulates = find_updates(rank, interval_of(usual.step)).empty();
-  const std::int64_t stall_ns = beyond_hiccups_ns(costs, spread.median, thresholds);
-  Edit edit;
+  Remedy remedy{rank};
   for (const std::size_t at : outliers) {
+    const auto& [spread, usual] = norms.of(steps[at]);
     const std::int64_t excess_ns = costs[at] - spread.median;
-    if (accumulates && only_adds_update(rank, steps[at], excess_ns)) continue;
     const StepProfile profile{rank, steps[at]};
-    const auto did_as_much = [&](const StepProfile& other) {
-      return other_work_ns(compare(rank, profile, other)) +
-                 gaps_after_other_work_ns(profile, other) <
-             excess_ns / 2;
-    };
-    if (excess_ns < stall_ns && std::ranges::any_of(ordinary, did_as_much)) continue;
+    if (!judge.has_cause(profile, usual, excess_ns)) continue;
 
-    bring_back(rank, profile, usual, edit);
+    remedy.add(profile, usual, excess_ns);
     slow.numbers.push_back(steps[at].number);
     slow.excess_ns += excess_ns;
     if (costs[at] <= slow.slowest_ns) continue;
+    slow.median_ns = spread.median;
     slow.slowest_ns = costs[at];
     slow.slowest = compare(rank, profile, usual);
     slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
   // What every other step does is the loop's rhythm.
   const bool is_rhythm = slow.numbers.size() * 5 > steps.size() * 2;
-  if (slow.numbers.empty() || is_rhythm ||
-      share_of(slow.excess_ns, slow.all_steps_ns) < thresholds.slow_step_share) {
-    return Clean{};
-  }
-  return Diagnosis{describe(slow, rank.framework()), std::move(edit)};
+  const bool matters =
+      share_of(slow.excess_ns, slow.all_steps_ns) >= thresholds.slow_step_share ||
+      share_of(slow.slowest_ns, slow.median_ns) >= thresholds.slow_step_stall_ratio;
+  if (slow.numbers.empty() || is_rhythm || !matters) return Clean{};
+  return std::move(remedy).diagnose(slow);
 }
 
 }  // namespace stepscope::analyzer

@@ -28,10 +28,12 @@ Difference main_cause(const StepComparison& step) {
   return deeper == step.differences.end() ? largest : *deeper;
 }
 
-std::string what_differed(const Difference& cause) {
+std::string what_differed(const Difference& cause, const StepComparison& step) {
   const std::string more = format_duration(cause.ns.excess());
   if (cause.in == In::compile) return fmt::format("{} more compiling {}", more, cause.name);
-  if (cause.in == In::gap) return fmt::format("{} more outside any operator, {}", more, cause.name);
+  if (cause.in == In::gap)
+    return fmt::format("{} more {}{}", more, step.has_detail ? "outside any operator, " : "",
+                       cause.name);
   std::string how;
   if (cause.count.usual == 0) {
     how = ", which the median step does not run";
@@ -60,6 +62,10 @@ std::string advise(const StepComparison& step, const Difference& cause,
   if (is_mostly(Part::communication)) return "The step waited for other ranks: look at theirs.";
   if (is_mostly(Part::allocator)) return "Run the largest batch first, so that memory is at hand.";
   if (!cause.shapes.here.empty()) return "Cap the size of a batch, or group samples by size.";
+  if (cause.in == In::gap && !step.has_detail) {
+    return "The step has no detail. Name checkpoints, logging and evaluation with ranges, which "
+           "every step keeps, or capture the steps in which it comes again.";
+  }
   if (cause.in == In::gap) {
     return "Look there for checkpoints, logging or garbage collection, and do them less often or "
            "on another thread.";
@@ -96,7 +102,7 @@ Finding describe(const SlowSteps& slow, std::string_view framework) {
                                         format_count(count), format_count(slow.steps)),
       .summary = fmt::format("Step {} took {} against a median of {}: {}. {} {} of all step time",
                              number, time_of_slowest(slow), format_duration(slow.median_ns),
-                             what_differed(cause), others, format_share(share)),
+                             what_differed(cause, slow.slowest), others, format_share(share)),
       .location = cause.location,
       .fix = slow.slowest_evaluates
                  ? "That step also evaluates. Do so less often, or on fewer or larger batches."

@@ -7,12 +7,12 @@ namespace stepscope::analyzer {
 std::span<const Rule> all_rules() {
   static constexpr std::array rules{
       // No rank alone shows it. See job_rules.h.
-      Rule{"straggler", [](const Subject&) -> Verdict { return Clean{}; }},
+      Rule{"straggler", [](const Subject&) -> Verdict { return Clean{}; }, false},
       Rule{"loader-head-of-line", check_loader_head_of_line},
       Rule{"input-bound", check_input_bound},
-      Rule{"recompile-limit", check_recompile_limit},
-      Rule{"recompile", check_recompile},
-      Rule{"graph-break", check_graph_break},
+      Rule{"recompile-limit", check_recompile_limit, false},
+      Rule{"recompile", check_recompile, false},
+      Rule{"graph-break", check_graph_break, false},
       Rule{"elementwise-indexing", check_elementwise_indexing},
       Rule{"fp32-matmul", check_fp32_matmul},
       Rule{"misaligned-matmul", check_misaligned_matmul},
@@ -26,7 +26,7 @@ std::span<const Rule> all_rules() {
       Rule{"conv-bias-before-norm", check_conv_bias_before_norm},
       Rule{"exposed-communication", check_exposed_communication},
       Rule{"launch-bound", check_launch_bound},
-      Rule{"slow-step", check_slow_step},
+      Rule{"slow-step", check_slow_step, false},
       Rule{"miscounted-steps", check_miscounted_steps},
       Rule{"memory-leak", check_memory_leak},
       Rule{"memory-fragmentation", check_memory_fragmentation},

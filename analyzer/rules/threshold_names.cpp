@@ -48,6 +48,7 @@ constexpr auto settings = std::to_array<Setting>({
     {"slow-step-hiccup-seconds", &Thresholds::slow_step_hiccup_seconds},
     {"slow-step-ratio", &Thresholds::slow_step_ratio},
     {"slow-step-share", &Thresholds::slow_step_share},
+    {"slow-step-stall-ratio", &Thresholds::slow_step_stall_ratio},
     {"straggler-share", &Thresholds::straggler_share},
     {"straggler-step-share", &Thresholds::straggler_step_share},
 });

@@ -21,6 +21,7 @@ struct Thresholds {
 
   double slow_step_ratio = 2;     // To the median step.
   double slow_step_share = 0.05;  // Of all step time, that the slow steps take beyond the median.
+  double slow_step_stall_ratio = 8;  // To the median step. Such a step counts whatever its share.
   // A busy machine can hold up a step for this long, so less counts only if the work differed.
   double slow_step_hiccup_seconds = 0.05;
   double miscounted_steps_share = 0.75;  // Of the steps, that are out of step with the loop.

@@ -38,7 +38,7 @@ Json explained_step_json(const analyzer::StepComparison& step) {
           {"median_number", step.number.usual},
           {"duration_ns", pair_json(step.duration_ns)},
           {"parts", step.has_detail ? parts_json(step) : Json{}},
-          {"differences", step.has_detail ? array_of(step.differences, difference_json) : Json{}},
+          {"differences", array_of(step.differences, difference_json)},
           {"allocations", pair_json(step.allocations)},
           {"allocated_bytes", pair_json(step.allocated_bytes)}};
 }

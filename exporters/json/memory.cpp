@@ -47,9 +47,18 @@ Json steps_json(const analyzer::RankReport& rank, const MemoryUse& use) {
   return steps;
 }
 
+Json holdings_json(const MemoryUse& use, const analyzer::MemorySample& level,
+                   const analyzer::Holdings& holdings) {
+  return {{"bytes", level.total_bytes},
+          {"by_category", by_category(use, level.bytes)},
+          {"modules", groups_json(holdings.by_module, "module", &Holding::module)},
+          {"lines", groups_json(holdings.by_line, "location", &Holding::location)},
+          {"largest_blocks", array_of(holdings.largest_blocks, block_json)}};
+}
+
 Json out_of_memory_json(const MemoryUse& use) {
   if (!use.out_of_memory) return {};
-  const auto& [count, request, level] = *use.out_of_memory;
+  const auto& [count, request, level, holdings] = *use.out_of_memory;
   return {{"count", count},
           {"time_ns", level.time_ns},
           {"requested_bytes", request.bytes},
@@ -57,7 +66,8 @@ Json out_of_memory_json(const MemoryUse& use) {
           {"reserved_bytes", or_null(level.reserved_bytes)},
           {"operator", or_null(request.op)},
           {"module", or_null(request.module)},
-          {"location", or_null(request.location)}};
+          {"location", or_null(request.location)},
+          {"held", holdings_json(use, level, holdings)}};
 }
 
 Json provenance_json(const MemoryUse& use) {
@@ -83,6 +93,8 @@ Json memory_json(const analyzer::RankReport& rank) {
                 {"lines_at_peak", groups_json(use.at_peak.by_line, "location", &Holding::location)},
                 {"largest_blocks", array_of(use.at_peak.largest_blocks, block_json)},
                 {"out_of_memory", out_of_memory_json(use)},
+                {"at_end",
+                 use.at_end ? holdings_json(use, use.at_end->level, use.at_end->holdings) : Json{}},
                 {"growth_bytes_per_step", or_null(use.growth_bytes_per_step)},
                 {"steps", steps_json(rank, use)}};
   });

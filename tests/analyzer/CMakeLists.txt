@@ -12,6 +12,7 @@ stepscope_test(analyzer
     memory_test.cpp
     metrics_test.cpp
     operator_rules_test.cpp
+    partial_detail_test.cpp
     ranks_test.cpp
     replay_test.cpp
     step_rules_test.cpp

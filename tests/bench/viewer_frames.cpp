@@ -1,6 +1,7 @@
 // viewer_frames TRACE: prints the seconds that it takes to open the trace and build its first
 // frame. Then, for each zoom from the whole trace to a microsecond, the milliseconds that it takes
-// to build a frame of the timeline at the 99th percentile.
+// to build a frame of the timeline at the 99th percentile. With --open-only, it opens the overview
+// and does no more.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -41,9 +42,10 @@ double frame_ms(viewer::App& app, std::int64_t width_ns) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) return 2;
+  if (argc < 2) return 2;
+  const bool only_opens = argc > 2;
   const HeadlessGui gui{{1920, 1080}};
-  viewer::App app{{}, "", viewer::Tab::timeline};
+  viewer::App app{{}, "", only_opens ? viewer::Tab::overview : viewer::Tab::timeline};
   const double open_seconds = seconds_for([&] {
     app.open({argv[1]});
     app.finish_loading();
@@ -54,6 +56,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   std::cout << open_seconds << '\n';
+  if (only_opens) return 0;
   ImGui::GetIO().AddMousePosEvent(900, 200);
   for (std::int64_t width_ns = app.workspace()->focus().document.extent.duration_ns();
        width_ns >= 1000; width_ns /= 3) {

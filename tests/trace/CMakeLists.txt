@@ -1,3 +1,4 @@
 stepscope_test(trace
-  SOURCES file_test.cpp large_test.cpp names_test.cpp output_file_test.cpp views_test.cpp
+  SOURCES file_test.cpp large_test.cpp names_test.cpp output_file_test.cpp
+    sampling_test.cpp views_test.cpp
   LIBRARIES stepscope::trace)

@@ -14,18 +14,18 @@ constexpr std::int64_t most_events = 16'000'000;
 constexpr std::size_t smallest_sample = 64;
 constexpr std::size_t largest_sample = 2000;
 constexpr std::size_t spread_runs = 8;
-constexpr std::size_t slowest_steps = 8;
+constexpr std::size_t slowest_steps = 100;
 
 struct Candidate {
   std::int64_t number;
   std::int64_t duration_ns;
 };
 
-// Those with detail on any rank, in order, each as long as on its slowest.
-std::vector<Candidate> candidates_of(std::span<const Step> steps) {
+// Those that have detail, or lack it, on any rank. In order, each as long as on its slowest.
+std::vector<Candidate> candidates_of(std::span<const Step> steps, bool with_detail) {
   std::vector<Candidate> all;
   for (const Step& step : steps) {
-    if (step.has_detail) all.push_back({step.number, step.duration_ns});
+    if (step.has_detail == with_detail) all.push_back({step.number, step.duration_ns});
   }
   std::ranges::sort(
       all, {}, [](const Candidate& each) { return std::pair{each.number, -each.duration_ns}; });
@@ -55,10 +55,31 @@ std::set<std::int64_t> sample_of(std::vector<Candidate> all, std::size_t size,
         std::ranges::lower_bound(all, *focus, {}, &Candidate::number) - all.begin();
     take(at - std::min(at, size / 8), size / 4);
   }
-  std::ranges::nth_element(all, all.begin() + slowest_steps, std::greater{},
+  const std::size_t slowest = std::min(slowest_steps, size / 4);
+  std::ranges::nth_element(all, all.begin() + static_cast<std::ptrdiff_t>(slowest), std::greater{},
                            &Candidate::duration_ns);
-  take(0, slowest_steps);
+  take(0, slowest);
   return numbers;
+}
+
+// A step without detail still has its ranges, which may tell why it was slow.
+void add_slowest_and_median(std::vector<Candidate> all, std::set<std::int64_t>& numbers) {
+  std::ranges::sort(all, std::greater{}, &Candidate::duration_ns);
+  for (std::size_t at = 0; at < all.size(); ++at) {
+    if (at < slowest_steps || at == all.size() / 2) numbers.insert(all[at].number);
+  }
+}
+
+std::set<std::int64_t> numbers_in(std::span<const Step> steps, const StepRange& range) {
+  std::set<std::int64_t> numbers;
+  for (const Step& step : steps) {
+    if (range.contains(step.number)) numbers.insert(step.number);
+  }
+  return numbers;
+}
+
+bool is_long(std::size_t steps, std::int64_t events) {
+  return (steps > many_steps && events > many_events) || events > most_events;
 }
 
 }  // namespace
@@ -67,20 +88,28 @@ std::optional<std::set<std::int64_t>> choose_steps(std::span<const Step> steps,
                                                    std::int64_t event_count,
                                                    const Selection& selection) {
   if (selection.extent == Selection::Extent::all) return std::nullopt;
-  std::vector<Candidate> all = candidates_of(steps);
-  const std::size_t detailed = all.size();
-  std::erase_if(all, [&](const Candidate& each) { return !selection.steps.contains(each.number); });
-  if (selection.extent == Selection::Extent::excerpt) return sample_of(all, all.size(), {});
+  if (selection.extent == Selection::Extent::excerpt) return numbers_in(steps, selection.steps);
 
-  const auto is_long = [&](std::size_t count) {
-    const auto events = static_cast<std::int64_t>(1.0L * event_count * count / detailed);
-    return (count > many_steps && events > many_events) || events > most_events;
-  };
-  if (detailed <= smallest_sample || !is_long(detailed)) return std::nullopt;
-  if (!is_long(all.size())) return sample_of(all, all.size(), {});
-  const auto size = static_cast<std::size_t>(many_events * detailed / event_count);
-  return sample_of(std::move(all), std::clamp(size, smallest_sample, largest_sample),
-                   selection.focus);
+  std::vector<Candidate> detailed = candidates_of(steps, true);
+  std::vector<Candidate> summarized = candidates_of(steps, false);
+  const std::size_t count = detailed.size() + summarized.size();
+  if (count <= smallest_sample || !is_long(count, event_count)) return std::nullopt;
+
+  const std::int64_t events_per_step =
+      std::max<std::int64_t>(event_count / std::max<std::int64_t>(std::ssize(detailed), 1), 1);
+  for (std::vector<Candidate>* some : {&detailed, &summarized})
+    std::erase_if(*some,
+                  [&](const Candidate& each) { return !selection.steps.contains(each.number); });
+  if (selection.steps != StepRange{} &&
+      !is_long(detailed.size() + summarized.size(), events_per_step * std::ssize(detailed)))
+    return numbers_in(steps, selection.steps);
+
+  const auto size = static_cast<std::size_t>(many_events / events_per_step);
+  std::set<std::int64_t> numbers = sample_of(
+      std::move(detailed), std::clamp(size, smallest_sample, largest_sample), selection.focus);
+  add_slowest_and_median(std::move(summarized), numbers);
+  if (selection.focus) numbers.insert(*selection.focus);
+  return numbers;
 }
 
 }  // namespace stepscope::trace

@@ -57,7 +57,7 @@ void WindowReader::choose(std::span<const Step> steps, const std::set<std::int64
     for (const Step* step : run) {
       if (!selection.steps.contains(step->number)) continue;
       if (peak == nullptr || step->peak_bytes > peak->peak_bytes) peak = step;
-      if (step->has_detail && numbers.contains(step->number)) own[source].add(time_taken_by(*step));
+      if (numbers.contains(step->number)) own[source].add(time_taken_by(*step));
     }
     // Setting up, and whatever ended the job.
     if (selection.steps == StepRange{}) {

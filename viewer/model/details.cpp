@@ -98,7 +98,7 @@ class Describer {
     const std::int64_t peak_bytes = view_.report->steps[event_.index].peak_bytes;
     if (peak_bytes != trace::absent) add("Peak memory", analyzer::format_bytes(peak_bytes));
     if (!step.has_detail) {
-      add("Detail", "Only its summary was kept");
+      add("Detail", step.is_unread ? "Zoom in to read it" : "Only its summary was kept");
       return;
     }
     for (const analyzer::Part part : analyzer::all_parts) {

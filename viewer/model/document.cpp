@@ -119,6 +119,10 @@ std::string Document::label_of(const EventRef& event) const {
                      label_from(model.catalog[compile.function]));
 }
 
+bool Document::is_live() const {
+  return std::ranges::any_of(model.catalog.sources, &trace::Source::is_being_recorded);
+}
+
 std::size_t Document::place_of_rank(std::int64_t number) const {
   return std::ranges::lower_bound(model.ranks, number, {}, &trace::RankEvents::rank) -
          model.ranks.begin();

@@ -63,6 +63,8 @@ class Document {
     return looks_[static_cast<std::size_t>(site)];
   }
   std::string label_of(const EventRef& event) const;
+  // Whether a recorder may still add to it.
+  bool is_live() const;
   // Of a rank's number among the ranks.
   std::size_t place_of_rank(std::int64_t number) const;
 

@@ -27,6 +27,30 @@ Focus::Focus(const Document& opened)
   }
 }
 
+void Focus::take_over(const Focus& earlier) {
+  tab = earlier.tab;
+  rank = std::min(document.place_of_rank(earlier.rank_view().linked.events.rank),
+                  document.ranks.size() - 1);
+  layout.take_over(earlier.layout);
+  search = {document, earlier.search.query()};
+  shows_critical_path = earlier.shows_critical_path;
+  range = earlier.range;
+  if (earlier.selected && earlier.selected->type == EventType::step) {
+    const Interval time = rank_view().on_own_clock(earlier.document.time_of(*earlier.selected));
+    if (const auto step = rank_view().step_at(time.start_ns + time.duration_ns() / 2))
+      select(EventRef{rank, EventType::step, *step});
+  }
+
+  // A view that reached the end moves on with it, and one of everything stays so.
+  const Interval shown = earlier.view.destination();
+  const Interval& before = earlier.document.extent;
+  const bool reached_end = shown.end_ns >= before.end_ns;
+  if (reached_end && shown.start_ns <= before.start_ns) return;
+  const std::int64_t by_ns = reached_end ? document.extent.end_ns - before.end_ns : 0;
+  view.show({shown.start_ns + by_ns, shown.end_ns + by_ns});
+  view.arrive();
+}
+
 void Focus::select(const EventRef& event) {
   selected = event;
   range.reset();

@@ -18,6 +18,9 @@ class Focus {
  public:
   explicit Focus(const Document& opened);
 
+  // Goes on where the user was in an earlier reading of the same job.
+  void take_over(const Focus& earlier);
+
   const RankView& rank_view() const { return document.ranks[rank]; }
 
   // One event or one range is selected, or nothing.

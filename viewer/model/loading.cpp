@@ -17,8 +17,10 @@ void give_freed_arrays_back() {
 
 }  // namespace
 
-Loading::Loading(Paths inputs)
-    : inputs_{std::move(inputs)}, result_{std::async(std::launch::async, &Loading::load, this)} {}
+Loading::Loading(Paths inputs, std::optional<std::int64_t> focus)
+    : inputs_{std::move(inputs)},
+      focus_{focus},
+      result_{std::async(std::launch::async, &Loading::load, this)} {}
 
 Loading::Result Loading::load() try {
   give_freed_arrays_back();
@@ -30,6 +32,7 @@ Loading::Result Loading::load() try {
   };
   Result result;
   trace::ModelBuilder builder;
+  builder.selection = {.extent = trace::Selection::Extent::sample, .focus = focus_};
   importers::import_inputs(
       inputs_, builder,
       {.progress = stage(0, reading_share),

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "viewer/model/document.h"
@@ -22,7 +23,8 @@ class Loading {
     Paths skipped;  // The files of a folder that are no traces.
   };
 
-  explicit Loading(Paths inputs);
+  // Of a long trace it reads a sample, which has the step `focus` and those around it.
+  explicit Loading(Paths inputs, std::optional<std::int64_t> focus = {});
   // Cancels, and waits for the thread.
   ~Loading() { cancel(); }
   Loading(const Loading&) = delete;
@@ -44,6 +46,7 @@ class Loading {
   Result load();
 
   Paths inputs_;
+  std::optional<std::int64_t> focus_;
   std::atomic<double> progress_ = 0;
   std::atomic<bool> is_cancelled_ = false;
   std::future<Result> result_;  // Last, since its thread uses the others.

@@ -26,6 +26,18 @@ TrackLayout::TrackLayout(const Document& document) : document_{document} {
   arrange();
 }
 
+void TrackLayout::take_over(const TrackLayout& earlier) {
+  for (std::size_t rank = 0; rank < std::min(states_.size(), earlier.states_.size()); ++rank) {
+    const std::vector<Track>& known = earlier.document_.ranks[rank].tracks->all;
+    for (std::size_t track = 0; track < states_[rank].size(); ++track) {
+      const auto same = std::ranges::find(known, track_at({rank, track}).name, &Track::name);
+      if (same != known.end()) states_[rank][track] = earlier.states_[rank][same - known.begin()];
+    }
+  }
+  scroll_ = earlier.scroll_;
+  arrange();
+}
+
 bool TrackLayout::is_heading(const TrackRef& track) const {
   return track.track == 0 && states_.size() > 1;
 }

@@ -30,6 +30,9 @@ class TrackLayout {
 
   explicit TrackLayout(const Document& document);
 
+  // What was pinned or collapsed in an earlier reading of the same job stays so.
+  void take_over(const TrackLayout& earlier);
+
   const Rows& pinned() const { return pinned_; }
   const Rows& scrolling() const { return scrolling_; }
 

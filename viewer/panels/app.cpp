@@ -61,6 +61,22 @@ void App::cancel_loading() {
   cancelled_.push_back(std::move(loading_));
 }
 
+void App::stop_following() {
+  if (!follower_ || !follower_->is_reading()) return;
+  cancelled_.push_back(follower_->abandon());
+  cancelled_.back()->cancel();
+}
+
+void App::follow_trace() {
+  if (!follower_ || ImGui::IsAnyMouseDown()) return;
+  Loading::Result result = follower_->poll(workspace_->focus());
+  if (!result.error.empty()) error_ = printable(result.error);
+  if (!result.document) return;
+  auto newer = std::make_unique<Workspace>(std::move(result.document), Tab::overview);
+  newer->focus().take_over(workspace_->focus());
+  workspace_ = std::move(newer);
+}
+
 void App::finish_loading() {
   if (!loading_) return;
   const std::unique_ptr<Loading> done = std::move(loading_);
@@ -70,11 +86,14 @@ void App::finish_loading() {
   note_ = printable(skipped_note(result.skipped));
   workspace_ = std::make_unique<Workspace>(std::move(result.document),
                                            std::exchange(first_tab_, Tab::overview));
+  stop_following();
+  follower_.emplace(done->inputs());
   ++opened_count_;
   change_settings([&](Settings& settings) { settings.remember(done->inputs()); });
 }
 
 void App::shut_down() {
+  stop_following();
   cancel_loading();
   for (const auto& loading : cancelled_) loading->is_done(std::chrono::seconds{2});
 }
@@ -121,6 +140,10 @@ void App::draw_top_bar(Requests& requests) {
   if (workspace_ && !loading_) {
     workspace_->draw_controls();
     ImGui::SameLine(0, em());
+    if (follower_ && workspace_->focus().document.is_live()) {
+      ImGui::Checkbox("Follow", &follower_->is_on);
+      ImGui::SameLine(0, em());
+    }
   }
   const ImVec2 corner = ImGui::GetCursorScreenPos();
   const float right = std::max(width - style.WindowPadding.x - em(6.4F), corner.x);
@@ -177,6 +200,7 @@ void App::draw_welcome(Requests& requests) {
 void App::draw() {
   std::erase_if(cancelled_, [](const auto& loading) { return loading->is_done(); });
   if (loading_ && loading_->is_done()) finish_loading();
+  if (!loading_) follow_trace();
 
   ImGui::SetNextWindowPos({});
   ImGui::SetNextWindowSize(ImGui::GetMainViewport()->Size);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "viewer/model/loading.h"
+#include "viewer/model/follower.h"
 #include "viewer/model/settings.h"
 #include "viewer/panels/file_picker.h"
 #include "viewer/panels/workspace.h"
@@ -29,6 +30,8 @@ class App {
 
   bool is_loading() const { return loading_ != nullptr; }
   bool is_moving() const { return !loading_ && workspace_ && workspace_->is_moving(); }
+  // Whether what it shows may change even if no input comes.
+  bool is_following() const { return follower_ && follower_->is_busy(workspace_->focus()); }
   bool wants_to_quit() const { return wants_to_quit_; }
   const std::string& error() const { return error_; }
   std::string title() const;
@@ -41,6 +44,8 @@ class App {
   };
 
   void cancel_loading();
+  void stop_following();
+  void follow_trace();
   void follow_keys(Requests& requests);
   void draw_top_bar(Requests& requests);
   void draw_messages();
@@ -52,6 +57,7 @@ class App {
   std::filesystem::path settings_file_;
   Tab first_tab_;
   std::unique_ptr<Workspace> workspace_;
+  std::optional<Follower> follower_;  // With the workspace.
   std::unique_ptr<Loading> loading_;
   std::vector<std::unique_ptr<Loading>> cancelled_;  // Until their threads have noticed.
   FilePicker picker_;

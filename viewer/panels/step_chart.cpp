@@ -94,7 +94,7 @@ void StepChart::show_tooltip(std::size_t step) const {
 
 std::optional<std::uint32_t> StepChart::draw(float height) const {
   std::optional<std::uint32_t> clicked;
-  const std::string id = fmt::format("##steps of {}", rank_.rank);
+  const std::string id = fmt::format("##{} steps of {}", rank_.steps.size(), rank_.rank);
   if (!ImPlot::BeginPlot(id.c_str(), {-1, height}, ImPlotFlags_CanvasOnly)) return clicked;
   set_up_axes();
   const ImPlotRange shown = ImPlot::GetPlotLimits().X;

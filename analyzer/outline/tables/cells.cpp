@@ -33,6 +33,8 @@ Cell kernel_name(std::string_view name) {
 }
 
 std::string in_all(std::string_view subject, const analyzer::RankReport& rank) {
+  if (!std::ranges::all_of(rank.steps, &trace::Step::has_detail))
+    return std::string{subject} + ", where there is detail";
   return std::string{subject} + (rank.steps.size() > 1 ? ", in all" : "");
 }
 

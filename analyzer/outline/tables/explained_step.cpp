@@ -26,7 +26,7 @@ std::vector<Cell> row(Cell name, const Amounts& amount, std::string (*format)(st
           {std::move(calls)}};
 }
 
-Cell name_of(const Difference& difference) {
+Cell name_of(const Difference& difference, const StepComparison& step) {
   Cell name{difference.name};
   switch (difference.in) {
     case Difference::In::host: break;
@@ -34,7 +34,9 @@ Cell name_of(const Difference& difference) {
       name = kernel_name(difference.name);
       name.text.insert(0, "GPU: ");
       break;
-    case Difference::In::gap: name.text.insert(0, "Outside operators, "); break;
+    case Difference::In::gap:
+      name.text.insert(0, step.has_detail ? "Outside operators, " : "Without detail, ");
+      break;
     case Difference::In::compile: name.text.insert(0, "Compiling "); break;
   }
   if (!difference.location.empty()) name.text += fmt::format(" ({})", difference.location);
@@ -63,7 +65,8 @@ void add_details(const StepComparison& step, std::size_t max_rows, Table& table)
   for (const Difference& each :
        std::span{step.differences}.first(std::min(max_rows, step.differences.size()))) {
     if (!step.was_asked_for && !is_telling(each.ns)) break;
-    table.rows.push_back(row(name_of(each), each.ns, analyzer::format_duration, calls_of(each)));
+    table.rows.push_back(
+        row(name_of(each, step), each.ns, analyzer::format_duration, calls_of(each)));
   }
   if (step.allocations && step.allocated_bytes->excess() != 0) {
     table.rows.push_back(row({"Memory allocated"}, *step.allocated_bytes, analyzer::format_bytes,
@@ -84,8 +87,9 @@ Table explained_step_table(const analyzer::RankReport& rank, std::size_t max_row
                "This", "Median", "Change", "Calls"}};
   if (step.number.excess() == 0)
     table.headers.front() = fmt::format("Step {} is itself the median", step.number.here);
-  table.rows.push_back(row({step.has_detail ? "Whole step" : "Whole step (no detail was kept)"},
-                           step.duration_ns, analyzer::format_duration));
+  table.rows.push_back(
+      row({step.has_detail ? "Whole step" : "Whole step (its operators are not known)"},
+          step.duration_ns, analyzer::format_duration));
   add_details(step, step.was_asked_for ? step.differences.size() : max_rows, table);
   return table;
 }

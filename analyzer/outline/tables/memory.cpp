@@ -74,7 +74,7 @@ Table growth_table(const analyzer::RankReport& rank, const MemoryUse& use) {
   Table table{{"Memory after step", "In use", "Its peak", "Reserved"}};
   const double growth =
       analyzer::share_of(use.growth_bytes_per_step.value_or(0), use.peak.total_bytes);
-  if (growth * static_cast<double>(use.periods.size()) < least_shown_growth) return table;
+  if (growth * static_cast<double>(rank.steps.size()) < least_shown_growth) return table;
   constexpr std::size_t intervals = 3;
   const std::size_t last = use.periods.size() - 1;
   const std::size_t shown = std::min(intervals, last);

@@ -151,6 +151,7 @@ void TimelineCanvas::draw(float height) {
   const FontScope font{Weight::regular, 0.85F};
   draw_ruler(frame.axis, frame.ruler, whole.max.y);
   draw_search_marks(frame);
+  draw_undetailed(frame);
   if (!ImGui::IsAnyMouseDown()) hovered_track_.reset();
   LanePainter painter{focus_, frame.axis,
                       pointer.is_in(tracks) ? std::optional{pointer.at} : std::nullopt};

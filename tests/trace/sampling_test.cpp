@@ -1,0 +1,69 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/long_trace.h"
+#include "tests/support/temporary_folder.h"
+#include "trace/reader.h"
+
+namespace stepscope::trace {
+namespace {
+
+using Extent = Selection::Extent;
+using test::LongTrace;
+
+class Sampling : public testing::Test {
+ protected:
+  Sampling() { LongTrace::write(path); }
+
+  Model read(const Selection& selection) const {
+    ModelBuilder builder;
+    builder.selection = selection;
+    read_trace(path, builder);
+    return std::move(builder).finish();
+  }
+
+  static std::int64_t spans_in(const RankEvents& events, const Step& step) {
+    const auto first_from = [&](std::int64_t time_ns) {
+      return std::ranges::lower_bound(events.spans, time_ns, {}, &Span::start_ns);
+    };
+    return first_from(step.end_ns()) - first_from(step.start_ns);
+  }
+
+  test::TemporaryFolder folder;
+  std::filesystem::path path = folder / "run.sqlite";
+};
+
+TEST_F(Sampling, ASampleHasEverySummaryAndWholeStepsOfWhichOneIsTheSlowest) {
+  const Model model = read({.extent = Extent::sample, .focus = 3000});
+  const RankEvents& events = model.ranks.at(0);
+  ASSERT_EQ(events.steps.size(), LongTrace::steps);
+  EXPECT_LT(events.spans.size(), LongTrace::steps * LongTrace::operators / 4);
+  for (const Step& step : events.steps) {
+    ASSERT_NE(step.has_detail, step.is_unread);
+    ASSERT_EQ(spans_in(events, step), step.has_detail ? LongTrace::operators : 0) << step.number;
+  }
+  for (const int number : {0, 2999, 3000, 3001, LongTrace::slow_step, LongTrace::steps - 1})
+    EXPECT_TRUE(events.steps[number].has_detail) << number;
+  EXPECT_EQ(std::ssize(events.gpu) + model.catalog.sources[SourceId{}].unread.kernels,
+            LongTrace::steps);
+}
+
+TEST_F(Sampling, MemoryIsRightInEachStepThatIsRead) {
+  const Model model = read({.extent = Extent::sample});
+  const RankEvents& events = model.ranks.at(0);
+  std::int64_t live_bytes = 0;
+  auto next = events.memory.begin();
+  for (const Step& step : events.steps) {
+    for (; next != events.memory.end() && next->time_ns < step.end_ns(); ++next)
+      live_bytes += change_of(*next);
+    if (step.is_unread) continue;
+    ASSERT_EQ(live_bytes, (step.number + 1) * LongTrace::leaked_bytes) << step.number;
+  }
+}
+
+TEST_F(Sampling, AShortRangeIsReadWholeAndAlone) {
+  const Model model = read({.extent = Extent::sample, .steps = {5000, 5099}});
+  EXPECT_EQ(model.ranks.at(0).spans.size(), 100 * LongTrace::operators);
+}
+
+}  // namespace
+}  // namespace stepscope::trace

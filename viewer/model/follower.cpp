@@ -1,0 +1,72 @@
+#include "viewer/model/follower.h"
+
+#include <algorithm>
+
+namespace stepscope::viewer {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds shortest_rest{1};
+// It reads for no more than a quarter of the time, since the job may need the processors.
+constexpr int rest_ratio = 3;
+// In a wider view, the detail of a few steps would not show.
+constexpr std::int64_t most_steps_in_view = 200;
+
+fs::file_time_type last_change_of(const Paths& inputs) {
+  auto latest = fs::file_time_type::min();
+  std::error_code unknown;
+  for (const fs::path& input : inputs) {
+    for (const fs::path& file : {input, fs::path{fs::canonical(input, unknown).native() + "-wal"}})
+      latest = std::max(latest, fs::last_write_time(file, unknown));
+    for (fs::directory_iterator entry{input, unknown}; !unknown && entry != fs::end(entry);
+         entry.increment(unknown)) {
+      std::error_code gone;
+      latest = std::max(latest, entry->last_write_time(gone));
+    }
+  }
+  return latest;
+}
+
+std::optional<std::int64_t> unread_step_in(const Focus& shown) {
+  if (shown.tab != Tab::timeline || shown.view.is_moving()) return std::nullopt;
+  const RankView& rank = shown.rank_view();
+  const Interval time = rank.on_own_clock(shown.view.destination());
+  const auto middle = rank.step_at(time.start_ns + time.duration_ns() / 2);
+  if (!middle) return std::nullopt;
+  const trace::Step& step = rank.linked.steps[*middle];
+  const bool is_close = time.duration_ns() / most_steps_in_view <= step.duration_ns;
+  return step.is_unread && is_close ? std::optional{step.number} : std::nullopt;
+}
+
+}  // namespace
+
+// What the user has picked belongs to the document that is shown.
+bool Follower::follows(const Focus& shown) const {
+  return is_on && !shown.selected && !shown.range && !shown.evidence && shown.document.is_live();
+}
+
+Loading::Result Follower::poll(const Focus& shown, Clock::time_point now) {
+  if (loading_) {
+    if (!loading_->is_done()) return {};
+    Loading::Result result = abandon()->take();
+    rests_until_ = now + std::max<Clock::duration>(rest_ratio * (now - started_), shortest_rest);
+    is_on &= result.error.empty();
+    if (is_for_detail_ || !result.document || follows(shown)) return result;
+    read_version_.reset();
+    return {};
+  }
+  const std::optional<std::int64_t> step = unread_step_in(shown);
+  is_for_detail_ = step && step != focus_step_;
+  if (!is_for_detail_ && (!follows(shown) || now < rests_until_)) return {};
+  const fs::file_time_type version = last_change_of(inputs_);
+  if (!is_for_detail_ && version == read_version_) return {};
+
+  if (is_for_detail_) focus_step_ = step;
+  read_version_ = version;
+  started_ = now;
+  loading_ = std::make_unique<Loading>(inputs_, focus_step_);
+  return {};
+}
+
+}  // namespace stepscope::viewer
