@@ -21,6 +21,8 @@ constexpr std::size_t fewest_steps = 3;
 constexpr std::size_t ordinary_samples = 4;
 // Hiccups come in all sizes. A stall with a cause is this many times as long as the next longest.
 constexpr std::int64_t stands_apart = 4;
+// In a run this long, a machine that has hiccups has had many.
+constexpr std::size_t enough_to_show_hiccups = 10'000;
 
 // Each step lasts until its GPU work is done. Otherwise one that waits for the queue would seem
 // slow, and one that fills it would not.
@@ -41,9 +43,10 @@ std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace
 std::int64_t beyond_hiccups_ns(std::vector<std::int64_t> costs, std::int64_t median_ns,
                                const Thresholds& thresholds) {
   std::ranges::sort(costs);
+  const double least_ns = costs.size() < enough_to_show_hiccups ? thresholds.slow_step_hiccup_seconds * 1e9 : 1;
   for (std::size_t at = costs.size() / 2 + 1; at < costs.size(); ++at) {
     const std::int64_t excess_ns = costs[at] - median_ns;
-    if (static_cast<double>(excess_ns) >= thresholds.slow_step_hiccup_seconds * 1e9 &&
+    if (static_cast<double>(excess_ns) >= least_ns &&
         excess_ns / stands_apart >= costs[at - 1] - median_ns) {
       return excess_ns;
     }

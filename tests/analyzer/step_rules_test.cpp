@@ -75,8 +75,19 @@ TEST_F(SlowStep, IsNotAHiccupInWorkThatManyStepsDo) {
 }
 
 TEST_F(SlowStep, MustCostEnoughOverall) {
-  for (int step = 0; step < 300; ++step) train_steps({step == 200 ? 110 : 10});
+  for (int step = 0; step < 300; ++step) train_steps({step == 200 ? 70 : 10});
   EXPECT_EQ(status(), Status::clean);
+}
+
+TEST_F(SlowStep, AStallCountsWhateverItsShare) {
+  for (int step = 0; step < 300; ++step) train_steps({step == 200 ? 110 : 10});
+  EXPECT_EQ(status(), Status::finding);
+}
+
+TEST_F(SlowStep, InALongRunEvenAShortStallStandsApart) {
+  for (int step = 0; step < 11'000; ++step) train_steps({step == 7000 ? 30 : 3});
+  ASSERT_EQ(status(), Status::finding);
+  EXPECT_THAT(finding.summary, HasSubstr("27.0 ms more in mm"));
 }
 
 TEST_F(SlowStep, IsNotWarmup) {
