@@ -28,12 +28,14 @@ def test_without_a_compiler_steps_the_loader_and_compiles_are_recorded(record, t
 
 
 def test_a_bridge_that_does_not_compile_is_tried_once_in_a_job(record, tmp_path):
+    tries = tmp_path / "tries"
     compiler = script(
-        tmp_path / "c++", f'[[ $* != *-shared* ]] || echo >>"{tmp_path}/tries"; exit 1'
+        tmp_path / "c++",
+        f'[[ $* != *-lstepscope_probe* || $* == *c10_cuda* ]] || echo >>"{tries}"; exit 1',
     )
     run = record("two_ranks.py", "spawn", CXX=compiler, STEPSCOPE_CACHE_DIR=str(tmp_path))
     assert "does not compile" in omission(run)
-    assert (tmp_path / "tries").read_text() == "\n"
+    assert tries.read_text() == "\n"
     assert [len(rank["steps"]) for rank in run.report["ranks"]] == [16, 16]
 
 

@@ -96,7 +96,8 @@ def build(target: Path, log: Path) -> list[str]:
             "source lines and modules are not recorded: Python's headers are missing or do not "
             "fit; install python3-dev"
         )
-    if not (torch.version.cuda and cuda_headers() and builder.link(with_cuda=True)):
+    with_cuda = bool(torch.version.cuda and cuda_headers() and builder.link(with_cuda=True))
+    if not with_cuda:
         if not builder.link(with_cuda=False):
             raise BuildError(
                 f"the bridge does not compile for PyTorch {torch.__version__}; see {log}"
@@ -106,7 +107,7 @@ def build(target: Path, log: Path) -> list[str]:
                 f"CUDA memory is not recorded: CUDA's headers are missing or do not fit; set "
                 f"CUDA_HOME, or see {log}"
             )
-    if not builder.try_out():
+    if not (builder.try_out() or builder.try_with_loaded_runtime(with_cuda=with_cuda)):
         raise BuildError(f"the bridge does not work with PyTorch {torch.__version__}; see {log}")
     return omissions
 
@@ -123,7 +124,7 @@ class _Builder:
         flags = ["-DNDEBUG", *system_includes(python_headers())]
         return self._run([*self._compiler, *flags, "-xc", "-c", SOURCES / name, "-o", self._frames])
 
-    def link(self, *, with_cuda: bool) -> bool:
+    def link(self, *more_libraries: str, with_cuda: bool) -> bool:
         # One unit, since PyTorch's headers take most of the time.
         sources = [each for each in SOURCES.glob("*.cpp") if with_cuda or "cuda" not in each.name]
         unit = self._target.with_name("bridge.cpp")
@@ -131,7 +132,7 @@ class _Builder:
         flags = [*cxx_flags(), *(system_includes(cuda_headers()) if with_cuda else [])]
         # The loader finds these by name among those that the process has already.
         libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
-        libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread"]
+        libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread", *more_libraries]
         files = ["-shared", unit, self._frames, "-o", self._target]
         return self._run([*self._compiler, self._standard(), *flags, *files, *libraries])
 
@@ -142,6 +143,16 @@ class _Builder:
         )
         command = [sys.executable, "-m", "stepscope._pytorch.trial", str(self._target)]
         return self._run(command, PYTHONPATH=packages)
+
+    def try_with_loaded_runtime(self, *, with_cuda: bool) -> bool:
+        """Take from a newer compiler's C++ library only what that of the process lacks."""
+        maps = Path("/proc/self/maps").read_text().splitlines()
+        loaded = [line[line.index("/") :] for line in maps if "/libstdc++.so" in line]
+        return (
+            bool(loaded)
+            and self.link(loaded[0], "-static-libstdc++", with_cuda=with_cuda)
+            and self.try_out()
+        )
 
     def _standard(self) -> str:
         knows_20 = self._run([*self._compiler, "-std=c++20", "-xc++", "-fsyntax-only", os.devnull])
