@@ -43,9 +43,11 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
 }
 
 Verdict check(const Rule& rule, const Subject& subject) {
-  if (rule.needs_detail && subject.rank.periods.empty())
-    return NotChecked{"no step after warm-up has detail; ask for some with stepscope capture"};
-  return rule.check(subject);
+  if (!subject.rank.periods.empty()) return rule.check(subject);
+  Verdict verdict = rule.needs_detail ? ask_for_detail() : rule.check(subject);
+  // With nothing to replay, a fix would seem to give nothing.
+  if (auto* diagnosis = std::get_if<Diagnosis>(&verdict)) diagnosis->fix.reset();
+  return verdict;
 }
 
 std::vector<Verdict> check_rules(const Subject& subject) {

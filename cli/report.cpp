@@ -117,7 +117,8 @@ class ReportCommand final : public Command {
     std::string message = "there is no step " + std::to_string(*explained_step_) + " to explain";
     if (!report.ranks.empty() && !report.ranks.front().steps.empty()) {
       const std::vector<trace::Step>& steps = report.ranks.front().steps;
-      message += "; the steps are " + std::to_string(steps.front().number) + " to " +
+      message += (steps_ ? "; those of --steps are " : "; the steps are ") +
+                 std::to_string(steps.front().number) + " to " +
                  std::to_string(steps.back().number);
     }
     throw trace::Error{inputs_.title(), message};

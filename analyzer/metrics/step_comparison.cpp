@@ -93,10 +93,6 @@ std::vector<Difference> find_differences(const LinkedRank& rank, const StepProfi
   return differences;
 }
 
-bool has_ranges(const LinkedRank& rank, const trace::Step& step) {
-  return !step.has_detail && !step.is_unread && !rank.spans_in(interval_of(step)).empty();
-}
-
 void compare_summaries(const LinkedRank& rank, const StepProfile& step, const StepProfile& usual,
                        StepComparison& comparison) {
   const auto told = [&](Part part, std::int64_t trace::Step::* figure) {
@@ -108,7 +104,7 @@ void compare_summaries(const LinkedRank& rank, const StepProfile& step, const St
   const auto compile_ns = told(Part::compile, &trace::Step::compile_ns);
   std::vector<Difference>& differences = comparison.differences;
   differences = find_differences(rank, step, usual);
-  if (has_ranges(rank, step.step) && has_ranges(rank, usual.step)) return;
+  if (step.has_ranges && usual.has_ranges) return;
 
   std::erase_if(differences, [](const Difference& each) { return each.in != In::compile; });
   if (loader_ns.excess() != 0)

@@ -22,9 +22,8 @@ std::optional<StepNorms::Norm> norm_of(const LinkedRank& rank, std::span<const t
   if (alike.empty()) return std::nullopt;
   const Spread spread{std::move(alike_ns)};
   const std::size_t usual = std::ranges::min(alike, {}, [&](std::size_t at) {
-    const bool is_blank = !steps[at].has_detail && rank.spans_in(interval_of(steps[at])).empty();
     const std::int64_t distance_ns = std::abs(costs_ns[at] - spread.median);
-    return std::tuple{distance_ns > spread.median / 2, steps[at].is_unread, is_blank, distance_ns};
+    return std::tuple{distance_ns > spread.median / 2, steps[at].is_unread, distance_ns};
   });
   return StepNorms::Norm{spread, {rank, steps[usual]}};
 }
@@ -34,7 +33,10 @@ std::optional<StepNorms::Norm> norm_of(const LinkedRank& rank, std::span<const t
 StepNorms::StepNorms(const LinkedRank& rank, std::span<const trace::Step> steps,
                      std::span<const std::int64_t> costs_ns)
     : detailed_{norm_of(rank, steps, costs_ns, true)},
-      summarized_{norm_of(rank, steps, costs_ns, false)} {}
+      summarized_{norm_of(rank, steps, costs_ns, false)} {
+  if (summarized_ && detailed_ && detailed_->usual.step.has_detail)
+    summarized_->usual.borrow_ranges(rank, detailed_->usual.step);
+}
 
 const StepNorms::Norm& StepNorms::of(const trace::Step& step) const {
   const bool takes_detailed = detailed_ && (was_recorded_in_detail(step) || !summarized_);

@@ -23,8 +23,8 @@ void add_call(const LinkedRank& rank, StepProfile::Entry& entry, SpanIndex span)
 // The loop's threads take turns, so they are walked as one.
 class HostWalk {
  public:
-  HostWalk(const LinkedRank& rank, StepProfile& profile)
-      : rank_{rank}, profile_{profile}, now_ns_{profile.step.start_ns} {}
+  HostWalk(const LinkedRank& rank, StepProfile& profile, std::int64_t start_ns)
+      : rank_{rank}, profile_{profile}, now_ns_{start_ns} {}
 
   void open(SpanIndex span) {
     advance(rank_.events.spans[span].start_ns);
@@ -76,13 +76,14 @@ std::span<const Event> events_in(const std::vector<Event>& events, const Interva
 
 StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : step{profiled} {
   const Interval time = interval_of(step);
-  HostWalk host{rank, *this};
+  HostWalk host{rank, *this, time.start_ns};
   for (const SpanIndex index : rank.spans_in(time)) {
     const trace::Span& span = rank.events.spans[index];
     const Kind kind = rank.site(span).kind;
     if (rank.is_in_loop(span) && kind != Kind::frame && kind != Kind::module) host.open(index);
   }
   host.advance(time.end_ns);
+  has_ranges = !step.has_detail && !step.is_unread && !rank.spans_in(time).empty();
 
   for (const GpuIndex at : rank.work_issued_in(time)) {
     const trace::GpuEvent& event = rank.events.gpu[at];
@@ -103,6 +104,17 @@ StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : 
     ++allocations;
     allocated_bytes += std::min(event.bytes, INT64_MAX - allocated_bytes);
   }
+}
+
+void StepProfile::borrow_ranges(const LinkedRank& rank, const trace::Step& lender) {
+  entries.clear();
+  HostWalk host{rank, *this, lender.start_ns};
+  for (const SpanIndex index : rank.spans_in(interval_of(lender))) {
+    const trace::Span& span = rank.events.spans[index];
+    if (rank.is_in_loop(span) && rank.site(span).kind == Kind::range) host.open(index);
+  }
+  host.advance(lender.end_ns());
+  has_ranges = true;
 }
 
 const StepProfile::Entry& StepProfile::operator[](const Key& key) const {

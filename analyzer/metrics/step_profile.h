@@ -30,11 +30,15 @@ struct StepProfile {
   // work counts in the step that issued it.
   StepProfile(const LinkedRank& rank, const trace::Step& profiled);
 
+  // For a step of which nothing but the summary was kept: takes the ranges of one like it.
+  void borrow_ranges(const LinkedRank& rank, const trace::Step& lender);
+
   // An empty one if the step has nothing of that name.
   const Entry& operator[](const Key& key) const;
 
   trace::Step step;
   std::map<Key, Entry> entries;
+  bool has_ranges = false;  // Whether they are known, though it has no detail.
   std::int64_t allocations = 0;
   std::int64_t allocated_bytes = 0;
 };

@@ -35,7 +35,8 @@ std::vector<NamedTotal> span_totals(const LinkedRank& rank, bool (*is_wanted)(Ki
   for (const SpanIndex index : rank.selected_spans()) {
     const trace::Span& span = rank.events.spans[index];
     const trace::Site& site = rank.site(span);
-    if (is_wanted(site.kind)) totals.add(site.name, span.duration_ns, rank.nesting.self_ns[index]);
+    if (is_wanted(site.kind) && !rank.undetailed.contains(span.start_ns))
+      totals.add(site.name, span.duration_ns, rank.nesting.self_ns[index]);
   }
   return totals.largest_first(rank.catalog);
 }

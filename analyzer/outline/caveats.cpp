@@ -59,7 +59,9 @@ std::string about_detail(const RankReport& rank) {
 std::string about_sample(const RankReport& rank) {
   if (std::ranges::none_of(rank.steps, &trace::Step::is_unread)) return {};
   return fmt::format(
-      "The trace is long, so a sample of {} was read in detail. report --steps A:B reads others.",
+      "The trace is long, so a sample of {} was read in detail. report takes --steps A:B for "
+      "others, "
+      "and --all-detail for all.",
       format_count(std::ranges::count_if(rank.steps, &trace::Step::has_detail), "step"));
 }
 

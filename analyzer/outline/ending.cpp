@@ -47,7 +47,7 @@ std::string what_holds(const analyzer::MemorySample& level, const analyzer::Hold
   std::ranges::sort(categories, std::ranges::greater{});
   Lines holders;
   for (const auto& [bytes, category] : categories | std::views::take(most_holders)) {
-    if (category != trace::Category::unknown)
+    if (category != trace::Category::unknown || categories.size() > 1)
       holders.push_back(fmt::format("{} {}", trace::name_of(category), format_bytes(bytes)));
   }
   std::string text = holders.empty() ? "" : fmt::format(" Held by: {}.", fmt::join(holders, ", "));

@@ -8,6 +8,7 @@
 
 #include "analyzer/outline/caveats.h"
 #include "analyzer/outline/outline.h"
+#include "analyzer/outline/tables/cells.h"
 #include "analyzer/units.h"
 
 namespace stepscope::outline {
@@ -36,8 +37,12 @@ std::string change_of(std::int64_t saving_ns) {
 double share_of_run(std::int64_t ns, const Finding& finding, const Report& report) {
   const auto own = std::ranges::find(report.ranks, finding.rank, &RankReport::rank);
   const RankReport& rank = own == report.ranks.end() ? report.ranks.front() : *own;
-  if (rank.steady_steps == 0 && rank.step_times) return share_of(ns, rank.step_times->median_ns);
-  return share_of(ns, rank.replayed_ns / std::max<std::int64_t>(rank.steady_steps, 1));
+  std::int64_t step_ns = rank.replayed_ns / std::max<std::int64_t>(rank.steady_steps, 1);
+  // The steps with detail may have missed what takes the time.
+  const auto later = std::span{rank.steps}.subspan(rank.warmup_steps);
+  if (!std::ranges::all_of(later, &trace::Step::has_detail))
+    step_ns = std::max(step_ns, sum_of(later, &trace::Step::duration_ns) / std::ssize(later));
+  return share_of(ns, step_ns);
 }
 
 // In a step, or in all if there are none.

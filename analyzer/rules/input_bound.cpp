@@ -1,6 +1,7 @@
 // The loop spends a good part of each step waiting for its batches, or making them.
 #include <fmt/format.h>
 
+#include "analyzer/link/gpu_presence.h"
 #include "analyzer/rules/loader_use.h"
 #include "analyzer/rules/wording.h"
 #include "analyzer/units.h"
@@ -93,9 +94,31 @@ Diagnosis blame_restarts(const LoaderUse& loader, const LinkedRank& rank) {
           std::move(fix)};
 }
 
+Diagnosis blame_by_summaries(const SummarizedWait& all, const LinkedRank& rank) {
+  const double share = share_of(all.wait_ns, all.steps_ns);
+  Finding finding{.title = "The loop waits for the data loader",
+                  .summary = fmt::format(
+                      "{} of step time by the summaries of {}, mostly in steps without detail",
+                      format_share(share), format_count(all.steps, "step")),
+                  .fix =
+                      "Run stepscope capture over some of the waits, to tell slow batches from too "
+                      "few workers.",
+                  .evidence = {{"share_of_step_time", share}},
+                  .observed_ns = all.wait_ns};
+  // A summary does not tell whether a GPU had work meanwhile.
+  if (may_use_gpu(rank)) return {std::move(finding)};
+  finding.assumption = "Assumes that every batch is ready in time.";
+  finding.saving_ns_per_step = finding.saving_alone_ns_per_step = all.wait_ns / all.steps;
+  finding.saving_ns = all.wait_ns / all.steps * std::max<std::int64_t>(std::ssize(rank.periods), 1);
+  return {std::move(finding)};
+}
+
 }  // namespace
 
 Verdict check_input_bound(const Subject& subject) {
+  if (const auto missed = missed_loader_wait(subject))
+    return blame_by_summaries(*missed, subject.rank);
+  if (subject.rank.periods.empty()) return ask_for_detail();
   const LoaderUse loader{subject.rank};
   if (loader.requests.empty()) return no_loader_seen(subject.rank);
   const double threshold = subject.thresholds.input_bound_share;

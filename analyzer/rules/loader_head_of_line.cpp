@@ -95,6 +95,7 @@ Finding describe(const Blocking& blocking, const LoaderUse& loader, const Linked
 
 Verdict check_loader_head_of_line(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
+  if (missed_loader_wait(subject)) return ask_for_detail();
   const LoaderUse loader{rank};
   if (loader.requests.empty()) return no_loader_seen(rank);
   const auto matters = [&](std::int64_t ns) {

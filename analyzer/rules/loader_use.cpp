@@ -5,7 +5,9 @@
 #include <map>
 #include <queue>
 
+#include "analyzer/link/steps.h"
 #include "analyzer/rules/wording.h"
+#include "analyzer/units.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -80,6 +82,25 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
 
 std::int64_t LoaderUse::use_ns() const {
   return std::max<std::int64_t>((steady_ns - exposed_ns) / std::ssize(requests), 1);
+}
+
+std::optional<SummarizedWait> missed_loader_wait(const Subject& subject) {
+  const LinkedRank& rank = subject.rank;
+  SummarizedWait all;
+  SummarizedWait steady;
+  for (const trace::Step& step : steps_after_warmup(rank)) {
+    const auto add_to = [&](SummarizedWait& sum) {
+      sum.wait_ns += std::clamp<std::int64_t>(step.loader_wait_ns, 0, step.duration_ns);
+      sum.steps_ns += step.duration_ns;
+      ++sum.steps;
+    };
+    add_to(all);
+    if (rank.steady.contains(step.start_ns)) add_to(steady);
+  }
+  const double share = share_of(all.wait_ns, all.steps_ns);
+  const bool is_missed = share >= subject.thresholds.input_bound_share &&
+                         share > 2 * share_of(steady.wait_ns, steady.steps_ns);
+  return is_missed ? std::optional{all} : std::nullopt;
 }
 
 NotChecked no_loader_seen(const LinkedRank& rank) {

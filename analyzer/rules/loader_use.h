@@ -30,6 +30,17 @@ struct LoaderUse {
   std::int64_t restarts = 0;
 };
 
+// The loader's wait by the summaries of all steps after warm-up.
+struct SummarizedWait {
+  std::int64_t wait_ns = 0;
+  std::int64_t steps = 0;
+  std::int64_t steps_ns = 0;
+};
+
+// Nothing unless it is enough for `input-bound`, and most of that does not show in the steady
+// steps.
+std::optional<SummarizedWait> missed_loader_wait(const Subject& subject);
+
 // For a trace whose steps ask for no batch.
 NotChecked no_loader_seen(const LinkedRank& rank);
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <span>
 
+#include "analyzer/link/steps.h"
 #include "analyzer/metrics/memory_holders.h"
 #include "analyzer/metrics/memory_periods.h"
 #include "analyzer/rules/memory_evidence.h"
@@ -175,7 +176,43 @@ Finding describe(const LinkedRank& rank, const MemoryUse& use, const Leak& leak)
   return finding;
 }
 
+// Each step's peak stands for its end. Empty unless some steps lack detail and all have a peak.
+std::vector<MemoryPeriod> summarized_periods(const Subject& subject) {
+  const LinkedRank& rank = subject.rank;
+  const std::span<const trace::Step> steps = steps_after_warmup(rank);
+  if (std::ranges::all_of(steps, &trace::Step::has_detail)) return {};
+  std::vector<MemoryPeriod> periods;
+  for (std::size_t at = rank.warmup_steps; at < rank.warmup_steps + steps.size(); ++at) {
+    const trace::Step& step = subject.figures.steps[at];
+    if (step.peak_bytes == trace::absent) return {};
+    const auto later = std::ranges::lower_bound(rank.events.memory, step.end_ns(), {},
+                                                &trace::MemoryEvent::time_ns);
+    periods.push_back(
+        {.step = at,
+         .end = {.time_ns = step.end_ns(),
+                 .events = static_cast<std::size_t>(later - rank.events.memory.begin()),
+                 .total_bytes = step.peak_bytes},
+         .peak_bytes = step.peak_bytes});
+  }
+  return periods;
+}
+
+// A few windows can miss a leak, or take one tooth of a saw for one.
+Verdict judge_by_summaries(const Subject& subject, const MemoryUse& use, Periods periods) {
+  const Levels levels = ends_without_inputs(periods);
+  const std::optional<Leak> leak = keeps_growing(periods, levels)
+                                       ? Leak{periods, typical_growth(periods, levels)}
+                                       : find_late_leak(periods);
+  if (!leak || !matters(leak->bytes_per_step, use, subject.thresholds)) return Clean{};
+  return Diagnosis{describe(subject.rank, use, *leak)};
+}
+
 Verdict judge(const Subject& subject, const MemoryUse& use) {
+  // A summary tells of the fullest device.
+  if (&use == subject.figures.memory.data()) {
+    const std::vector<MemoryPeriod> all = summarized_periods(subject);
+    if (all.size() >= fewest_steps) return judge_by_summaries(subject, use, all);
+  }
   const Periods periods = steady_periods(use);
   if (periods.size() < fewest_steps) {
     const auto grows = [&](const MemoryPeriod& before, const MemoryPeriod& after) {

@@ -137,11 +137,22 @@ Finding describe(const LinkedRank& rank, Miscount count, std::span<const Content
   };
 }
 
+// Across a gap, the place in the cycle is lost.
+std::vector<trace::Step> longest_run_of(std::span<const trace::Step> steps) {
+  std::span<const trace::Step> longest;
+  for (std::size_t first = 0, at = 1; at <= steps.size(); ++at) {
+    if (at < steps.size() && steps[at].number == steps[at - 1].number + 1) continue;
+    if (at - first > longest.size()) longest = steps.subspan(first, at - first);
+    first = at;
+  }
+  return {longest.begin(), longest.end()};
+}
+
 }  // namespace
 
 Verdict check_miscounted_steps(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
-  std::vector<trace::Step> steps = steady_steps_of(rank);
+  std::vector<trace::Step> steps = longest_run_of(steady_steps_of(rank));
   if (steps.empty() || steps.front().inferred) {
     return NotChecked{
         fmt::format("the trace marks no steps. {} in each iteration", marking.for_trace(rank))};

@@ -41,6 +41,10 @@ struct Rule {
   bool needs_detail = true;  // If not, what is kept of every step will do.
 };
 
+inline NotChecked ask_for_detail() {
+  return {"no step with detail shows it; ask for more with stepscope capture"};
+}
+
 Verdict check_allocator_churn(const Subject& subject);
 Verdict check_conv_bias_before_norm(const Subject& subject);
 Verdict check_elementwise_indexing(const Subject& subject);

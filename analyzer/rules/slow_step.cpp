@@ -1,12 +1,11 @@
 // Steps that take far longer than the median one.
 
 #include <algorithm>
-#include <array>
 
 #include "analyzer/link/steps.h"
 #include "analyzer/link/updates.h"
 #include "analyzer/metrics/step_norms.h"
-#include "analyzer/rules/rule.h"
+#include "analyzer/rules/loader_use.h"
 #include "analyzer/rules/slow_step_advice.h"
 #include "analyzer/statistics.h"
 #include "analyzer/units.h"
@@ -21,6 +20,8 @@ constexpr std::size_t fewest_steps = 3;
 constexpr std::size_t ordinary_samples = 4;
 // Hiccups come in all sizes. A stall with a cause is this many times as long as the next longest.
 constexpr std::int64_t stands_apart = 4;
+// What more of the steps do is the loop's rhythm.
+constexpr double rhythm_share = 0.4;
 // In a run this long, a machine that has hiccups has had many.
 constexpr std::size_t enough_to_show_hiccups = 10'000;
 
@@ -43,7 +44,8 @@ std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace
 std::int64_t beyond_hiccups_ns(std::vector<std::int64_t> costs, std::int64_t median_ns,
                                const Thresholds& thresholds) {
   std::ranges::sort(costs);
-  const double least_ns = costs.size() < enough_to_show_hiccups ? thresholds.slow_step_hiccup_seconds * 1e9 : 1;
+  const double least_ns =
+      costs.size() < enough_to_show_hiccups ? thresholds.slow_step_hiccup_seconds * 1e9 : 1;
   for (std::size_t at = costs.size() / 2 + 1; at < costs.size(); ++at) {
     const std::int64_t excess_ns = costs[at] - median_ns;
     if (static_cast<double>(excess_ns) >= least_ns &&
@@ -128,8 +130,7 @@ class Judge {
   Judge(const LinkedRank& rank, std::int64_t stall_ns) : rank_{rank}, stall_ns_{stall_ns} {}
 
   void add_ordinary(const trace::Step& step) {
-    std::vector<StepProfile>& alike = ordinary_.at(step.has_detail ? 1 : 0);
-    if (alike.size() < ordinary_samples && !step.is_unread) alike.emplace_back(rank_, step);
+    if (ordinary_.size() < ordinary_samples && step.has_detail) ordinary_.emplace_back(rank_, step);
   }
 
   bool has_cause(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) const {
@@ -139,24 +140,29 @@ class Judge {
       return other_work_ns(compare(rank_, step, other)) + gaps_after_other_work_ns(step, other) <
              excess_ns / 2;
     };
-    return excess_ns >= stall_ns_ ||
-           !(did_as_much(usual) ||
-             std::ranges::any_of(ordinary_.at(step.step.has_detail ? 1 : 0), did_as_much));
+    if (excess_ns >= stall_ns_) return true;
+    return !did_as_much(usual) &&
+           !(step.step.has_detail && std::ranges::any_of(ordinary_, did_as_much));
   }
 
  private:
   const LinkedRank& rank_;
   std::int64_t stall_ns_;
-  std::array<std::vector<StepProfile>, 2> ordinary_;  // Without detail, and with it.
+  std::vector<StepProfile> ordinary_;
 };
 
 // The steady steps stand for all others, and their replay tells what a fix gives. A rare step is
 // not among them, and adds its own excess.
 class Remedy {
  public:
-  explicit Remedy(const LinkedRank& rank) : rank_{rank} {}
+  explicit Remedy(const Subject& subject)
+      : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {}
 
   void add(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) {
+    if (is_loader_credited_)
+      excess_ns -= std::clamp<std::int64_t>(step.step.loader_wait_ns - usual.step.loader_wait_ns, 0,
+                                            excess_ns);
+    all_ns_ += excess_ns;
     if (step.step.duration_ns > rank_.rare_above_ns) {
       rare_ns_ += excess_ns;
     } else if (step.step.has_detail) {
@@ -167,18 +173,20 @@ class Remedy {
 
   Diagnosis diagnose(const SlowSteps& slow) && {
     Finding finding = describe(slow, rank_.framework());
-    const std::int64_t unreplayed_ns = (is_replayed_ ? rare_ns_ : slow.excess_ns) / slow.steps;
+    const std::int64_t unreplayed_ns = (is_replayed_ ? rare_ns_ : all_ns_) / slow.steps;
     finding.saving_ns_per_step = finding.saving_alone_ns_per_step = unreplayed_ns;
-    finding.saving_ns = unreplayed_ns * std::ssize(rank_.periods);
+    finding.saving_ns = unreplayed_ns * std::max<std::int64_t>(std::ssize(rank_.periods), 1);
     if (!is_replayed_) return {std::move(finding)};
     return {std::move(finding), std::move(edit_)};
   }
 
  private:
   const LinkedRank& rank_;
+  bool is_loader_credited_;
   Edit edit_;
   bool is_replayed_ = false;
   std::int64_t rare_ns_ = 0;
+  std::int64_t all_ns_ = 0;
 };
 
 }  // namespace
@@ -192,18 +200,24 @@ Verdict check_slow_step(const Subject& subject) {
   const std::vector<std::int64_t> costs = costs_of(rank, steps);
   const StepNorms norms{rank, steps, costs};
   Judge judge{rank, beyond_hiccups_ns(costs, lower_median(costs), thresholds)};
+  // The few steps with detail may show a rhythm of long and short steps as a few slow ones.
+  const double rhythm_ns =
+      rank.undetailed.parts().empty()
+          ? 0
+          : thresholds.slow_step_ratio * static_cast<double>(quantile(costs, 1 - rhythm_share));
   std::vector<std::size_t> outliers;
   SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
-    if (norms.of(steps[at]).spread.is_far_above(costs[at], thresholds.slow_step_ratio)) {
+    if (static_cast<double>(costs[at]) > rhythm_ns &&
+        norms.of(steps[at]).spread.is_far_above(costs[at], thresholds.slow_step_ratio)) {
       outliers.push_back(at);
     } else {
       judge.add_ordinary(steps[at]);
     }
   }
 
-  Remedy remedy{rank};
+  Remedy remedy{subject};
   for (const std::size_t at : outliers) {
     const auto& [spread, usual] = norms.of(steps[at]);
     const std::int64_t excess_ns = costs[at] - spread.median;
@@ -219,8 +233,7 @@ Verdict check_slow_step(const Subject& subject) {
     slow.slowest = compare(rank, profile, usual);
     slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
-  // What every other step does is the loop's rhythm.
-  const bool is_rhythm = slow.numbers.size() * 5 > steps.size() * 2;
+  const bool is_rhythm = share_of(std::ssize(slow.numbers), slow.steps) > rhythm_share;
   const bool matters =
       share_of(slow.excess_ns, slow.all_steps_ns) >= thresholds.slow_step_share ||
       share_of(slow.slowest_ns, slow.median_ns) >= thresholds.slow_step_stall_ratio;

@@ -64,7 +64,7 @@ std::string advise(const StepComparison& step, const Difference& cause,
   if (!cause.shapes.here.empty()) return "Cap the size of a batch, or group samples by size.";
   if (cause.in == In::gap && !step.has_detail) {
     return "The step has no detail. Name checkpoints, logging and evaluation with ranges, which "
-           "every step keeps, or capture the steps in which it comes again.";
+           "a slow step keeps, or capture the steps in which it comes again.";
   }
   if (cause.in == In::gap) {
     return "Look there for checkpoints, logging or garbage collection, and do them less often or "

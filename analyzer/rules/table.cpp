@@ -9,7 +9,7 @@ std::span<const Rule> all_rules() {
       // No rank alone shows it. See job_rules.h.
       Rule{"straggler", [](const Subject&) -> Verdict { return Clean{}; }, false},
       Rule{"loader-head-of-line", check_loader_head_of_line},
-      Rule{"input-bound", check_input_bound},
+      Rule{"input-bound", check_input_bound, false},
       Rule{"recompile-limit", check_recompile_limit, false},
       Rule{"recompile", check_recompile, false},
       Rule{"graph-break", check_graph_break, false},
@@ -28,7 +28,7 @@ std::span<const Rule> all_rules() {
       Rule{"launch-bound", check_launch_bound},
       Rule{"slow-step", check_slow_step, false},
       Rule{"miscounted-steps", check_miscounted_steps},
-      Rule{"memory-leak", check_memory_leak},
+      Rule{"memory-leak", check_memory_leak, false},
       Rule{"memory-fragmentation", check_memory_fragmentation},
   };
   return rules;

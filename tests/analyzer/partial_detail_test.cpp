@@ -15,6 +15,7 @@ class PartialDetail : public Loop {
                              .start_ns = marked_ms * ms,
                              .duration_ns = (now_ms - marked_ms) * ms,
                              .loader_wait_ns = loader_ms * ms,
+                             .peak_bytes = peak_bytes,
                              .source = job.source,
                              .has_detail = false});
     marked_ms = now_ms;
@@ -32,6 +33,7 @@ class PartialDetail : public Loop {
   }
 
   Report result;
+  std::int64_t peak_bytes = trace::absent;
 };
 
 TEST_F(PartialDetail, AGapIsNeitherIdleNorHostWork) {
@@ -93,12 +95,16 @@ TEST_F(PartialDetail, ASummaryBlamesACompile) {
 }
 
 TEST_F(PartialDetail, TheRangesOfAStepWithoutDetailNameItsCause) {
-  window();
-  for (int step = 0; step < 3000; ++step) {
-    run("forward", 10, trace::Kind::range);
-    if (step == 2000) run("checkpoint", 90, trace::Kind::range);
-    summarize(0);
+  for (int step = 0; step < 4; ++step) {
+    run("train", 10, trace::Kind::range);
+    now_ms -= 10;
+    train_steps({10});
   }
+  pass(2000);
+  run("train", 10, trace::Kind::range);
+  run("checkpoint", 90, trace::Kind::range);
+  summarize(0);
+  pass(1000);
   EXPECT_THAT(finding("slow-step").summary,
               HasSubstr("90.0 ms more in checkpoint, which the median step does not run"));
 }
@@ -114,12 +120,41 @@ TEST_F(PartialDetail, ALeakIsMeasuredByTheStepsThatPassed) {
   EXPECT_EQ(result.ranks.at(0).memory.at(0).growth_bytes_per_step, leaked_bytes);
 }
 
+TEST_F(PartialDetail, SummariesShowALeakThatBeginsAfterTheDetail) {
+  job.memory({.bytes = 1 << 20});
+  window();
+  for (int step = 1; step <= 100; ++step) {
+    peak_bytes = step << 20;
+    summarize();
+  }
+  EXPECT_THAT(finding("memory-leak").summary, HasSubstr("gains 1.00 MiB a step"));
+}
+
+TEST_F(PartialDetail, OneToothOfASawIsNoLeak) {
+  for (int step = 0; step < 80; ++step) {
+    peak_bytes = (step % 8 + 1) << 20;
+    if (step < 8) job.memory({.time_ns = now_ms * ms, .address = step, .bytes = 1 << 20});
+    step < 8 ? train_steps({10}) : summarize();
+  }
+  EXPECT_THAT(report().findings, testing::IsEmpty());
+}
+
+TEST_F(PartialDetail, SummariesShowWaitsForDataThatTheDetailMissed) {
+  job.catalog.devices[job.gpu].type = "cpu";
+  window();
+  for (int step = 0; step < 96; ++step) step % 8 == 7 ? summarize(110, 100) : summarize();
+  EXPECT_EQ(finding("input-bound").saving_ns_per_step, 12 * ms);
+  EXPECT_EQ(std::ranges::find(result.findings, "slow-step", &Finding::rule)->saving_ns_per_step, 0);
+  EXPECT_EQ(std::ranges::find(result.rules, "loader-head-of-line", &RuleStatus::rule)->status,
+            Status::not_checked);
+}
+
 TEST_F(PartialDetail, WithoutAnyOnlyTheRulesThatNeedNoneAreChecked) {
   pass(10);
   for (const RuleStatus& rule : report().rules) {
     if (rule.rule == "slow-step") {
       EXPECT_EQ(rule.status, Status::clean);
-    } else if (rule.rule == "input-bound" || rule.rule == "fp32-matmul") {
+    } else if (rule.rule == "host-sync" || rule.rule == "fp32-matmul") {
       EXPECT_THAT(rule.how_to_check, HasSubstr("stepscope capture"));
     }
   }

@@ -1,6 +1,7 @@
 #include "trace/sampling/step_sample.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 namespace stepscope::trace {
@@ -62,12 +63,10 @@ std::set<std::int64_t> sample_of(std::vector<Candidate> all, std::size_t size,
   return numbers;
 }
 
-// A step without detail still has its ranges, which may tell why it was slow.
-void add_slowest_and_median(std::vector<Candidate> all, std::set<std::int64_t>& numbers) {
+// A slow step keeps its ranges even without detail, and they may tell why it was slow.
+void add_slowest(std::vector<Candidate> all, std::set<std::int64_t>& numbers) {
   std::ranges::sort(all, std::greater{}, &Candidate::duration_ns);
-  for (std::size_t at = 0; at < all.size(); ++at) {
-    if (at < slowest_steps || at == all.size() / 2) numbers.insert(all[at].number);
-  }
+  for (const Candidate& each : all | std::views::take(slowest_steps)) numbers.insert(each.number);
 }
 
 std::set<std::int64_t> numbers_in(std::span<const Step> steps, const StepRange& range) {
@@ -107,7 +106,7 @@ std::optional<std::set<std::int64_t>> choose_steps(std::span<const Step> steps,
   const auto size = static_cast<std::size_t>(many_events / events_per_step);
   std::set<std::int64_t> numbers = sample_of(
       std::move(detailed), std::clamp(size, smallest_sample, largest_sample), selection.focus);
-  add_slowest_and_median(std::move(summarized), numbers);
+  add_slowest(std::move(summarized), numbers);
   if (selection.focus) numbers.insert(*selection.focus);
   return numbers;
 }

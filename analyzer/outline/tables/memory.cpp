@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "analyzer/outline/tables/cells.h"
 
 namespace stepscope::outline {
@@ -41,12 +43,15 @@ Cell category_cell(const MemoryUse& use, trace::Category category) {
   return {fmt::format("{}{}", trace::name_of(category), is_inferred ? " (inferred)" : "")};
 }
 
-void add_totals(const MemoryUse& use, Table& table) {
+void add_totals(const MemoryUse& use, bool has_gaps, Table& table) {
   const std::int64_t peak_bytes = use.peak.total_bytes;
   table.rows.push_back({{"all in use"}, bytes(peak_bytes), {}, bytes(peak_bytes)});
   if (const std::int64_t unseen = use.at_peak.unseen_bytes; unseen > 0)
     table.rows.push_back(
-        {{"of it from before the trace"}, bytes(unseen), share(unseen, peak_bytes), {}});
+        {{has_gaps ? "of it from outside the detail" : "of it from before the trace"},
+         bytes(unseen),
+         share(unseen, peak_bytes),
+         {}});
   if (use.peak_reserved_bytes) {
     table.rows.push_back({{"reserved by the allocator"},
                           bytes(use.peak.reserved_bytes),
@@ -55,7 +60,7 @@ void add_totals(const MemoryUse& use, Table& table) {
   }
 }
 
-Table categories_table(const MemoryUse& use) {
+Table categories_table(const analyzer::RankReport& rank, const MemoryUse& use) {
   Table table{{use.device.empty() ? "Memory" : "Memory on " + use.device, "At the peak", "Share",
                "Own peak"}};
   for (std::size_t index = 0; index < use.peak.bytes.size() && use.has_categories; ++index) {
@@ -65,7 +70,7 @@ Table categories_table(const MemoryUse& use) {
          share(use.peak.bytes[index], use.peak.total_bytes), bytes(use.peak_by_category[index])});
   }
   sort_by_first_figure(table);
-  add_totals(use, table);
+  add_totals(use, !std::ranges::all_of(rank.steps, &trace::Step::has_detail), table);
   return table;
 }
 
@@ -123,7 +128,7 @@ Table blocks_table(const MemoryUse& use) {
 std::vector<Table> memory_tables(const analyzer::RankReport& rank, std::size_t max_rows) {
   std::vector<Table> tables;
   for (const MemoryUse& use : rank.memory) {
-    tables.push_back(categories_table(use));
+    tables.push_back(categories_table(rank, use));
     const double size =
         analyzer::share_of(use.peak.total_bytes, rank.memory.front().peak.total_bytes);
     if (size < (use.device == "cpu" ? least_detailed_host_share : least_detailed_share)) continue;

@@ -54,9 +54,13 @@ def test_the_vae_workload(record, reference_folder):
     assert run.peaks["unknown"] < 0.05 * run.rank["memory"][0]["peak_bytes"]
 
 
-def test_operator_counts_are_those_of_torch_profiler_which_still_works(record):
+def test_operator_counts_are_those_of_torch_profiler_which_still_works(record, sql):
     run = record("own_profiler.py")
-    ours = {op["name"]: op["count"] for op in run.rank["ops"]}
+    # Starting the profiler imports modules, and in some versions these run operators.
+    query = """SELECT name, count(*) AS count FROM spans
+        WHERE start_ns >= (SELECT start_ns FROM spans WHERE name = 'profiled') GROUP BY name"""
+    operators = {op["name"] for op in run.rank["ops"]}
+    ours = {row["name"]: row["count"] for row in sql(run.trace, query) if row["name"] in operators}
     assert ours == json.loads(run.output) | {"backward": 3}
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
-with torch.profiler.profile(record_shapes=True, profile_memory=True, with_stack=True) as profiler:
+profiler = torch.profiler.profile(record_shapes=True, profile_memory=True, with_stack=True)
+with profiler, torch.profiler.record_function("profiled"):
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(144, 2))
     adam = torch.optim.Adam(model.parameters())
     for _ in range(3):
