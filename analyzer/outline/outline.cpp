@@ -82,6 +82,7 @@ std::vector<std::string> headline(const Report& report) {
 
 std::vector<std::string> warnings(const Report& report) {
   std::vector<std::string> lines;
+  lines.reserve(report.health.issues.size());
   for (const trace::HealthIssue& issue : report.health.issues) {
     lines.push_back(fmt::format("{} ({}): {}", trace::name_of(issue.code),
                                 format_count(issue.count), issue.message));

@@ -135,6 +135,7 @@ class JobReplay {
     const auto& periods = skeletons_[rank]->periods;
     if (periods.empty()) return;
     std::vector<Interval> times;
+    times.reserve(periods.size());
     for (const auto& [begin, end] : periods)
       times.push_back({time_of(rank, begin).time_ns, time_of(rank, end).time_ns});
     const std::int64_t begin_ns = times.front().start_ns;
