@@ -1,6 +1,8 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "collector/recorder/spool_folder.h"
 #include "trace/error.h"
+#include "trace/journal.h"
 #include "trace/output_file.h"
 
 namespace stepscope::cli {
@@ -34,6 +36,11 @@ class ImportCommand final : public Command {
     }
     inputs_.convert_to(file.path());
     file.commit();
+    // What a killed recording of that name has left would be read as part of this trace.
+    trace::remove_journal(output_);
+    if (const auto link = recorder::spool_link_of(output_);
+        std::filesystem::is_symlink(link, missing))
+      std::filesystem::remove(link, missing);
     return 0;
   }
 

@@ -20,6 +20,12 @@ struct Sorted {
   std::vector<recorder::Leftover> leftovers;
 };
 
+// Of a recorder that was killed before it had written anything, or one that was deleted since.
+bool is_blank(const fs::path& trace) {
+  std::error_code missing;
+  return fs::file_size(trace, missing) == 0 || missing;
+}
+
 Sorted sort_out(const std::vector<std::string>& paths) {
   Sorted sorted;
   std::error_code unknown;
@@ -32,13 +38,13 @@ Sorted sort_out(const std::vector<std::string>& paths) {
   };
   for (const fs::path path : paths) {
     if (add(recorder::as_leftover(path))) continue;
-    sorted.files.push_back(path);
-    add(recorder::leftover_of(path));
+    if (!add(recorder::leftover_of(path)) || !is_blank(path)) sorted.files.push_back(path);
     for (const fs::path& file : recorder::files_in(path)) add(recorder::leftover_of(file));
   }
   if (!sorted.files.empty()) return sorted;
   for (const recorder::Leftover& leftover : sorted.leftovers) {
-    if (importers::is_trace_file(leftover.trace)) sorted.files.push_back(leftover.trace);
+    if (!is_blank(leftover.trace) && importers::is_trace_file(leftover.trace))
+      sorted.files.push_back(leftover.trace);
   }
   return sorted;
 }

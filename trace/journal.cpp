@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -51,6 +52,16 @@ void limit_journal(Database& database, std::int64_t bytes) {
   const std::int64_t pages = bytes / database.query_integer("PRAGMA page_size") + 1;
   database.execute("PRAGMA wal_autocheckpoint = " + std::to_string(pages) +
                    "; PRAGMA journal_size_limit = " + std::to_string(2 * bytes));
+}
+
+bool has_lost_its_name(Database& database) {
+  int has_moved = 0;
+  sqlite3_file_control(database.handle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  return has_moved != 0;
+}
+
+void remove_journal(const std::filesystem::path& trace) {
+  for (const char* ending : {"-wal", "-shm", "-journal"}) unlink((trace.native() + ending).c_str());
 }
 
 }  // namespace stepscope::trace

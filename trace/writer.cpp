@@ -25,7 +25,9 @@ Database create_trace(const std::filesystem::path& path, Writer::Mode mode) {
   Database database{path, Database::Access::create};
   database.execute("PRAGMA page_size = " + std::to_string(page_bytes) +
                    "; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA secure_delete = OFF");
-  database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+  // A recorder that is killed here must leave an empty database, not half of one.
+  if (mode == Writer::Mode::bulk) database.execute("PRAGMA journal_mode = OFF");
+  database.execute("PRAGMA synchronous = OFF; BEGIN");
   create_schema(database);
   // Before any WAL, so that the file's own header marks it as a trace from the start.
   database.execute("COMMIT");
@@ -216,7 +218,9 @@ Writer::Thinning Writer::keep_within(std::int64_t bytes, std::span<const StepRan
     };
     for (bool has_more = true; has_more && used_bytes() > usable_bytes;) {
       state.for_each_table([](auto& table) { table.close_ranges(); });
-      has_more = state.retention.shrink(asked_for);
+      const double part_that_fits = static_cast<double>(std::max<std::int64_t>(usable_bytes, 0)) /
+                                    static_cast<double>(used_bytes());
+      has_more = state.retention.shrink(part_that_fits, asked_for);
       for (const Retention::Removal& each : state.retention.removals())
         result.removed_events += state.remove(each, catalog());
     }
@@ -254,6 +258,12 @@ void Writer::finish() {
     state_->flush(catalog());
     database.execute("COMMIT");
   });
+  if (!uncommitted_.cause.empty() && has_lost_its_name(database)) {
+    // Ending the log would remove that of the file which has the name now.
+    if (std::error_code unknown; !exists(database.path(), unknown)) remove_journal(database.path());
+    state_.reset();
+    return;
+  }
   database.wait_for_locks(std::chrono::seconds{2});
   if (!uncommitted_.cause.empty()) {
     // There may be room again by now.

@@ -12,7 +12,7 @@ namespace stepscope::probe {
 // The end of the latest window of detail, or the largest number while one is open.
 extern std::atomic<std::uint64_t> window_end_ticks;
 
-// Whether a span that ends now is written. One that lies between two windows is not.
+// Whether a span that ends now is written. Between two windows, few are.
 inline bool is_kept(stepscope_site site, std::uint64_t start_ticks) {
   return start_ticks < window_end_ticks.load(std::memory_order_relaxed) ||
          (site & spool::summary_bit) != 0;

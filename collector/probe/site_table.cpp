@@ -31,10 +31,11 @@ stepscope_site SiteTable::find_or_add(const SiteKey& key) {
   if (entries_.size() == spool::max_sites) return nameless(key);
   if (indexes_.empty() || entries_.size() >= indexes_.back().size() / 2) grow();
 
-  const bool is_summed_up =
-      key.role == STEPSCOPE_ROLE_LOADER_WAIT || key.role == STEPSCOPE_ROLE_COMPILE;
+  const bool outlasts_detail = key.kind == STEPSCOPE_KIND_RANGE ||
+                               key.role == STEPSCOPE_ROLE_LOADER_WAIT ||
+                               key.role == STEPSCOPE_ROLE_COMPILE;
   const stepscope_site site =
-      spool::make_site(entries_.size() + 1, key.kind) | (is_summed_up ? spool::summary_bit : 0);
+      spool::make_site(entries_.size() + 1, key.kind) | (outlasts_detail ? spool::summary_bit : 0);
   Entry& entry = entries_.emplace_back(std::string{key.name}.append(key.file), key, site);
   entry.key.name = std::string_view{entry.text}.substr(0, key.name.size());
   entry.key.file = std::string_view{entry.text}.substr(key.name.size());

@@ -9,7 +9,7 @@ stepscope_library(recorder_core
     spawn.cpp spool_file.cpp spool_folder.cpp spool_reader.cpp step_builder.cpp step_series.cpp
     tick_clock.cpp trace_file.cpp
     capture.cpp control_file.cpp leftovers.cpp overhead_governor.cpp resume_point.cpp
-    supervisor.cpp window_files.cpp
+    slow_step_ranges.cpp supervisor.cpp window_files.cpp
   PUBLIC stepscope::trace
   PRIVATE Threads::Threads)
 target_include_directories(stepscope_recorder_core PUBLIC

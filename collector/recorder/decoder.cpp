@@ -39,6 +39,7 @@ void Decoder::review(Bytes records, Thread& thread) {
 
 void Decoder::save(ResumePoint& point) const {
   point.settled_order = settled_order_;
+  point.is_in_window = windows_->is_open();
   steps_.save(point);
 }
 
@@ -46,6 +47,8 @@ void Decoder::resume(const ResumePoint& point) {
   is_resumed_ = true;
   settled_order_ = point.settled_order;
   last_event_ns_ = point.time_ns;
+  windows_->switch_at(sink_->catalog().sources[source_].clock_base_ns + point.time_ns,
+                      point.is_in_window);
   steps_.resume(point);
   gpu_.number_from(point.time_ns + 1);
   const auto& threads = sink_->catalog().threads;
@@ -161,7 +164,11 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
   last_event_ns_ = std::max(last_event_ns_, *end_ns);
   // The probe has left out all other spans between windows.
   const bool may_be_between = is_loader_worker_ || (record.site & spool::summary_bit) != 0;
-  if (!may_be_between || is_in_window(span)) sink_->add(span);
+  if (!may_be_between || is_in_window(span)) {
+    sink_->add(span);
+  } else if (!is_loader_worker_) {
+    steps_.write_if_step_is_slow(span);
+  }
   return true;
 }
 
@@ -207,7 +214,9 @@ bool Decoder::add(const spool::MemoryRecord& record, Bytes, Thread& thread) {
 bool Decoder::add(const spool::StepRecord& record, Bytes, Thread&) {
   if (settings_.windows_by_rank != nullptr && !is_loader_worker_)
     (*settings_.windows_by_rank)[sink_->catalog().sources[source_].rank] = windows_;
-  return record.number >= 0 && hold(record, {});
+  // Each report takes an order. A number beyond it would pass for later than all true steps.
+  return record.number >= 0 && static_cast<std::uint64_t>(record.number) <= record.order &&
+         hold(record, {});
 }
 
 // The reserved lane is read first, so a window is known before any of its events.

@@ -11,6 +11,8 @@ namespace stepscope::recorder {
 // The latest times, on the Unix clock, in which a process kept detail.
 class DetailWindows {
  public:
+  bool is_open() const { return windows_.back().end_ns == trace::dusk_ns; }
+
   void switch_at(std::int64_t time_ns, bool is_on) {
     if (is_on == is_open()) return;
     if (!is_on) {
@@ -30,8 +32,6 @@ class DetailWindows {
  private:
   // Far more than pass while a spool fills, or while CUPTI holds records back.
   static constexpr std::size_t most_remembered = 1 << 16;
-
-  bool is_open() const { return windows_.back().end_ns == trace::dusk_ns; }
 
   std::deque<trace::Stretch> windows_{1};
 };

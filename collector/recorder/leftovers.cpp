@@ -11,10 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> spools_in(const fs::path& folder) {
+std::vector<fs::path> spools_in(const fs::path& folder,
+                                const char* extension = spool::ready_extension) {
   std::vector<fs::path> spools = files_in(folder);
-  std::erase_if(spools,
-                [](const fs::path& path) { return path.extension() != spool::ready_extension; });
+  std::erase_if(spools, [&](const fs::path& path) { return path.extension() != extension; });
   return spools;
 }
 
@@ -79,6 +79,9 @@ void read_leftover(const Leftover& leftover, trace::Sink& sink,
   if (sources.size() == 0) throw trace::Error{leftover.folder, problem};
   sources.begin()->note(trace::HealthCode::dropped, unreadable,
                         "a process could not be recovered: " + problem);
+  sources.begin()->note(trace::HealthCode::dropped,
+                        std::ssize(spools_in(leftover.folder, spool::failed_extension)),
+                        "a process was not recorded: no room for its spool");
 }
 
 }  // namespace stepscope::recorder

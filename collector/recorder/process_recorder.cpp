@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "collector/recorder/host.h"
 
@@ -144,6 +145,10 @@ void ProcessRecorder::drain(const std::function<void(Bytes)>& keep_names) {
   decoder_.apply_ordered_before(settled_order);
   decoder_.write_gpu_records(open);
 
+  if (!reader_.is_expected() && !std::exchange(is_head_damaged_, true)) {
+    source().note(trace::HealthCode::repaired, 1,
+                  "the job overwrote the head of its spool, so later events may be missing");
+  }
   const std::uint64_t dropped = header_->dropped_events.load(std::memory_order_relaxed);
   if (dropped > dropped_seen_ && dropped < most_dropped) {
     source().note(

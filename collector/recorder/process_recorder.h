@@ -59,6 +59,7 @@ class ProcessRecorder {
   const spool::Header* header_;
   spool::TickSource tick_source_;
   std::uint64_t dropped_seen_;
+  bool is_head_damaged_ = false;
   TickClock clock_;
   SpoolReader reader_;
   Decoder decoder_;

@@ -121,6 +121,8 @@ int record_command(const RecordOptions& options) {
                  options.force, "use --force to replace it"};
   std::optional<SpoolFolder> folder{std::in_place, options.spool_bytes, file.path()};
   options.limits.apply_to(folder->control().plan);
+  // We may be killed as soon as the job has started.
+  if (file.is_new()) folder->link_to_trace();
   Job job{options.command, job_variables(options, *folder)};
   const auto attempt = [&](const auto& work) {
     try {
@@ -136,11 +138,17 @@ int record_command(const RecordOptions& options) {
 
   attempt([&] {
     file.claim();
+    folder->link_to_trace();
     const bool has_peers = spool::placement_from_environment().world_size > 1;
-    if (has_peers &&
-        run_sheltered(job, [&](const auto& wait) { attempt([&] { record(wait); }); })) {
-      return;
+    const std::optional<int> shelter_status =
+        has_peers ? run_sheltered(job, [&](const auto& wait) { attempt([&] { record(wait); }); })
+                  : std::nullopt;
+    if (shelter_status && WIFSIGNALED(*shelter_status)) {
+      folder->leave();
+      throw trace::Error{file.path(), "its recorder " + describe_death(*shelter_status) +
+                                          "; `stepscope import` recovers the rest"};
     }
+    if (shelter_status) return;
     record([&](Clock::time_point deadline) -> ProcessWatch::Fate {
       const std::optional<int> status = job.wait_until(deadline);
       return {.is_running = !status, .wait_status = status};

@@ -88,6 +88,7 @@ class Recording::Session {
         supervisor_{file_, *folder_, limits_, tell_user, attached_.get().steps_before},
         thread_{spool::start_without_signals<std::jthread>(
             [this](const std::stop_token& stop) { run(stop); })} {
+    folder_->link_to_trace();
     // std::exit destroys no local variable, and so no Recording.
     [[maybe_unused]] static const int registered = std::atexit([] {
       if (Session* session = running.load(); session != nullptr && !session->is_inherited_by_fork())

@@ -10,8 +10,8 @@ void for_each_number(auto& point, auto& has_step, auto& step, auto visit) {
   [&](auto&... each) {
     (visit(each), ...);
   }(point.ticks, point.time_ns, point.settled_order, point.dropped_events, point.steps_are_batches,
-    has_step, step.number, step.start_ns, step.duration_ns, step.loader_wait_ns, step.compile_ns,
-    step.peak_bytes, step.has_detail);
+    point.is_in_window, has_step, step.number, step.start_ns, step.duration_ns, step.loader_wait_ns,
+    step.compile_ns, step.peak_bytes, step.has_detail);
 }
 
 }  // namespace

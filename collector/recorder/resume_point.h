@@ -22,6 +22,7 @@ struct ResumePoint {
   std::uint64_t dropped_events = 0;
   std::optional<trace::Step> latest_step;
   bool steps_are_batches = false;
+  bool is_in_window = true;
   std::map<std::uint64_t, std::uint32_t> read_bytes;  // By the ticket of a chunk.
 };
 

@@ -31,15 +31,15 @@ ProcessWatch::Fate await_fate(const Descriptor& from_parent, const ProcessWatch&
 
 }  // namespace
 
-bool run_sheltered(Job& job, const std::function<void(const WaitForJob&)>& record) {
+std::optional<int> run_sheltered(Job& job, const std::function<void(const WaitForJob&)>& record) {
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return false;
+  if (pipe2(ends, O_CLOEXEC) != 0) return std::nullopt;
   const Descriptor from_parent{ends[0]};
   std::optional<Descriptor> to_shelter{ends[1]};
   const ProcessWatch watch{job.pid()};
 
   const pid_t shelter = fork();
-  if (shelter < 0) return false;
+  if (shelter < 0) return std::nullopt;
   if (shelter == 0) {
     setsid();
     to_shelter.reset();
@@ -49,8 +49,9 @@ bool run_sheltered(Job& job, const std::function<void(const WaitForJob&)>& recor
   const int status = job.wait();
   [[maybe_unused]] const ssize_t sent = write(to_shelter->get(), &status, sizeof status);
   to_shelter.reset();
-  waitpid(shelter, nullptr, 0);
-  return true;
+  int shelter_status = 0;
+  waitpid(shelter, &shelter_status, 0);
+  return shelter_status;
 }
 
 }  // namespace stepscope::recorder

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 
 #include "collector/recorder/job.h"
 #include "collector/recorder/process_watch.h"
@@ -14,7 +15,7 @@ namespace stepscope::recorder {
 using WaitForJob = std::function<ProcessWatch::Fate(std::chrono::steady_clock::time_point)>;
 
 // Runs `record`, which must not throw, in a forked process that outlives this one if it has to.
-// Returns when both it and the job have ended, or at once with false if it cannot be started.
-bool run_sheltered(Job& job, const std::function<void(const WaitForJob&)>& record);
+// Returns its wait status when both it and the job have ended, or nothing if it cannot be started.
+std::optional<int> run_sheltered(Job& job, const std::function<void(const WaitForJob&)>& record);
 
 }  // namespace stepscope::recorder

@@ -109,14 +109,15 @@ SpoolFolder::SpoolFolder(std::size_t spool_bytes, const fs::path& trace) {
 }
 
 SpoolFolder::~SpoolFolder() {
-  if (control_file_) remove_with_link(path_, link_);
+  if (control_file_ && !is_left_) remove_with_link(path_, link_);
 }
 
 // Without the link, only `capture` and the finding of a leftover spool are lost.
 void SpoolFolder::link_to_trace() {
-  if (!control_file_) return;
   std::error_code ignored;
-  if (const fs::path old = fs::read_symlink(link_, ignored); is_named_as_ours(old)) {
+  const fs::path old = fs::read_symlink(link_, ignored);
+  if (!control_file_ || old == path_) return;
+  if (is_named_as_ours(old)) {
     clear_away(old, true);
     fs::remove(link_, ignored);
   }

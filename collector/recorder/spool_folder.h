@@ -31,14 +31,17 @@ class SpoolFolder {
   const std::string& problem() const { return problem_; }
 
   spool::Control& control() { return control_file_ ? control_file_->get() : unshared_control_; }
-  // Call it once the trace has taken the place of any earlier one.
+  // Call it once no earlier trace has that name.
   void link_to_trace();
   void touch() const;
+  // Keeps it for an import, as the death of this process would.
+  void leave() { is_left_ = true; }
 
  private:
   std::filesystem::path path_;
   std::filesystem::path link_;
   std::string problem_;
+  bool is_left_ = false;
   std::unique_ptr<ControlFile> control_file_;
   spool::Control unshared_control_;
 };

@@ -7,6 +7,10 @@ namespace stepscope::recorder {
 SpoolReader::SpoolReader(spool::View view, std::uint32_t reader)
     : view_{view}, reader_{reader}, cursors_(view.chunks.size()) {}
 
+bool SpoolReader::is_expected() const {
+  return view_.header->identity.magic == spool::magic && (view_.header->readers & reader_) != 0;
+}
+
 void SpoolReader::take_snapshot() {
   pieces_.clear();
   // A name is written before its first use, so looking at names last finds them all.

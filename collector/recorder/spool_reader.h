@@ -27,6 +27,9 @@ class SpoolReader {
   // `reader` is spool::outside_reader or spool::inside_reader.
   SpoolReader(spool::View view, std::uint32_t reader);
 
+  // False once the head is overwritten, after which the probe may write for nobody.
+  bool is_expected() const;
+
   // Notes what has been written so far. Every name that it uses is among it.
   void take_snapshot();
   // Visits what is new in the snapshot, the reserved lane first.

@@ -25,7 +25,8 @@ StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, const JobSet
       source_{source},
       see_step_{settings.see_step},
       counted_{source},
-      batches_{source} {
+      batches_{source},
+      slow_step_ranges_{sink} {
   if (settings.step_range != nullptr) ranges_.emplace(sink, source, *settings.step_range);
 }
 
@@ -127,6 +128,7 @@ void StepBuilder::see_report(const spool::StepRecord& report, std::int64_t time_
                                     .time_ns = time_ns,
                                     .is_first = report.is_first != 0,
                                     .has_detail = report.lacks_detail == 0});
+  if (const auto latest = series.latest()) slow_step_ranges_.see(*latest);
   if (!is_batch) withdraw(first_batch_step_);
   if (!whole) return;
   withdraw(written_latest_);

@@ -11,6 +11,7 @@
 #include "collector/recorder/job_settings.h"
 #include "collector/recorder/range_steps.h"
 #include "collector/recorder/resume_point.h"
+#include "collector/recorder/slow_step_ranges.h"
 #include "collector/recorder/step_series.h"
 #include "trace/sink.h"
 
@@ -28,8 +29,9 @@ class StepBuilder {
   // The framework does not tell which operators only set a model up.
   void expect_setup_of_any_kind() { setup_is_marked_ = false; }
 
-  // These two come in any order, but before the reports that follow them.
+  // These three come in any order, but before the reports that follow them.
   void see_span(const trace::Span& span);
+  void write_if_step_is_slow(const trace::Span& range) { slow_step_ranges_.hold(range); }
   void see_compile(const trace::Compile& compile);
   // These two come in the order in which they happened.
   void see_memory(std::int64_t time_ns, std::int64_t live_bytes);
@@ -62,6 +64,7 @@ class StepBuilder {
   StepSeries counted_;
   StepSeries batches_;
   std::optional<RangeSteps> ranges_;
+  SlowStepRanges slow_step_ranges_;
   // What to withdraw when the latest step changes, and when the batches stop being the steps.
   std::optional<trace::Step> written_latest_;
   std::optional<trace::Step> first_batch_step_;

@@ -48,7 +48,6 @@ Supervisor::Supervisor(TraceFile& file, SpoolFolder& folder, const DetailLimits&
       tell_user_{std::move(tell_user)},
       first_step_{first_step},
       budget_bytes_{limits.max_bytes} {
-  folder.link_to_trace();
   if (limits.overhead) governor_.emplace(*limits.overhead);
   if (limits.on_window) window_files_.emplace(file.absolute_path(), limits.on_window, tell_user_);
 }

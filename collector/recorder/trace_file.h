@@ -33,6 +33,7 @@ class TraceFile {
 
   const std::filesystem::path& path() const { return path_; }
   const std::filesystem::path& absolute_path() const { return absolute_path_; }
+  bool is_new() const { return holds_placeholder_; }
 
   // Takes the place of any existing file. From then on a forked process may do the rest.
   void claim();

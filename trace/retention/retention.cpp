@@ -6,7 +6,8 @@
 namespace stepscope::trace {
 namespace {
 
-constexpr std::size_t most_slow_steps = 32;
+// With detail, and as many without.
+constexpr std::ptrdiff_t most_slow_steps = 32;
 // These outlast the steps that were asked for.
 constexpr std::size_t fewest_slow_steps = 4;
 // Parts of all the detail.
@@ -50,7 +51,7 @@ std::vector<Retention::Rows> Retention::rows_by_time() const {
   return ranges;
 }
 
-bool Retention::shrink(std::span<const StepRange> asked_for) {
+bool Retention::shrink(double part_that_fits, std::span<const StepRange> asked_for) {
   std::vector<Rows> ranges = rows_by_time();
   const auto count = [&] {
     std::int64_t sum = 0;
@@ -58,8 +59,11 @@ bool Retention::shrink(std::span<const StepRange> asked_for) {
     return sum;
   };
   const std::int64_t all_rows = count();
-  if (!first_until_ns_)
-    first_until_ns_ = latest_from_ns_ = time_after(ranges, 0, all_rows / first_steps_part);
+  // Of the room, not of the rows: a burst may be many times the file, and the room may shrink.
+  const auto first_rows =
+      static_cast<std::int64_t>(part_that_fits * static_cast<double>(all_rows)) / first_steps_part;
+  if (!first_until_ns_) first_until_ns_ = latest_from_ns_ = time_after(ranges, 0, first_rows);
+  first_until_ns_ = std::min(*first_until_ns_, time_after(ranges, 0, 2 * first_rows));
   std::erase_if(ranges, [&](const Rows& range) { return range.time.end_ns <= latest_from_ns_; });
   if (count() < all_rows / least_latest_part && give_up_a_notable_step()) return true;
   if (ranges.empty()) return false;
@@ -76,14 +80,15 @@ void Retention::keep_notable_steps(const Stretch& time, std::span<const StepRang
   while (owners.next_row()) {
     const std::int64_t base_ns = base_of(static_cast<SourceId>(owners.integer(0)));
     Statement steps{*database_,
-                    "SELECT number, start_ns, duration_ns FROM step "
-                    "WHERE source = ? AND start_ns >= ? AND start_ns < ? AND has_detail"};
+                    "SELECT number, start_ns, duration_ns, has_detail FROM step "
+                    "WHERE source = ? AND start_ns >= ? AND start_ns < ?"};
     steps.bind(0, owners.integer(0));
     steps.bind(1, time.start_ns - base_ns);
     steps.bind(2, time.end_ns - base_ns);
     while (steps.next_row()) {
       const std::int64_t start_ns = base_ns + steps.integer(1);
-      const Kept step{steps.integer(0), {start_ns, start_ns + steps.integer(2)}};
+      const Kept step{
+          steps.integer(0), {start_ns, start_ns + steps.integer(2)}, steps.integer(3) != 0};
       const auto asking = std::ranges::find_if(
           asked_for, [&](const StepRange& range) { return range.contains(step.number); });
       if (asking == asked_for.end()) {
@@ -108,7 +113,10 @@ void Retention::keep_if_slow(const Kept& step) {
     slowest_.erase(same);
   }
   slowest_.insert(std::ranges::upper_bound(slowest_, length(step), std::greater{}, length), step);
-  if (slowest_.size() > most_slow_steps) slowest_.pop_back();
+  if (std::ranges::count(slowest_, step.has_detail, &Kept::has_detail) <= most_slow_steps) return;
+  const auto fastest =
+      std::ranges::find(slowest_.rbegin(), slowest_.rend(), step.has_detail, &Kept::has_detail);
+  slowest_.erase(std::prev(fastest.base()));
 }
 
 bool Retention::give_up_a_notable_step() {

@@ -26,7 +26,7 @@ class Retention {
       : database_{&database}, catalog_{&catalog} {}
 
   // Gives up a little more. Returns false if there is nothing left to give.
-  bool shrink(std::span<const StepRange> asked_for);
+  bool shrink(double part_that_fits, std::span<const StepRange> asked_for);
   // All that has been given up, of the sources that still have detail.
   std::vector<Removal> removals() const;
 
@@ -34,6 +34,7 @@ class Retention {
   struct Kept {
     std::int64_t number;
     Stretch time;
+    bool has_detail = true;  // A slow step without it still has its ranges.
   };
 
   struct Rows {

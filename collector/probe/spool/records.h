@@ -36,7 +36,8 @@ constexpr std::uint32_t max_sites = 1U << 20;
 constexpr stepscope_site make_site(std::uint32_t index, std::uint32_t kind) {
   return index << 3 | kind;
 }
-// Set in the site of a span that the summary of a step needs.
+// Set in the site of a span that is written between windows too: a range, or what a summary adds
+// up.
 constexpr stepscope_site summary_bit = 1U << 31;
 constexpr std::uint32_t index_of(stepscope_site site) { return (site & ~summary_bit) >> 3; }
 constexpr std::uint32_t kind_of(stepscope_site site) { return site & 7; }
