@@ -1,6 +1,7 @@
 stepscope_test(collector
   SOURCES
-    compiles_test.cpp manual_recording.cpp memory_test.cpp recorder_test.cpp spans_test.cpp steps_test.cpp
+    compiles_test.cpp detail_test.cpp governor_test.cpp manual_recording.cpp memory_test.cpp
+    recorder_test.cpp schedule_test.cpp spans_test.cpp steps_test.cpp
   LIBRARIES stepscope::recorder stepscope::recorder_core)
 
 if(STEPSCOPE_HAS_CUPTI)
@@ -12,7 +13,16 @@ endif()
 
 add_subdirectory(pytorch)
 
-# Programs for tests/cli/test_record.py to record.
+# Programs for tests/cli/record to record.
 stepscope_executable(c_client FOLDER tests
   SOURCES c_client.c LIBRARIES stepscope::probe Threads::Threads)
 stepscope_executable(api_client FOLDER tests SOURCES api_client.cpp LIBRARIES stepscope::recorder)
+
+# It is preloaded into programs of the system too, which have no sanitizer.
+add_library(faulty_disk MODULE faulty_disk.c)
+stepscope_target_defaults(faulty_disk)
+target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
+target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
+target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(faulty_disk PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tests)

@@ -1,11 +1,14 @@
 // A plain C program against probe.h, for `stepscope record` to record. Each argument is one action.
 #define _GNU_SOURCE
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <stepscope/probe.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,6 +35,61 @@ static void train(long steps) {
     stepscope_counter(site(STEPSCOPE_KIND_COUNTER, "loss"), (double)step);
     stepscope_step();
   }
+}
+
+static long steps_fitted;
+static long operators_per_step = 3;
+static long pause_us;
+static volatile long* shown;
+
+static void set_operators(long count) { operators_per_step = count; }
+static void set_pause(long microseconds) { pause_us = microseconds; }
+
+// The file "progress" gets our pid and the count of finished steps, which a kill cannot lose.
+static void show_progress(long unused) {
+  (void)unused;
+  const int file = open("progress", O_RDWR);
+  shown = mmap(NULL, 2 * sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  shown[0] = getpid();
+}
+
+// Step N replaces the oldest of eight blocks by one of N + 1 bytes, and borrows 1000 more.
+static void fit(long steps) {
+  static char blocks[8];
+  static char scratch;
+  const stepscope_site multiply = site(STEPSCOPE_KIND_OPERATOR, "multiply");
+  for (long step = 0; step < steps; ++step) {
+    begin("forward");
+    const char* block = &blocks[steps_fitted % 8];
+    if (steps_fitted >= 8) stepscope_free(STEPSCOPE_DEVICE_CPU, block);
+    stepscope_allocate(STEPSCOPE_DEVICE_CPU, block, steps_fitted + 1, STEPSCOPE_CATEGORY_INPUT);
+    stepscope_allocate(STEPSCOPE_DEVICE_CPU, &scratch, 1000, STEPSCOPE_CATEGORY_TEMPORARY);
+    for (long count = 0; count < operators_per_step; ++count) {
+      stepscope_begin(multiply);
+      stepscope_end();
+    }
+    if (pause_us > 0) usleep(pause_us);
+    stepscope_free(STEPSCOPE_DEVICE_CPU, &scratch);
+    stepscope_end();
+    stepscope_counter(site(STEPSCOPE_KIND_COUNTER, "loss"), (double)steps_fitted);
+    stepscope_step();
+    ++steps_fitted;
+    if (shown != NULL) shown[1] = steps_fitted;
+  }
+}
+
+static void fit_until_told(long unused) {
+  (void)unused;
+  puts("ready");
+  fflush(stdout);
+  struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  while (poll(&input, 1, 0) == 0) fit(1);
+}
+
+static void save_checkpoint(long milliseconds) {
+  begin("checkpoint");
+  usleep(1000 * milliseconds);
+  stepscope_end();
 }
 
 static void flood(long spans) {
@@ -112,6 +170,12 @@ static const struct {
   const char* name;
   void (*run)(long);
 } actions[] = {{"train", train},
+               {"fit", fit},
+               {"fit-until-told", fit_until_told},
+               {"operators", set_operators},
+               {"pause", set_pause},
+               {"show-progress", show_progress},
+               {"checkpoint", save_checkpoint},
                {"flood", flood},
                {"meet", meet},
                {"threads", threads},
@@ -130,7 +194,8 @@ int main(int argc, char** argv) {
     const size_t length = strcspn(*remaining, "=");
     const char* value = *remaining + length;
     for (size_t index = 0; index < sizeof actions / sizeof *actions; ++index) {
-      if (strncmp(*remaining, actions[index].name, length) != 0) continue;
+      const char* name = actions[index].name;
+      if (strlen(name) != length || strncmp(*remaining, name, length) != 0) continue;
       actions[index].run(*value == '=' ? strtol(value + 1, NULL, 10) : 0);
     }
   }

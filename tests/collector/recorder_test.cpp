@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-constexpr RecordingOptions small{.spool_bytes = spool_bytes};
+const RecordingOptions small{.spool_bytes = spool_bytes};
 
 class RecordingApi : public ::testing::Test {
  protected:

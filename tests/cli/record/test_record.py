@@ -1,81 +1,16 @@
 """`stepscope record`, driven as a user would, with traces read by plain SQLite."""
 
-import contextlib
 import os
 import pty
 import re
-import resource
 import signal
 import socket
-import sqlite3
 import stat
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-
-
-@pytest.fixture
-def trace(tmp_path):
-    return tmp_path / "run.sqlite"
-
-
-@pytest.fixture
-def client(bin_dir):
-    return bin_dir / "tests" / "c_client"
-
-
-@pytest.fixture
-def record(stepscope, trace):
-    def run(*command, flags=(), **options):
-        return stepscope("record", "-o", trace, *flags, "--", *command, **options)
-
-    return run
-
-
-@pytest.fixture
-def start(bin_dir, trace):
-    """Start a recording in a process group of its own, and wait until its command says "ready"."""
-    started = []
-
-    def run(*command, flags=(), stdin=subprocess.PIPE, launcher=()):
-        words = [*launcher, bin_dir / "stepscope", "record", "-o", trace, *flags, "--", *command]
-        process = subprocess.Popen(
-            words, stdin=stdin, stdout=subprocess.PIPE, text=True, start_new_session=not launcher
-        )
-        started.append(process)
-        assert process.stdout.readline() == "ready\n"
-        return process
-
-    yield run
-    for process in started:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def rows(trace, query):
-    with contextlib.closing(sqlite3.connect(f"file:{trace}?mode=ro", uri=True)) as database:
-        return database.execute(query).fetchall()
-
-
-def count(trace, rows_wanted):
-    return rows(trace, f"SELECT count(*) FROM {rows_wanted}")[0][0]
-
-
-def health(trace):
-    return dict(rows(trace, "SELECT code, sum(count) FROM health GROUP BY code"))
-
-
-def wait_for_steps(trace, steps):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        with contextlib.suppress(sqlite3.OperationalError):
-            if count(trace, "steps") >= steps:
-                return
-        time.sleep(0.05)
-    pytest.fail(f"the live trace never showed {steps} steps")
+from recorded import count, health, rows, wait_for_steps
 
 
 def test_records_a_c_program_from_before_main_until_after(record, trace, client):
@@ -143,16 +78,6 @@ def test_a_stopped_recorder_costs_events_but_never_the_job(start, trace, client)
     assert count(trace, "steps") == 3
 
 
-def test_a_killed_recorder_leaves_the_job_running_and_a_readable_trace(start, trace, client):
-    script = f'{client} train=4 meet flood=100000 && rm -r "$STEPSCOPE_SPOOL_FOLDER" && echo done'
-    recorder = start("sh", "-c", script, flags=["--spool-mb", "1"])
-    wait_for_steps(trace, 3)
-    recorder.kill()
-    assert recorder.communicate("\n")[0] == "done\n"
-    assert rows(trace, "PRAGMA integrity_check") == [("ok",)]
-    assert health(trace) == {"unfinished": 1}
-
-
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_job_once(start, trace, client, send, number):
@@ -189,7 +114,8 @@ def test_spools_are_private_and_removed(start, client):
     folder = Path(recorder.stdout.readline().strip())
     assert recorder.stdout.readline() == "ready\n"
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    assert stat.S_IMODE(max(folder.iterdir()).stat().st_mode) == 0o600
+    assert stat.S_IMODE((folder / "control").stat().st_mode) == 0o600
+    assert stat.S_IMODE(max(folder.glob("*.spool")).stat().st_mode) == 0o600
     recorder.communicate("\n")
     assert not folder.exists()
 
@@ -203,14 +129,6 @@ def test_a_job_without_room_for_a_spool_runs_and_the_loss_is_reported(record, tr
 def test_a_foreign_spool_is_reported(record, trace):
     record("sh", "-c", 'cd "$STEPSCOPE_SPOOL_FOLDER"; head -c 2000000 /dev/zero >x; mv x x.spool')
     assert health(trace) == {"dropped": 1}
-
-
-def test_an_output_that_fills_up_ends_the_recording_but_not_the_job(record, client):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, resource.RLIM_INFINITY))
-
-    script = f"ulimit -f unlimited; {client} flood=500000 exit=3"
-    assert "unrecorded" in record("sh", "-c", script, status=3, preexec_fn=limit_file_size).stderr
 
 
 def test_a_recording_through_the_api_shares_its_events(record, trace, bin_dir):

@@ -52,10 +52,20 @@ def environment(bin_dir):
 def record(stepscope, report, python, environment, tmp_path_factory):
     """Record a program of programs/. `launcher` comes between Python and the program."""
 
-    def run(program, *arguments, launcher=(), status=0, **variables):
+    def run(program, *arguments, flags=(), launcher=(), status=0, **variables):
         folder = tmp_path_factory.mktemp("run")
         trace = folder / "run.sqlite"
-        command = ["record", "-o", trace, "--", python, *launcher, PROGRAMS / program, *arguments]
+        command = [
+            "record",
+            "-o",
+            trace,
+            *flags,
+            "--",
+            python,
+            *launcher,
+            PROGRAMS / program,
+            *arguments,
+        ]
         done = stepscope(*command, status=status, cwd=folder, env=environment | variables)
         return Run(trace, done.stdout, done.stderr, report(trace))
 

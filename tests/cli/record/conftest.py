@@ -1,0 +1,84 @@
+import contextlib
+import os
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return tmp_path / "run.sqlite"
+
+
+@pytest.fixture
+def client(bin_dir):
+    return bin_dir / "tests" / "c_client"
+
+
+@pytest.fixture(autouse=True)
+def spool_parent(tmp_path_factory, monkeypatch):
+    """Takes the place of /dev/shm, where a killed recorder's spools would stay for a day."""
+    folder = tmp_path_factory.mktemp("spools")
+    monkeypatch.setenv("STEPSCOPE_SPOOL_PARENT", str(folder))
+    return folder
+
+
+@pytest.fixture
+def faulty_disk(bin_dir):
+    """Return an environment in which a folder has some faults of tests/collector/faulty_disk.c."""
+
+    def environment(folder, **faults):
+        settings = {f"FAULTY_{name.upper()}": str(value) for name, value in faults.items()}
+        return {
+            **os.environ,
+            **settings,
+            "FAULTY_FOLDER": str(folder),
+            "LD_PRELOAD": str(bin_dir / "tests" / "libfaulty_disk.so"),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+        }
+
+    return environment
+
+
+@pytest.fixture
+def record(stepscope, trace):
+    def run(*command, flags=(), **options):
+        return stepscope("record", "-o", trace, *flags, "--", *command, **options)
+
+    return run
+
+
+@pytest.fixture
+def start(bin_dir, trace):
+    """Start a recording in a process group of its own, and wait until its command says "ready"."""
+    started = []
+
+    def run(*command, flags=(), launcher=(), output=trace, **options):
+        words = [*launcher, bin_dir / "stepscope", "record", "-o", output, *flags, "--", *command]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = subprocess.Popen(
+            list(map(str, words)), text=True, start_new_session=not launcher, **pipes | options
+        )
+        started.append(process)
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    yield run
+    for process in started:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture
+def imported(stepscope):
+    """Return the trace that `stepscope import` makes of an input."""
+
+    def run(source):
+        whole = source.with_name("whole.sqlite")
+        stepscope("import", source, "-o", whole, "--force")
+        return whole
+
+    return run

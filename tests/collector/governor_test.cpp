@@ -1,0 +1,73 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <random>
+
+#include "collector/probe/spool/control.h"
+#include "collector/recorder/overhead_governor.h"
+
+namespace stepscope::recorder {
+namespace {
+
+constexpr double budget = 0.02;
+
+// A job whose steps take a millisecond, and `cost` of that more with detail.
+class Governed : public ::testing::Test {
+ protected:
+  // Returns the part of the time that went into detail.
+  double run(int steps, double cost, double noise = 0) {
+    int detailed = 0;
+    for (const std::int64_t end = number + steps; number < end; ++number) {
+      plan.share = std::lround(governor.share() * spool::Plan::whole_share);
+      const bool has_detail = plan.detail_of(number) == spool::Detail::on;
+      const double length = 1 + (has_detail ? cost : 0) + noise * delay(chance);
+      governor.see(
+          {.number = number, .duration_ns = std::lround(1e6 * length), .has_detail = has_detail});
+      detailed += has_detail ? 1 : 0;
+    }
+    return cost * detailed / steps;
+  }
+
+  OverheadGovernor governor{budget};
+  spool::Plan plan;
+  std::int64_t number = 0;
+  std::mt19937 chance{1};
+  std::exponential_distribution<> delay;
+};
+
+auto uses_the_budget() {
+  return ::testing::AllOf(::testing::Gt(budget / 4), ::testing::Lt(budget));
+}
+
+TEST_F(Governed, SpendsAGoodPartOfTheBudget) { EXPECT_THAT(run(20000, 0.1), uses_the_budget()); }
+
+TEST_F(Governed, StaysWithinItWhenDetailIsDear) { EXPECT_THAT(run(20000, 3), uses_the_budget()); }
+
+TEST_F(Governed, StaysWithinItOnANoisyMachine) {
+  EXPECT_THAT(run(20000, 0.1, 0.3), uses_the_budget());
+}
+
+TEST_F(Governed, GivesDetailToNearlyAllStepsWhenItIsCheap) { EXPECT_GT(run(5000, 0.001), 0.0008); }
+
+TEST_F(Governed, FollowsAChangeOfTheCost) {
+  run(5000, 0.001);
+  run(2000, 0.5);
+  EXPECT_THAT(run(20000, 0.5), uses_the_budget());
+}
+
+TEST(Plan, ASmallerShareIsPartOfALargerOne) {
+  spool::Plan small;
+  spool::Plan large;
+  small.share = spool::Plan::whole_share / 100;
+  large.share = spool::Plan::whole_share / 7;
+  int in_small = 0;
+  for (std::int64_t step = 0; step < 100'000; ++step) {
+    if (!small.is_in_share(step)) continue;
+    ++in_small;
+    EXPECT_TRUE(large.is_in_share(step));
+  }
+  EXPECT_NEAR(in_small, 1000, 20);
+}
+
+}  // namespace
+}  // namespace stepscope::recorder
