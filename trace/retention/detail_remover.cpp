@@ -22,14 +22,6 @@ std::string is_source(SourceId source) {
   return "source = " + to_string(static_cast<std::size_t>(source));
 }
 
-template <class Event>
-std::string rows_of(SourceId source, std::int64_t first_row, std::int64_t last_row) {
-  const std::string owner = requires(Event event) { event.device; } ? "device" : "thread";
-  return " FROM " + std::string{table_of<Event>.name} + " WHERE rowid BETWEEN " +
-         to_string(first_row) + " AND " + to_string(last_row) + " AND " + owner +
-         " IN (SELECT id FROM " + owner + " WHERE " + is_source(source) + ')';
-}
-
 // A span may end where the gap does, but a moment there belongs to what follows.
 template <class Event>
 std::string lies_in(const Stretch& gap) {
@@ -73,12 +65,25 @@ std::vector<DetailRemover::Range> DetailRemover::ranges_in(SourceId source, cons
   return ranges;
 }
 
+// With a subquery, SQLite would list the rows first and then seek each, at several times the cost.
+template <class Event>
+std::string DetailRemover::rows_of(SourceId source, const Range& range) {
+  std::string rows = " FROM " + std::string{table_of<Event>.name} + " WHERE rowid BETWEEN " +
+                     to_string(range.first_row) + " AND " + to_string(range.last_row);
+  if (range.row_count > range.last_row - range.first_row) return rows;
+  const std::string owner = requires(Event event) { event.device; } ? "device" : "thread";
+  Statement ids{*database_,
+                "SELECT group_concat(id) FROM " + owner + " WHERE " + is_source(source)};
+  ids.next_row();
+  return rows.append(" AND " + owner + " IN (").append(ids.text(0)).append(")");
+}
+
 template <class Event>
 std::int64_t DetailRemover::remove_rows(SourceId source, const Stretch& gap,
                                         const std::string& condition) {
   std::int64_t removed = 0;
   for (const Range& range : ranges_in<Event>(source, gap)) {
-    const std::string rows = rows_of<Event>(source, range.first_row, range.last_row);
+    const std::string rows = rows_of<Event>(source, range);
     const std::string this_range = " WHERE id = " + to_string(range.id) + ';';
     const bool goes_whole =
         condition.empty() && range.time.start_ns >= gap.start_ns && range.time.end_ns < gap.end_ns;
@@ -107,7 +112,7 @@ std::int64_t DetailRemover::last_call_before(SourceId source, std::int64_t time_
   ranges.resize(std::min(ranges.size(), most_searched));
   std::int64_t correlation = 0;
   for (const Range& range : ranges) {
-    const std::string calls = rows_of<Span>(source, range.first_row, range.last_row) +
+    const std::string calls = rows_of<Span>(source, range) +
                               " AND site IN (SELECT id FROM site WHERE kind = 'runtime')" +
                               " AND start_ns < " + to_string(time_ns);
     correlation =
@@ -122,8 +127,7 @@ void DetailRemover::condense_memory(SourceId source, const Stretch& gap,
   std::vector<MemoryEvent> events;
   for (const Range& range : ranges_in<MemoryEvent>(source, gap)) {
     Statement rows{*database_, "SELECT " + column_names<MemoryEvent>() +
-                                   rows_of<MemoryEvent>(source, range.first_row, range.last_row) +
-                                   lies_in<MemoryEvent>(gap)};
+                                   rows_of<MemoryEvent>(source, range) + lies_in<MemoryEvent>(gap)};
     while (rows.next_row()) decoder.decode(rows, events.emplace_back());
   }
   // Earlier stand-ins were written late.

@@ -41,6 +41,9 @@ class DetailRemover {
 
   template <class Event>
   std::vector<Range> ranges_in(SourceId source, const Stretch& time);
+  // " FROM ... WHERE ..."
+  template <class Event>
+  std::string rows_of(SourceId source, const Range& range);
   // Of those that lie wholly in the gap, the rows that also meet `condition`.
   template <class Event>
   std::int64_t remove_rows(SourceId source, const Stretch& gap, const std::string& condition = {});
