@@ -15,7 +15,7 @@ constexpr std::int64_t first_steps_part = 8;
 constexpr std::int64_t least_latest_part = 3;
 constexpr std::int64_t removal_part = 32;
 // More would keep the recorder from its spools, and take memory.
-constexpr std::int64_t most_removed_rows = 1 << 17;
+constexpr std::int64_t most_removed_rows = 1 << 18;
 
 std::int64_t length_of(const Stretch& time) { return time.end_ns - time.start_ns; }
 
@@ -29,9 +29,12 @@ std::int64_t time_after(const auto& ranges, std::int64_t from_ns, std::int64_t r
     }
     return sum;
   };
-  std::int64_t early_ns = from_ns;
+  std::int64_t early_ns = dusk_ns;
   std::int64_t late_ns = from_ns;
-  for (const auto& range : ranges) late_ns = std::max(late_ns, range.time.end_ns);
+  for (const auto& range : ranges) {
+    early_ns = std::min(early_ns, std::max(range.time.start_ns, from_ns));
+    late_ns = std::max(late_ns, range.time.end_ns);
+  }
   while (late_ns - early_ns > 1) {
     const std::int64_t middle_ns = early_ns + (late_ns - early_ns) / 2;
     (rows_until(middle_ns) < static_cast<double>(rows) ? early_ns : late_ns) = middle_ns;
