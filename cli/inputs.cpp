@@ -8,6 +8,7 @@
 #include "importers/dialects.h"
 #include "importers/rank_batches.h"
 #include "trace/error.h"
+#include "trace/sqlite.h"
 #include "trace/writer.h"
 
 namespace stepscope::cli {
@@ -23,7 +24,9 @@ struct Sorted {
 // Of a recorder that was killed before it had written anything, or one that was deleted since.
 bool is_blank(const fs::path& trace) {
   std::error_code missing;
-  return fs::file_size(trace, missing) == 0 || missing;
+  if (!fs::exists(trace, missing)) return true;
+  trace::Database database{trace, trace::Database::Access::read_only};
+  return database.query_integer("SELECT count(*) FROM sqlite_master") == 0;
 }
 
 Sorted sort_out(const std::vector<std::string>& paths) {

@@ -61,7 +61,10 @@ bool has_lost_its_name(Database& database) {
 }
 
 void remove_journal(const std::filesystem::path& trace) {
-  for (const char* ending : {"-wal", "-shm", "-journal"}) unlink((trace.native() + ending).c_str());
+  std::error_code unknown;
+  const std::string file = weakly_canonical(trace, unknown);  // SQLite follows links.
+  if (unknown) return;
+  for (const char* ending : {"-wal", "-shm", "-journal"}) unlink((file + ending).c_str());
 }
 
 }  // namespace stepscope::trace

@@ -12,6 +12,13 @@ namespace {
 
 constexpr std::chrono::milliseconds commit_interval{500};
 constexpr std::int64_t bytes_per_event = 32;
+constexpr std::size_t recent_steps = 15;
+
+std::int64_t median_of(std::vector<std::int64_t> values) {
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 std::uint32_t in_plan_units(double share) {
   return static_cast<std::uint32_t>(std::ceil(share * spool::Plan::whole_share));
@@ -62,6 +69,8 @@ void Supervisor::see_step(const trace::Step& step) {
     governor_->see(*leading_step_);
   }
   leading_step_ = step;
+  recent_ns_.push_back(step.duration_ns);
+  if (recent_ns_.size() > recent_steps) recent_ns_.pop_front();
 }
 
 void Supervisor::steer() {
@@ -70,10 +79,10 @@ void Supervisor::steer() {
   if (leading_step_) {
     const std::int64_t done = leading_step_->number + 1;
     const std::int64_t gained = done - control.steps_done.exchange(done);
-    // A single step may be a slow one.
+    // The latest step may be a slow one, and the job may just have become faster.
     const std::int64_t poll_ns = std::chrono::nanoseconds{poll_interval}.count();
-    control.step_ns = gained > 1 ? std::min(leading_step_->duration_ns, poll_ns / gained)
-                                 : leading_step_->duration_ns;
+    const std::int64_t usual_ns = median_of({recent_ns_.begin(), recent_ns_.end()});
+    control.step_ns = gained > 1 ? std::min(usual_ns, poll_ns / gained) : usual_ns;
   }
   ++control.polls;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -66,6 +67,7 @@ class Supervisor {
   std::int64_t first_step_;
   std::optional<OverheadGovernor> governor_;
   std::optional<trace::Step> leading_step_;  // The latest of the process that is furthest.
+  std::deque<std::int64_t> recent_ns_;
   Clock::time_point next_commit_;
   std::int64_t budget_bytes_;
   bool has_told_of_size_ = false;

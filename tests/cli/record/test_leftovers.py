@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -77,6 +79,20 @@ def test_the_spool_alone_stands_for_its_trace_and_can_be_read_twice(abandon, tra
 def test_a_spool_is_read_though_its_trace_was_deleted(abandon, trace, imported):
     abandon("fit=3")
     trace.unlink()
+    assert step_numbers(imported(trace)) == list(range(7))
+
+
+def test_a_spool_is_read_though_the_first_commit_was_cut_short(abandon, trace, imported):
+    abandon("fit=3")
+    trace.write_bytes(b"")
+    half_a_commit = f"""
+import os, sqlite3
+database = sqlite3.connect({str(trace)!r})
+database.executescript("PRAGMA auto_vacuum = 2; PRAGMA cache_size = 1")
+database.executescript("BEGIN; CREATE TABLE t AS SELECT zeroblob(1000000)")
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", half_a_commit], check=True)
+    assert trace.stat().st_size > 0
     assert step_numbers(imported(trace)) == list(range(7))
 
 
