@@ -12,9 +12,11 @@ constexpr std::size_t compared_steps = spool::Plan::window_steps;
 constexpr std::size_t remembered_windows = 64;
 // Until so many windows are measured, the cost is taken to be the first guess at least.
 constexpr std::size_t fewest_windows = 5;
-constexpr double first_guess = 0.2;
-// The rest is for the summaries, whose cost no comparison of steps can show.
-constexpr double part_for_detail = 0.6;
+constexpr double first_guess = 0.1;
+// No comparison of steps can show what the summaries cost. It is about this part of detail's cost,
+// since both grow with the number of operators.
+constexpr double cost_of_summaries = 0.125;
+constexpr double least_part_for_detail = 0.2;
 // Without steps of both kinds, a change of the cost would go unseen.
 constexpr double least_share = 1.0 / 4096;
 constexpr double most_share = 15.0 / 16;
@@ -53,8 +55,8 @@ double OverheadGovernor::share() const {
                          std::sqrt(static_cast<double>(costs_.size()));
     cost = std::max(cost, std::max(quantile_of(costs_, 0.5), 0.0) + doubt);
   }
-  return cost <= 0 ? most_share
-                   : std::clamp(budget_ * part_for_detail / cost, least_share, most_share);
+  const double left = std::max(budget_ - cost_of_summaries * cost, budget_ * least_part_for_detail);
+  return cost <= 0 ? most_share : std::clamp(left / cost, least_share, most_share);
 }
 
 }  // namespace stepscope::recorder

@@ -36,7 +36,7 @@ class Governed : public ::testing::Test {
 };
 
 auto uses_the_budget() {
-  return ::testing::AllOf(::testing::Gt(budget / 4), ::testing::Lt(budget));
+  return ::testing::AllOf(::testing::Gt(budget / 6), ::testing::Lt(budget));
 }
 
 TEST_F(Governed, SpendsAGoodPartOfTheBudget) { EXPECT_THAT(run(20000, 0.1), uses_the_budget()); }

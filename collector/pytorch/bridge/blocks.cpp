@@ -3,8 +3,8 @@
 #include <atomic>
 #include <map>
 #include <new>
-#include <unordered_map>
 
+#include "address_map.h"
 #include "shared.h"
 #include "thread.h"
 
@@ -19,15 +19,9 @@ struct Block {
   bool is_foreign = false;
 };
 
-struct AddressHash {
-  std::size_t operator()(const Address& address) const noexcept {
-    return (reinterpret_cast<std::uintptr_t>(address.pointer) >> 6) + address.device;
-  }
-};
-
 // Events are reported under its lock, so that a census falls between two of them.
 struct Book {
-  std::unordered_map<Address, Block, AddressHash> blocks;
+  AddressMap<Block> blocks;
   std::map<stepscope_device, std::int64_t> reserved_bytes{{STEPSCOPE_DEVICE_CPU, -1}};
 };
 
@@ -76,14 +70,15 @@ int certainty_of(stepscope_category category) {
 
 void add_block(Address address, const Block& block) {
   const Shared<Book> book;
-  book->blocks.insert_or_assign(address, block);
+  book->blocks.set(address, block);
   stepscope_allocate(address.device, address.pointer, block.bytes, block.category);
 }
 
 void list_live_blocks(void*) {
   const Shared<Book> book;
-  for (const auto& [address, block] : book->blocks)
+  book->blocks.for_each([](Address address, const Block& block) {
     stepscope_live_block(address.device, address.pointer, block.bytes, block.category);
+  });
   for (const auto& [device, bytes] : book->reserved_bytes) stepscope_census_done(device, bytes);
 }
 
@@ -92,7 +87,7 @@ void list_live_blocks(void*) {
 std::uint64_t next_call_number() { return latest_call.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 void start_counting_blocks() {
-  Shared<Book>{}->blocks.reserve(4096);
+  Shared<Book>{};  // Its own handlers of a fork must come before ours.
   // What a child inherits counts in its parent. Destroying the old book would copy its pages.
   pthread_atfork(nullptr, nullptr, [] { new (&*Shared<Book>{}) Book; });
   stepscope_add_allocator(list_live_blocks, nullptr);
@@ -108,12 +103,12 @@ void note_allocation(Address address, std::int64_t bytes) noexcept {
 
 void note_free(Address address) noexcept {
   const Shared<Book> book;
-  const auto found = book->blocks.find(address);
-  if (found == book->blocks.end()) return;
-  if (found->second.category != STEPSCOPE_CATEGORY_TEMPORARY && dies_young(found->second))
+  const Block* found = book->blocks.find(address);
+  if (found == nullptr) return;
+  if (found->category != STEPSCOPE_CATEGORY_TEMPORARY && dies_young(*found))
     stepscope_correct_category(address.device, address.pointer, STEPSCOPE_CATEGORY_TEMPORARY);
   stepscope_free(address.device, address.pointer);
-  book->blocks.erase(found);
+  book->blocks.erase(address);
 }
 
 void note_reserved_change(stepscope_device device, std::int64_t bytes) noexcept {
@@ -123,16 +118,16 @@ void note_reserved_change(stepscope_device device, std::int64_t bytes) noexcept 
 
 stepscope_category category_at(Address address) {
   const Shared<Book> book;
-  const auto found = book->blocks.find(address);
-  return found != book->blocks.end() ? found->second.category : STEPSCOPE_CATEGORY_UNKNOWN;
+  const Block* found = book->blocks.find(address);
+  return found != nullptr ? found->category : STEPSCOPE_CATEGORY_UNKNOWN;
 }
 
 bool learn_category(Address address, stepscope_category category) {
   const Shared<Book> book;
-  const auto found = book->blocks.find(address);
-  if (found == book->blocks.end()) return false;
-  if (certainty_of(category) > certainty_of(found->second.category)) {
-    found->second.category = category;
+  Block* found = book->blocks.find(address);
+  if (found == nullptr) return false;
+  if (certainty_of(category) > certainty_of(found->category)) {
+    found->category = category;
     stepscope_correct_category(address.device, address.pointer, category);
   }
   return true;
@@ -145,10 +140,10 @@ void add_foreign(Address address, std::int64_t bytes, stepscope_category categor
 // An allocator may have been given the address since.
 void remove_foreign(Address address) {
   const Shared<Book> book;
-  const auto found = book->blocks.find(address);
-  if (found == book->blocks.end() || !found->second.is_foreign) return;
+  const Block* found = book->blocks.find(address);
+  if (found == nullptr || !found->is_foreign) return;
   stepscope_free(address.device, address.pointer);
-  book->blocks.erase(found);
+  book->blocks.erase(address);
 }
 
 }  // namespace stepscope::bridge

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import enum
+import functools
 import threading
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
 from typing import Any, SupportsFloat
@@ -100,6 +101,7 @@ def wants_detail() -> bool:
     return _detail.value != 0
 
 
+@functools.lru_cache(maxsize=4096)
 def site(
     kind: Kind, name: str, role: Role = Role.NONE, file: str | None = None, line: int = 0
 ) -> int:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import array
-import contextlib
 import ctypes
 import enum
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from ctypes import c_bool, c_int, c_size_t, c_void_p
 from typing import Any
 
@@ -59,16 +58,18 @@ def start(file: os.PathLike[str]) -> None:
         _probe.report_omission("CPU memory is not recorded: the program has its own allocator")
 
 
-@contextlib.contextmanager
-def activity(kind: Activity) -> Iterator[None]:
-    if _set_activity is None:
-        yield
-        return
-    outer = _set_activity(kind)
-    try:
-        yield
-    finally:
-        _set_activity(outer)
+class activity:
+    """For a `with` block. Every step has some, and a generator would cost them far more."""
+
+    def __init__(self, kind: Activity) -> None:
+        self._other: int = kind
+
+    def __enter__(self) -> None:
+        self.__exit__()
+
+    def __exit__(self, *_: object) -> None:
+        if _set_activity is not None:
+            self._other = _set_activity(self._other)
 
 
 def categorize(values: Iterable[Any], category: _probe.Category) -> None:

@@ -5,7 +5,6 @@ Only classes and modules are patched. Nothing is hung on a model, an optimizer o
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import traceback
@@ -105,8 +104,10 @@ class _Observer:
         return watch
 
     def finish(self, watch: Watch, result: Any, error: BaseException | None) -> None:
-        with contextlib.suppress(StopIteration):
+        try:  # noqa: SIM105 (this runs in every step, with cold caches)
             watch.send(Outcome(result, error))
+        except StopIteration:
+            pass
 
     def __reduce__(self) -> tuple[Any, ...]:
         """cloudpickle copies a script's own classes with their hooks, to be loaded without us."""
