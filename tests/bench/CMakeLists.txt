@@ -1,4 +1,5 @@
 stepscope_benchmark(span_cost SOURCES span_cost.cpp LIBRARIES stepscope::probe)
+stepscope_benchmark(event_stream SOURCES event_stream.cpp LIBRARIES stepscope::probe)
 stepscope_benchmark(tracy_zone_cost SOURCES tracy_zone_cost.cpp LIBRARIES Tracy::TracyClient)
 stepscope_benchmark(loader_wait SOURCES loader_wait.cpp LIBRARIES stepscope::samples)
 stepscope_benchmark(recorded_steps SOURCES recorded_steps.cpp

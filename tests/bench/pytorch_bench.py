@@ -16,6 +16,7 @@ from harness import BenchmarkError, Context, Ratio, run
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = ROOT.parent / "shared" / "workloads" / "gpt.py"
 TWIN = ROOT / "tests" / "samples" / "twins" / "train.py"
+PROGRAM: list[object] = [REFERENCE] if REFERENCE.exists() else [TWIN, "gpt", "--batch", 4]
 STEPS = 300
 TURN_S = 0.15
 ROUNDS = 9
@@ -53,8 +54,7 @@ def median_steps_ms(commands: Sequence[Sequence[object]]) -> list[float]:
 
 
 def measure(context: Context) -> Iterator[Ratio]:
-    program = [REFERENCE] if REFERENCE.exists() else [TWIN, "gpt", "--batch", 4]
-    plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], *program, "--threads", 1, "--steps", STEPS]
+    plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], *PROGRAM, "--threads", 1, "--steps", STEPS]
     record = [context.bin / "stepscope", "record", "--force", "-o", context.scratch / "run.sqlite"]
     run(*record, "--", *plain)  # Builds the bridge.
     commands = [plain, [*record, "--", *plain], [*plain, "--profile"]]
