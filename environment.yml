@@ -14,6 +14,7 @@ dependencies:
   - nlohmann_json=3.12.0
   - isa-l=2.32.1
   - cli11=2.7.2
+  - tomlplusplus=3.3.0
   - fmt=12.2.0
   - onednn=3.13.4=omp*
   - libhwy=1.4.0

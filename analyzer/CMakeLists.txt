@@ -58,6 +58,8 @@ stepscope_library(analyzer
     metrics/time_by_owner.cpp
     metrics/timeline.cpp
     metrics/totals.cpp
+    metrics/typical_step.cpp
+    nearest_name.cpp
     rank_analysis.cpp
     replay/critical_path.cpp
     replay/edit.cpp
@@ -113,3 +115,4 @@ stepscope_library(analyzer
   PRIVATE fmt::fmt simdjson::simdjson)
 
 add_subdirectory(outline)
+add_subdirectory(compare)

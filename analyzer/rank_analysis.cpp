@@ -19,6 +19,7 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .warmup_steps = rank.warmup_steps,
       .steady_steps = rank.steps.empty() ? 0 : std::ssize(rank.periods),
       .step_times = step_times(whole_steps_of(rank)),
+      .step_costs_ns = costs_of(rank, steps_after_warmup(rank)),
       .step_sources = step_sources(rank),
       .counters = step_counters(rank),
       .processes = processes_of(rank),
@@ -28,6 +29,7 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   const std::vector<trace::Job> metrics{
       [&] { report.memory = memory_use(rank); },
       [&] { report.owners = time_by_owner(rank); },
+      [&] { report.typical_step = typical_step(rank); },
       [&] { report.ops = operator_totals(rank); },
       [&] { report.streams = stream_queues(rank); },
       [&] { report.gpu_calls = gpu_call_totals(rank); },

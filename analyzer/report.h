@@ -19,6 +19,7 @@
 #include "analyzer/metrics/step_parts.h"
 #include "analyzer/metrics/stream_queues.h"
 #include "analyzer/metrics/time_by_owner.h"
+#include "analyzer/metrics/typical_step.h"
 #include "trace/catalog.h"
 
 namespace stepscope::analyzer {
@@ -119,6 +120,9 @@ struct RankReport {
   std::size_t warmup_steps = 0;
   std::int64_t steady_steps = 0;  // Those of LinkedRank::periods. Savings are over these.
   std::optional<StepTimes> step_times;
+  // Of the whole steps after warm-up: how long each took until its GPU work was done.
+  std::vector<std::int64_t> step_costs_ns;
+  TypicalStep typical_step;
   std::vector<trace::StepSource> step_sources;
   std::vector<StepCounter> counters;
   std::vector<Process> processes;

@@ -1,7 +1,12 @@
 stepscope_program(stepscope
   SOURCES
+    analysis.cpp
+    budget.cpp
+    budget_file.cpp
     capture.cpp
+    check.cpp
     console.cpp
+    diff.cpp
     doctor.cpp
     doctor/driver.cpp
     doctor/inquiry.cpp
@@ -11,12 +16,14 @@ stepscope_program(stepscope
     import.cpp
     inputs.cpp
     main.cpp
+    outputs.cpp
     quantities.cpp
     record.cpp
     report.cpp
     sql.cpp
     view.cpp
   LIBRARIES
-    CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+    CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
+    ${CMAKE_DL_LIBS}
     stepscope::exporters stepscope::importers stepscope::recorder_core)
 target_compile_definitions(stepscope PRIVATE STEPSCOPE_VERSION="${PROJECT_VERSION}")

@@ -52,6 +52,8 @@ std::unique_ptr<Command> make_record_command();
 std::unique_ptr<Command> make_capture_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_view_command();
+std::unique_ptr<Command> make_diff_command();
+std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_import_command();
 std::unique_ptr<Command> make_sql_command();
 std::unique_ptr<Command> make_doctor_command();

@@ -31,6 +31,7 @@ class Inputs {
   void protect_from(const std::filesystem::path& output) const;
 
   std::string title() const;
+  const std::vector<std::string>& paths() const { return paths_; }
 
  private:
   std::vector<std::string> paths_;

@@ -44,6 +44,12 @@ double parse_share(std::string_view text, std::string_view what) {
   return parse_amount(text, std::array{Unit{"%", 0.01}}, what, "2%");
 }
 
+std::int64_t parse_duration_ns(std::string_view text, std::string_view what) {
+  constexpr auto units = std::to_array<Unit>(
+      {{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}});
+  return std::llround(parse_amount(text, units, what, "80ms or 1.5s"));
+}
+
 std::int64_t parse_bytes(std::string_view text, std::string_view what) {
   constexpr auto units = std::to_array<Unit>({{"b", 1},
                                               {"k", 1e3},

@@ -9,6 +9,9 @@ namespace stepscope::cli {
 // "2%" or "2 %", as 0.02.
 double parse_share(std::string_view text, std::string_view what);
 
+// "80ms", "1.5 s"
+std::int64_t parse_duration_ns(std::string_view text, std::string_view what);
+
 // "500MB", "1.5 GiB"
 std::int64_t parse_bytes(std::string_view text, std::string_view what);
 

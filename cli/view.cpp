@@ -22,11 +22,13 @@ class ViewCommand final : public Command {
     arguments.add(inputs_, {.names = "INPUT",
                             .help = "As for report. With none, the window offers recent files.",
                             .may_be_empty = true});
-    arguments.add(
-        tab_, {.names = "--tab",
-               .help = "The tab to start on.",
-               .value_name = "NAME",
-               .choices = {"overview", "timeline", "memory", "operators", "compiles", "ranks"}});
+    arguments.add(tab_, {.names = "--tab",
+                         .help = "The tab to start on.",
+                         .value_name = "NAME",
+                         .choices = {"overview", "timeline", "memory", "operators", "compiles",
+                                     "ranks", "compare"}});
+    arguments.add(baseline_,
+                  {"--baseline", "A run, or its saved JSON report, for the compare tab.", "INPUT"});
     arguments.add(theme_, {.names = "--theme",
                            .help = "For this once.",
                            .value_name = "NAME",
@@ -44,6 +46,7 @@ class ViewCommand final : public Command {
         std::filesystem::read_symlink("/proc/self/exe").replace_filename("stepscope-viewer");
     std::vector<std::string> words{viewer};
     if (tab_) words.insert(words.end(), {"--tab", *tab_});
+    if (baseline_) words.insert(words.end(), {"--baseline", *baseline_});
     if (theme_) words.insert(words.end(), {"--theme", *theme_});
     if (screenshot_) words.insert(words.end(), {"--screenshot", *screenshot_});
     words.emplace_back("--");
@@ -61,6 +64,7 @@ class ViewCommand final : public Command {
  private:
   std::vector<std::string> inputs_;
   std::optional<std::string> tab_;
+  std::optional<std::string> baseline_;
   std::optional<std::string> theme_;
   std::optional<std::string> screenshot_;
 };

@@ -36,6 +36,7 @@ stepscope_find(CLI11 cli11 CONFIG)
 stepscope_find(fmt fmt CONFIG)
 stepscope_find(nlohmann_json nlohmann_json CONFIG)
 stepscope_find(simdjson simdjson CONFIG)
+stepscope_find(tomlplusplus tomlplusplus CONFIG)
 stepscope_find_library(isal isa-l isa-l/igzip_lib.h)
 stepscope_find_library(sqlite3 libsqlite sqlite3.h)
 

@@ -1,5 +1,8 @@
 stepscope_library(exporters
   SOURCES
+    ci/json.cpp
+    ci/junit.cpp
+    ci/sarif.cpp
     html/chart_data.cpp
     html/colors.cpp
     html/page.cpp
@@ -13,7 +16,7 @@ stepscope_library(exporters
     markdown.cpp
     query_output.cpp
     text.cpp
-  PUBLIC stepscope::outline
+  PUBLIC stepscope::compare
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 stepscope_embed(stepscope_exporters
   html/canvas.js html/charts.js html/page.css html/page.js html/roofline.js html/timeline.js)

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "analyzer/outline/outline.h"
 #include "analyzer/report.h"
 
 namespace stepscope::exporters {
@@ -19,6 +20,11 @@ std::string to_text(const analyzer::Report& report, std::string_view title,
                     TerminalStyle style = {});
 std::string to_markdown(const analyzer::Report& report, std::string_view title);
 std::string to_html(const analyzer::Report& report, std::string_view title);
+
+std::string to_text(const outline::Page& page, TerminalStyle style = {});
+std::string to_markdown(const outline::Page& page);
+std::string to_html(const outline::Page& page);
+
 // In pieces, since that of many ranks is large.
 void write_json(const analyzer::Report& report, const std::function<void(std::string_view)>& write);
 

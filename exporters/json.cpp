@@ -31,9 +31,12 @@ Json parts_json(const analyzer::ByPart<std::int64_t>& ns) {
 
 Json step_json(const analyzer::RankReport& rank, std::size_t index) {
   const trace::Step& step = rank.steps[index];
+  const bool is_timed =
+      index >= rank.warmup_steps && index - rank.warmup_steps < rank.step_costs_ns.size();
   return {{"number", step.number},
           {"start_ns", step.start_ns},
           {"duration_ns", step.duration_ns},
+          {"cost_ns", is_timed ? Json(rank.step_costs_ns[index - rank.warmup_steps]) : Json{}},
           {"loader_wait_ns", known(step.loader_wait_ns)},
           {"compile_ns", known(step.compile_ns)},
           {"peak_bytes", known(step.peak_bytes)},
@@ -52,6 +55,20 @@ Json steps_json(const analyzer::RankReport& rank) {
     for (const auto& [step, value] : values) steps[step]["counters"][name] = value;
   }
   return steps;
+}
+
+Json typical_step_json(const analyzer::TypicalStep& step) {
+  const auto work_json = [](const analyzer::TypicalStep::Work& work) {
+    return Json{{"in", trace::name_of(work.in)},
+                {"name", work.name},
+                {"location", or_null(work.location)},
+                {"time_ns", work.ns},
+                {"calls", work.calls}};
+  };
+  return {{"kernels", or_null(step.kernels)},
+          {"allocations", or_null(step.allocations)},
+          {"batch", or_null(step.batch)},
+          {"work", array_of(step.work, work_json)}};
 }
 
 Json path_entry_json(const analyzer::CriticalPath::Entry& entry) {
@@ -138,6 +155,7 @@ Json rank_json(const analyzer::RankReport& rank) {
           {"unread_steps", std::ranges::count_if(rank.steps, &trace::Step::is_unread)},
           {"steady_steps", rank.steady_steps},
           {"parts", parts_json(rank.parts.steady_ns)},
+          {"typical_step", typical_step_json(rank.typical_step)},
           {"explained_steps", array_of(rank.explained_steps, explained_step_json)},
           {"critical_path", path_json(rank)},
           {"communication", communication_json(rank.communication)},

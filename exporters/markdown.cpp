@@ -89,4 +89,19 @@ std::string to_markdown(const analyzer::Report& report, std::string_view title) 
   return text;
 }
 
+std::string to_markdown(const outline::Page& page) {
+  std::string text = fmt::format("## {}\n\n**{}**\n", escaped(page.title), escaped(page.verdict));
+  for (const std::string& warning : page.warnings)
+    text += fmt::format("\n> {}\n", escaped(warning));
+  for (const auto& [title, location, more] : page.items) {
+    text += fmt::format("\n- **{}** {}\n", escaped(title), escaped(location));
+    if (!more.empty()) text += fmt::format("\n  {}\n", escaped(more));
+  }
+  for (const std::string& note : page.notes) text += fmt::format("\n{}\n", escaped(note));
+  if (page.tables.empty()) return text;
+  text += "\n<details><summary>What changed</summary>\n";
+  for (const outline::Table& table : page.tables) text += table_markdown(table);
+  return text + "\n</details>\n";
+}
+
 }  // namespace stepscope::exporters

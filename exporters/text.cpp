@@ -176,4 +176,20 @@ std::string to_text(const analyzer::Report& report, std::string_view title, Term
   return std::move(screen).finish();
 }
 
+std::string to_text(const outline::Page& page, TerminalStyle style) {
+  Screen screen{style};
+  screen.heading(page.title);
+  screen.wrapped("", page.verdict);
+  for (const std::string& warning : page.warnings) screen.wrapped("!  ", warning);
+  if (!page.items.empty()) screen.gap();
+  for (const auto& [title, location, text] : page.items) {
+    screen.headings(std::array{title, location});
+    if (!text.empty()) screen.wrapped("   ", text);
+  }
+  if (!page.notes.empty()) screen.gap();
+  for (const std::string& note : page.notes) screen.wrapped("", note);
+  for (const outline::Table& table : page.tables) screen.table(table);
+  return std::move(screen).finish();
+}
+
 }  // namespace stepscope::exporters

@@ -22,12 +22,13 @@ stepscope_library(viewer_model
     model/time_view.cpp
     model/track_layout.cpp
     model/tracks.cpp
-  PUBLIC stepscope::importers stepscope::outline Threads::Threads
+  PUBLIC stepscope::compare stepscope::importers Threads::Threads
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
 stepscope_library(viewer_panels
   SOURCES
     panels/app.cpp
+    panels/compare.cpp
     panels/compiles.cpp
     panels/data_table.cpp
     panels/file_picker.cpp

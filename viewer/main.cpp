@@ -16,6 +16,7 @@ constexpr int bad_usage_or_input = 2;
 
 struct Options {
   Paths inputs;
+  std::filesystem::path baseline;
   Tab tab = Tab::overview;
   std::optional<bool> is_dark;
   std::optional<std::filesystem::path> screenshot;
@@ -37,6 +38,8 @@ Options parse(std::span<char* const> words) {
       options.tab = *trace::from_name<Tab>(value);
     } else if (word == "--theme" && (value == "dark" || value == "light")) {
       options.is_dark = value == "dark";
+    } else if (word == "--baseline" && !value.empty()) {
+      options.baseline = value;
     } else if (word == "--screenshot" && !value.empty()) {
       options.screenshot = value;
     } else {
@@ -75,7 +78,7 @@ void say(std::string_view message) {
   Settings settings = load_settings(settings_file);
   settings.is_dark = options.is_dark.value_or(settings.is_dark);
   App app{std::move(settings), settings_file, options.tab};
-  if (!options.inputs.empty()) app.open(options.inputs);
+  if (!options.inputs.empty()) app.open(options.inputs, options.baseline);
   try {
     Window window{options.screenshot ? Window::Use::screenshot : Window::Use::on_screen};
     if (options.screenshot) {

@@ -66,6 +66,19 @@ std::int64_t backlog_ns(const LinkedRank& rank, std::int64_t time_ns) {
   return drained_ns - time_ns;
 }
 
+std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace::Step> steps) {
+  std::vector<std::int64_t> costs;
+  costs.reserve(steps.size());
+  for (const trace::Step& step : steps) {
+    // What a step without detail has queued is not known.
+    const bool knows_queue = rank.undetailed.parts_in({step.start_ns - 1, step.end_ns()}).empty();
+    costs.push_back(
+        step.duration_ns +
+        (knows_queue ? backlog_ns(rank, step.end_ns()) - backlog_ns(rank, step.start_ns) : 0));
+  }
+  return costs;
+}
+
 std::span<const trace::Step> whole_steps_of(const LinkedRank& rank) {
   return std::span{rank.steps}.first(rank.steps.size() - (rank.has_stub ? 1 : 0));
 }

@@ -20,6 +20,10 @@ std::size_t count_warmup(const LinkedRank& rank, std::span<const trace::Step> ru
 // How long the GPU needs for what has been queued by then.
 std::int64_t backlog_ns(const LinkedRank& rank, std::int64_t time_ns);
 
+// Each step lasts until its GPU work is done. Otherwise one that waits for the queue would seem
+// slow, and one that fills it would not.
+std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace::Step> steps);
+
 // LinkedRank::steps without a stub at their end.
 std::span<const trace::Step> whole_steps_of(const LinkedRank& rank);
 

@@ -33,6 +33,15 @@ struct Difference {
   Compared<std::string> shapes;  // Of its costliest call. Empty unless the median step has others.
 };
 
+}  // namespace stepscope::analyzer
+
+template <>
+struct stepscope::trace::Spellings<stepscope::analyzer::Difference::In> {
+  static constexpr std::array names{"host", "gpu", "gap", "compile"};
+};
+
+namespace stepscope::analyzer {
+
 struct StepComparison {
   Compared<std::int64_t> number;
   Compared<std::int64_t> duration_ns;

@@ -23,6 +23,22 @@ struct Table {
   std::size_t rows_left_out = 0;
 };
 
+// A result that is only words and tables.
+struct Page {
+  struct Item {
+    std::string title;
+    std::string location;
+    std::string text;
+  };
+
+  std::string title;
+  std::string verdict;
+  std::vector<std::string> warnings;
+  std::vector<Item> items;
+  std::vector<std::string> notes;
+  std::vector<Table> tables;
+};
+
 // "NVIDIA A100", "200 steps", "median 84.1 ms (p95 91.0 ms)", "peak 11.2 GiB"
 std::vector<std::string> headline(const analyzer::Report& report);
 

@@ -25,21 +25,6 @@ constexpr double rhythm_share = 0.4;
 // In a run this long, a machine that has hiccups has had many.
 constexpr std::size_t enough_to_show_hiccups = 10'000;
 
-// Each step lasts until its GPU work is done. Otherwise one that waits for the queue would seem
-// slow, and one that fills it would not.
-std::vector<std::int64_t> costs_of(const LinkedRank& rank, std::span<const trace::Step> steps) {
-  std::vector<std::int64_t> costs;
-  costs.reserve(steps.size());
-  for (const trace::Step& step : steps) {
-    // What a step without detail has queued is not known.
-    const bool knows_queue = rank.undetailed.parts_in({step.start_ns - 1, step.end_ns()}).empty();
-    costs.push_back(
-        step.duration_ns +
-        (knows_queue ? backlog_ns(rank, step.end_ns()) - backlog_ns(rank, step.start_ns) : 0));
-  }
-  return costs;
-}
-
 // The least excess that cannot be put down to a busy machine.
 std::int64_t beyond_hiccups_ns(std::vector<std::int64_t> costs, std::int64_t median_ns,
                                const Thresholds& thresholds) {

@@ -68,7 +68,7 @@ constexpr auto settings = std::to_array<Setting>({
 
 std::optional<double> parse_number(std::string_view text) {
   const bool is_percentage = text.ends_with('%');
-  if (is_percentage) text.remove_suffix(1);
+  if (is_percentage) text = text.substr(0, text.find_last_not_of(' ', text.size() - 2) + 1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || end != text.end() || !std::isfinite(value) || value < 0)
@@ -78,6 +78,12 @@ std::optional<double> parse_number(std::string_view text) {
 
 }  // namespace
 
+std::vector<std::string_view> threshold_names() {
+  std::vector<std::string_view> names(settings.size());
+  std::ranges::transform(settings, names.begin(), &Setting::name);
+  return names;
+}
+
 void set_threshold(Thresholds& thresholds, std::string_view setting) {
   const std::string_view name = setting.substr(0, setting.find('='));
   const auto* const known = std::ranges::find(settings, name, &Setting::name);
@@ -86,7 +92,7 @@ void set_threshold(Thresholds& thresholds, std::string_view setting) {
   const std::optional<double> value = parse_number(text);
   const auto require = [&](bool holds, std::string_view wanted) {
     if (!holds)
-      throw trace::Error{fmt::format("--threshold {} takes {}, not '{}'", name, wanted, text)};
+      throw trace::Error{fmt::format("the threshold {} takes {}, not '{}'", name, wanted, text)};
   };
   if (const auto* count = std::get_if<int Thresholds::*>(&known->field)) {
     require(value && *value == std::floor(*value) && *value <= std::numeric_limits<int>::max(),

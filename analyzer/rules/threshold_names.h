@@ -2,10 +2,13 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "analyzer/rules/thresholds.h"
 
 namespace stepscope::analyzer {
+
+std::vector<std::string_view> threshold_names();
 
 // Reads "input-bound-share=0.2" or "input-bound-share=20%". Throws trace::Error.
 void set_threshold(Thresholds& thresholds, std::string_view setting);

@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t rows_per_table = 1000;
 constexpr std::int64_t least_plotted_bytes = 1024;
 
-constexpr std::string_view page = R"(<!doctype html>
+constexpr std::string_view frame = R"(<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -172,6 +172,15 @@ std::string ranks_html(const analyzer::Report& report) {
          sections;
 }
 
+std::string whole_page(std::string_view title, std::string_view body) {
+  return fmt::format(
+      frame, fmt::arg("title", escaped(title)), fmt::arg("body", body),
+      fmt::arg("color_style", colors_css()), fmt::arg("colors", colors_js()),
+      fmt::arg("style", embedded::page_css), fmt::arg("canvas", embedded::canvas_js),
+      fmt::arg("charts", embedded::charts_js), fmt::arg("roofline", embedded::roofline_js),
+      fmt::arg("timeline", embedded::timeline_js), fmt::arg("start", embedded::page_js));
+}
+
 }  // namespace
 
 std::string to_html(const analyzer::Report& report, std::string_view title) {
@@ -181,12 +190,19 @@ std::string to_html(const analyzer::Report& report, std::string_view title) {
     body += report.ranks.size() > 1 ? "<h2>Ranks</h2>\n" : "<h2>Communication</h2>\n";
   for (const outline::Table& table : tables) body += table_html(table);
   body += ranks_html(report);
-  return fmt::format(
-      page, fmt::arg("title", escaped(title)), fmt::arg("body", body),
-      fmt::arg("color_style", colors_css()), fmt::arg("colors", colors_js()),
-      fmt::arg("style", embedded::page_css), fmt::arg("canvas", embedded::canvas_js),
-      fmt::arg("charts", embedded::charts_js), fmt::arg("roofline", embedded::roofline_js),
-      fmt::arg("timeline", embedded::timeline_js), fmt::arg("start", embedded::page_js));
+  return whole_page(title, body);
+}
+
+std::string to_html(const outline::Page& page) {
+  std::string body = element("h2", "verdict", page.verdict);
+  for (const std::string& warning : page.warnings) body += element("p", "warning", warning);
+  for (const auto& [title, location, text] : page.items) {
+    body += "<article>\n" + element("h3", "title", title) + element("code", "location", location) +
+            element("p", "fix", text) + "</article>\n";
+  }
+  for (const std::string& note : page.notes) body += element("p", "note", note);
+  for (const outline::Table& table : page.tables) body += table_html(table);
+  return whole_page(page.title, body);
 }
 
 }  // namespace stepscope::exporters

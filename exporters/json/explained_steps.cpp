@@ -12,9 +12,8 @@ Json pair_json(const std::optional<analyzer::Compared<std::int64_t>>& amount) {
 }
 
 Json difference_json(const analyzer::Difference& difference) {
-  constexpr std::array places{"host", "gpu", "gap", "compile"};
   const auto& [shapes, usual_shapes] = difference.shapes;
-  return {{"in", places.at(static_cast<std::size_t>(difference.in))},
+  return {{"in", trace::name_of(difference.in)},
           {"name", difference.name},
           {"location", or_null(difference.location)},
           {"time_ns", pair_json(difference.ns)},

@@ -35,6 +35,7 @@ void Focus::take_over(const Focus& earlier) {
   search = {document, earlier.search.query()};
   shows_critical_path = earlier.shows_critical_path;
   range = earlier.range;
+  baseline = earlier.baseline;
   if (earlier.selected && earlier.selected->type == EventType::step) {
     const Interval time = rank_view().on_own_clock(earlier.document.time_of(*earlier.selected));
     if (const auto step = rank_view().step_at(time.start_ns + time.duration_ns() / 2))

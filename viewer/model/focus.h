@@ -2,10 +2,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "viewer/model/baseline.h"
 #include "viewer/model/evidence.h"
 #include "viewer/model/search.h"
 #include "viewer/model/tab.h"
@@ -51,6 +53,7 @@ class Focus {
   Search search;
   std::optional<Evidence> evidence;
   bool shows_critical_path = false;
+  std::shared_ptr<const Baseline> baseline;  // It stays when another run is opened.
 
   struct Instant {
     std::size_t curve = 0;  // In Tracks::memory.

@@ -2,7 +2,9 @@
 
 #include <malloc.h>
 
-#include "importers/inputs.h"
+#include "analyzer/analyze.h"
+#include "analyzer/compare/saved_report.h"
+#include "importers/rank_batches.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -15,11 +17,24 @@ void give_freed_arrays_back() {
       mallopt(M_MMAP_THRESHOLD, 4 << 20) == 1 && mallopt(M_TRIM_THRESHOLD, 4 << 20) == 1;
 }
 
+std::shared_ptr<const Baseline> read_baseline(const std::filesystem::path& path,
+                                              const trace::Progress& progress) {
+  const std::string title = importers::title_of({&path, 1});
+  if (analyzer::is_saved_report(path))
+    return std::make_shared<Baseline>(title, analyzer::read_saved_report(path));
+  analyzer::JobAnalysis job{{.with_timelines = false}};
+  importers::import_by_rank({&path, 1}, {.extent = trace::Selection::Extent::sample},
+                            [&](const trace::Model& model) { job.add(model); },
+                            {.progress = progress});
+  return std::make_shared<Baseline>(title, std::move(job).finish());
+}
+
 }  // namespace
 
-Loading::Loading(Paths inputs, std::optional<std::int64_t> focus)
+Loading::Loading(Paths inputs, std::optional<std::int64_t> focus, std::filesystem::path baseline)
     : inputs_{std::move(inputs)},
       focus_{focus},
+      baseline_{std::move(baseline)},
       result_{std::async(std::launch::async, &Loading::load, this)} {}
 
 Loading::Result Loading::load() try {
@@ -31,6 +46,7 @@ Loading::Result Loading::load() try {
     };
   };
   Result result;
+  if (!baseline_.empty()) result.baseline = read_baseline(baseline_, stage(0, 0));
   trace::ModelBuilder builder;
   builder.selection = {.extent = trace::Selection::Extent::sample, .focus = focus_};
   importers::import_inputs(

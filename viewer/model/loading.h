@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "viewer/model/baseline.h"
 #include "viewer/model/document.h"
 
 namespace stepscope::viewer {
@@ -20,11 +21,13 @@ class Loading {
   struct Result {
     std::unique_ptr<Document> document;  // Null after an error, or if it was cancelled.
     std::string error;
+    std::shared_ptr<const Baseline> baseline;
     Paths skipped;  // The files of a folder that are no traces.
   };
 
   // Of a long trace it reads a sample, which has the step `focus` and those around it.
-  explicit Loading(Paths inputs, std::optional<std::int64_t> focus = {});
+  explicit Loading(Paths inputs, std::optional<std::int64_t> focus = {},
+                   std::filesystem::path baseline = {});
   // Cancels, and waits for the thread.
   ~Loading() { cancel(); }
   Loading(const Loading&) = delete;
@@ -47,6 +50,7 @@ class Loading {
 
   Paths inputs_;
   std::optional<std::int64_t> focus_;
+  std::filesystem::path baseline_;
   std::atomic<double> progress_ = 0;
   std::atomic<bool> is_cancelled_ = false;
   std::future<Result> result_;  // Last, since its thread uses the others.

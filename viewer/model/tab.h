@@ -7,12 +7,12 @@
 
 namespace stepscope::viewer {
 
-enum class Tab : std::uint8_t { overview, timeline, memory, operators, compiles, ranks };
+enum class Tab : std::uint8_t { overview, timeline, memory, operators, compiles, ranks, compare };
 
 }  // namespace stepscope::viewer
 
 template <>
 struct stepscope::trace::Spellings<stepscope::viewer::Tab> {
-  static constexpr std::array names{"overview",  "timeline", "memory",
-                                    "operators", "compiles", "ranks"};
+  static constexpr std::array names{"overview", "timeline", "memory", "operators",
+                                    "compiles", "ranks",    "compare"};
 };

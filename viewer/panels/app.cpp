@@ -48,11 +48,11 @@ void App::change_settings(auto change) {
   save_settings(saved, settings_file_);
 }
 
-void App::open(Paths inputs) {
+void App::open(Paths inputs, std::filesystem::path baseline) {
   cancel_loading();
   error_.clear();
   note_.clear();
-  loading_ = std::make_unique<Loading>(std::move(inputs));
+  loading_ = std::make_unique<Loading>(std::move(inputs), std::nullopt, std::move(baseline));
 }
 
 void App::cancel_loading() {
@@ -84,8 +84,11 @@ void App::finish_loading() {
   error_ = printable(result.error);
   if (!result.document) return;
   note_ = printable(skipped_note(result.skipped));
+  if (!result.baseline && workspace_) result.baseline = workspace_->focus().baseline;
+  if (workspace_ && workspace_->focus().tab == Tab::compare) first_tab_ = Tab::compare;
   workspace_ = std::make_unique<Workspace>(std::move(result.document),
                                            std::exchange(first_tab_, Tab::overview));
+  workspace_->focus().baseline = std::move(result.baseline);
   stop_following();
   follower_.emplace(done->inputs());
   ++opened_count_;

@@ -18,7 +18,7 @@ class App {
   // An empty `settings_file` means that nothing is remembered.
   App(Settings settings, std::filesystem::path settings_file, Tab first_tab);
 
-  void open(Paths inputs);
+  void open(Paths inputs, std::filesystem::path baseline = {});
   // Blocks until what is being opened is open, or has failed.
   void finish_loading();
   // Cancels what is being opened, and gives it a moment to remove its temporary files.

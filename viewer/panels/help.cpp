@@ -14,7 +14,7 @@ struct Entry {
 
 constexpr auto entries = std::to_array<Entry>({
     {"Everywhere"},
-    {"1 to 6", "Switch tabs"},
+    {"1 to 7", "Switch tabs"},
     {"Ctrl+O", "Open a file or a folder; or drop them on the window"},
     {"Ctrl+C, right click", "Copy the selection or the tab; copy the text under the pointer"},
     {"T", "Dark or light"},

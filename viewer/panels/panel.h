@@ -25,6 +25,7 @@ std::unique_ptr<Panel> make_memory_panel(Focus& focus);
 std::unique_ptr<Panel> make_operators_panel(Focus& focus);
 std::unique_ptr<Panel> make_compiles_panel(Focus& focus);
 std::unique_ptr<Panel> make_ranks_panel(Focus& focus);
+std::unique_ptr<Panel> make_compare_panel(Focus& focus);
 
 // A value that is made anew only when what it depends on has changed.
 template <class Key, class Value>
