@@ -31,3 +31,4 @@ dependencies:
   - tracy-profiler-client=0.13.1
   - python=3.12
   - pytest=9.1.1
+  - jsonschema=4.26.0

@@ -2,6 +2,7 @@ stepscope_benchmark(span_cost SOURCES span_cost.cpp LIBRARIES stepscope::probe)
 stepscope_benchmark(event_stream SOURCES event_stream.cpp LIBRARIES stepscope::probe)
 stepscope_benchmark(tracy_zone_cost SOURCES tracy_zone_cost.cpp LIBRARIES Tracy::TracyClient)
 stepscope_benchmark(many_steps SOURCES many_steps.cpp LIBRARIES stepscope::probe)
+stepscope_benchmark(gated_job SOURCES gated_job.cpp LIBRARIES stepscope::engine)
 stepscope_benchmark(loader_wait SOURCES loader_wait.cpp LIBRARIES stepscope::samples)
 stepscope_benchmark(recorded_steps SOURCES recorded_steps.cpp
   LIBRARIES stepscope::recorder stepscope::samples)

@@ -1,6 +1,8 @@
+import itertools
 import json
 
 import pytest
+from made_up_runs import write_run
 
 
 def complete(category, name, start_us, duration_us, **arguments):
@@ -42,3 +44,9 @@ def pytorch_trace(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def made_up_run(tmp_path):
+    numbers = itertools.count()
+    return lambda *times, **more: write_run(tmp_path / f"run{next(numbers)}.json", *times, **more)

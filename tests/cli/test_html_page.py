@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from made_up_runs import noisy
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 # Uses the page, and leaves what it saw in the title.
@@ -24,28 +25,51 @@ document.title = JSON.stringify({
   loaded: document.images.length + performance.getEntriesByType("resource").length,
 });
 </script>"""
+PLAIN_INSPECTION = """<script>
+document.title = JSON.stringify({
+  cells: [...document.querySelectorAll("td")].map((cell) => cell.textContent),
+  loaded: document.images.length + performance.getEntriesByType("resource").length,
+});
+</script>"""
 
 
-def test_the_page_draws_sorts_and_keeps_names_as_text(stepscope, pytorch_trace, tmp_path):
+@pytest.fixture
+def inspect(tmp_path):
+    """Open a page, and return what its inspection saw."""
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if browser is None:
         pytest.skip("Chromium is not installed")
+
+    def run(text):
+        page = tmp_path / "page.html"
+        page.write_text(text)
+        offline = [
+            "--disable-background-networking",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+        ]
+        options = ["--headless", "--no-sandbox", "--enable-logging=stderr", "--dump-dom", *offline]
+        command = [browser, *options, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+        assert "CONSOLE" not in done.stderr
+        seen = json.loads(html.unescape(re.search("<title>(.*)</title>", done.stdout)[1]))
+        assert HOSTILE in seen["cells"]
+        assert seen["loaded"] == 0
+        return seen
+
+    return run
+
+
+def test_the_page_draws_sorts_and_keeps_names_as_text(stepscope, pytorch_trace, inspect):
     inputs = [pytorch_trace(f"{rank}.json", rank=rank, operator=HOSTILE) for rank in (2, 10)]
-    page = tmp_path / "report.html"
-    page.write_text(stepscope("report", *inputs, "--html", "-").stdout + INSPECTION)
-
-    offline = [
-        "--disable-background-networking",
-        "--no-proxy-server",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
-    options = ["--headless", "--no-sandbox", "--enable-logging=stderr", "--dump-dom", *offline]
-    command = [browser, *options, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-
-    assert "CONSOLE" not in done.stderr
-    seen = json.loads(html.unescape(re.search("<title>(.*)</title>", done.stdout)[1]))
+    seen = inspect(stepscope("report", *inputs, "--html", "-").stdout + INSPECTION)
     assert seen["painted"] == [True, True, True]
     assert seen["ranks"] == ["10", "2"]
-    assert HOSTILE in seen["cells"]
-    assert seen["loaded"] == 0
+
+
+def test_the_pages_of_diff_and_check_keep_names_as_text(stepscope, made_up_run, inspect):
+    base, new = made_up_run(noisy(10)), made_up_run(noisy(20), cause=HOSTILE)
+    diff = stepscope("diff", base, new, "--html", "-")
+    check = stepscope("check", new, "--baseline", base, "--html", "-", status=1)
+    for done in (diff, check):
+        assert "aten::mm" in inspect(done.stdout + PLAIN_INSPECTION)["cells"]

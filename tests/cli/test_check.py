@@ -1,0 +1,205 @@
+import json
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from made_up_runs import noisy
+
+PASSED, FAILED, UNDECIDED = 0, 1, 3
+HOSTILE = "</script><img src=x onerror=alert(1)>|[a](b)&\x01\uffff"
+
+
+@pytest.fixture
+def check(stepscope):
+    """Return the text of a check that must end so, on one line."""
+
+    def run(status, *arguments):
+        done = stepscope("check", *arguments, status=status)
+        return " ".join((done.stdout + done.stderr).split())
+
+    return run
+
+
+@pytest.fixture
+def gate(check, made_up_run):
+    def run(status, new, *baselines):
+        flags = [word for each in baselines for word in ("--baseline", made_up_run(each))]
+        return check(status, made_up_run(new), *flags, "--max-slowdown", "10%")
+
+    return run
+
+
+def test_the_timing_gate_decides_only_with_confidence(gate):
+    gate(PASSED, noisy(10.8, seed=1), noisy(10))
+    assert "ms in aten::mm" in gate(FAILED, noisy(11.2, seed=1), noisy(10))
+    assert "would decide it" in gate(UNDECIDED, noisy(10.5, 20, 0.1, seed=1), noisy(10, 20, 0.1))
+    assert "Too few steps" in gate(UNDECIDED, noisy(30, 3), noisy(10))
+
+
+def test_warm_up_and_one_hiccup_do_not_count_but_recurring_stalls_do(gate):
+    gate(PASSED, [900, 80, *noisy(10, 50), 2000, *noisy(10, 50)], noisy(10))
+    gate(FAILED, [10, 10, 10, 10, 30] * 20, noisy(10))
+    assert "stalls" in gate(UNDECIDED, [*noisy(10, 99), 1000] * 4, noisy(10, 400))
+
+
+def test_steps_that_are_slow_together_tell_less(stepscope, made_up_run):
+    def width(correlation):
+        runs = [made_up_run(noisy(10, 200, 0.05, correlation, seed)) for seed in (1, 2)]
+        time = json.loads(stepscope("diff", *runs, "--json", "-").stdout)["step_time"]
+        return time["change_high"] - time["change_low"]
+
+    assert width(0.95) > 2 * width(0)
+
+
+def test_the_spread_between_baseline_runs_counts(gate):
+    spread = [noisy(ms, seed=seed) for seed, ms in enumerate([9, 10, 11, 9.5, 10.5])]
+    assert "differ too much" in gate(UNDECIDED, noisy(11.5), *spread)
+    gate(FAILED, noisy(11.5), *(noisy(10, seed=seed) for seed in range(5)))
+    gate(FAILED, noisy(20), *spread)
+
+
+def test_unlike_runs_decide_nothing_unless_told_to(check, made_up_run):
+    runs = [made_up_run(noisy(20), batch=128), "--baseline", made_up_run(noisy(10))]
+    assert "the batch was 64 and is 128" in check(UNDECIDED, *runs)
+    check(FAILED, *runs, "--compare-anyway")
+
+
+@pytest.mark.parametrize(
+    ("flag", "enough", "too_little"),
+    [
+        ("--max-step-time", "80ms", "0.009 s"),
+        ("--max-peak-memory", "1.5GiB", "1.5 GB"),
+        ("--max-peak-memory", "50 %", "49%"),
+        ("--max-kernels", "3", "2"),
+        ("--max-kernels", "50%", "0%"),
+        ("--max-allocations", "1", "0"),
+    ],
+)
+def test_a_limit_holds_to_the_last_unit(check, made_up_run, flag, enough, too_little):
+    base = made_up_run(noisy(10), kernels=2, peak=2 << 29)
+    runs = [made_up_run(noisy(10), kernels=3, peak=3 << 29), "--baseline", base]
+    check(PASSED, *runs, flag, enough)
+    check(FAILED, *runs, flag, too_little)
+
+
+def test_recompiles(check, stepscope, bin_dir, tmp_path):
+    trace = tmp_path / "run.sqlite"
+    stepscope(
+        "record", "-o", trace, "--", bin_dir / "samples" / "faults", "recompile", "--steps", 6
+    )
+    check(PASSED, trace, "--max-recompiles", 5)
+    check(FAILED, trace, "--max-recompiles", 4)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "--max-peak-memory=1GB",
+        "--max-kernels=9",
+        "--max-allocations=9",
+        "--max-recompiles=9",
+        "--fail-on=memory-leak",
+    ],
+)
+def test_a_gate_without_evidence_never_passes(check, made_up_run, limit):
+    assert "ecord" in check(UNDECIDED, made_up_run(noisy(10)), limit)
+
+
+def test_a_trace_that_was_cut_off_can_fail_but_not_pass(check, made_up_run):
+    run = made_up_run(noisy(10), peak=1000)
+    run.write_text(run.read_text()[:-2000])
+    assert "not whole" in check(UNDECIDED, run, "--max-peak-memory", "1MB")
+    check(FAILED, run, "--max-peak-memory", "10B")
+
+
+def test_a_budget_accepts_findings_and_moves_thresholds(check, made_up_run, tmp_path):
+    run, budget = made_up_run(noisy(10), kernels=2), tmp_path / "budget.toml"
+
+    def with_budget(status, text):
+        budget.write_text(f'fail_on = ["fp32-matmul"]\n{text}')
+        return check(status, run, "--budget", budget)
+
+    with_budget(FAILED, "")
+    accept = '[[accept]]\nrule = "fp32-matmul"\nreason = "It needs the digits."\nlocation = '
+    assert "needs the digits" in with_budget(PASSED, accept + '"model.py"')
+    with_budget(FAILED, accept + '"other.py"')
+    run.write_text(run.read_text().replace("ampere_sgemm_64x64_nn", "relu_kernel", 100))
+    with_budget(FAILED, '[thresholds]\nfp32-matmul-share = "40%"')
+    with_budget(PASSED, '[thresholds]\nfp32-matmul-share = "60 %"')
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('[limits]\n\nslowdwn = "5%"', ":3: there is no key 'slowdwn'; did you mean 'slowdown'?"),
+        ("[limits]\nstep_time = 80", ":2: step_time takes a number and its unit"),
+        ("[limits]\nslowdown = 0.05", ":2: slowdown takes a number and its unit"),
+        ("[limits]\nkernels = -1", ":2: kernels takes a whole number"),
+        ("[limits]\nslowdown = 5%", 'needs quotes, as in "5%"'),
+        ('slowdown = "5%"', ":1: slowdown belongs under [limits]"),
+        ("[limit]", ":1: there is no key 'limit'; did you mean 'limits'?"),
+        (
+            'fail_on = [\n"host-sync",\n"fp32matmul"]',
+            ":3: there is no rule 'fp32matmul'; did you mean 'fp32-matmul'?",
+        ),
+        ('[limits]\nfail_on = ["host-sync"]', ":2: fail_on belongs at the top"),
+        ("[thresholds]\ninput_bound_share = 0.2", "did you mean 'input-bound-share'?"),
+        (
+            "[thresholds]\ninput-bound-share = 2",
+            ":2: the threshold input-bound-share takes a share",
+        ),
+        ('\n[[accept]]\nreason = "?"', ":2: [[accept]] needs a rule"),
+        ("", "nothing to check"),
+        ('[limits]\nslowdown = "5%"', "needs a --baseline"),
+    ],
+)
+def test_a_mistake_in_the_budget_is_told_with_its_line(check, tmp_path, text, complaint):
+    budget = tmp_path / "budget.toml"
+    budget.write_text(text)
+    assert complaint in check(2, "not-read.sqlite", "--budget", budget)
+
+
+def test_the_manuals_budget_is_valid(check, made_up_run, tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "ci.md").read_text()
+    (tmp_path / "budget.toml").write_text(re.search("```toml\n(.*?)```", manual, re.DOTALL)[1])
+    run = made_up_run(noisy(10), kernels=1, peak=1000)
+    text = check(UNDECIDED, run, "--baseline", run, "--budget", tmp_path / "budget.toml")
+    assert "slowdown passed" in text
+
+
+def test_names_stay_text_in_every_output(check, made_up_run, tmp_path):
+    runs = [made_up_run(noisy(20), cause=HOSTILE), "--baseline", made_up_run(noisy(10))]
+    files = {form: tmp_path / form for form in ("junit", "sarif", "markdown", "json")}
+    outputs = [f"--{form}={path}" for form, path in files.items()]
+    check(FAILED, *runs, "--max-slowdown=5%", "--max-kernels=1", "--fail-on=slow-step", *outputs)
+
+    suite = ElementTree.parse(files["junit"]).find("testsuite")
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    assert "</script><img src=x" in suite.find("testcase/failure").get("message")
+
+    failed, undecided = json.loads(files["sarif"].read_text())["runs"][0]["results"]
+    assert (failed["level"], undecided["level"]) == ("error", "warning")
+    assert "\\[a\\](b)" in failed["message"]["text"]
+    assert failed["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "my%20model.py"},
+        "region": {"startLine": 41},
+    }
+
+    markdown = files["markdown"].read_text()
+    assert "<img" not in markdown
+    assert "&lt;img src=x onerror=alert(1)&gt;\\|\\[a\\](b)" in markdown
+    result = json.loads(files["json"].read_text())
+    assert result["outcome"] == "failed"
+    assert result["comparison"]["causes"][0]["name"] == HOSTILE
+
+
+def test_the_manuals_workflow_runs(bin_dir, tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "ci.md").read_text()
+    script = re.search(r"run: \|\n((?: {10}.*\n)+)", manual)[1]
+    (tmp_path / "base").mkdir()
+    (tmp_path / "stepscope.toml").write_text('[limits]\npeak_memory = "0%"')
+    variables = {"PATH": str(bin_dir), "GITHUB_STEP_SUMMARY": "summary.md"}
+    script = script.replace("python train.py", f"{bin_dir}/tests/c_client train=20")
+    subprocess.run(["/bin/bash", "-ec", script], cwd=tmp_path, env=variables, check=True)
+    assert "Passed: 1 of 1 gate" in (tmp_path / "summary.md").read_text()
