@@ -90,6 +90,8 @@ def test_recompiles(check, stepscope, bin_dir, tmp_path):
     )
     check(PASSED, trace, "--max-recompiles", 5)
     check(FAILED, trace, "--max-recompiles", 4)
+    stepscope("record", "--force", "-o", trace, "--", bin_dir / "tests" / "c_client", "train=3")
+    assert "no compile events" in check(UNDECIDED, trace, "--max-recompiles", 5)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,6 @@ def test_recompiles(check, stepscope, bin_dir, tmp_path):
         "--max-peak-memory=1GB",
         "--max-kernels=9",
         "--max-allocations=9",
-        "--max-recompiles=9",
         "--fail-on=memory-leak",
     ],
 )
@@ -164,7 +165,7 @@ def test_the_manuals_budget_is_valid(check, made_up_run, tmp_path, pytestconfig)
     manual = (pytestconfig.rootpath / "docs" / "ci.md").read_text()
     (tmp_path / "budget.toml").write_text(re.search("```toml\n(.*?)```", manual, re.DOTALL)[1])
     run = made_up_run(noisy(10), kernels=1, peak=1000)
-    text = check(UNDECIDED, run, "--baseline", run, "--budget", tmp_path / "budget.toml")
+    text = check(PASSED, run, "--baseline", run, "--budget", tmp_path / "budget.toml")
     assert "slowdown passed" in text
 
 

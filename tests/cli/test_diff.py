@@ -18,7 +18,7 @@ def test_the_interval_holds_the_change_and_the_cause_comes_first(diff, made_up_r
     assert cause["name"] == "aten::mm"
     assert cause["change_ns"] == pytest.approx(3e6, rel=0.05)
     assert cause["location"].startswith("my model.py:41")
-    assert "Slower. A step takes 13.0 ms instead of 10.0 ms" in stepscope("diff", base, new).stdout
+    assert "Slower. A step takes 13.0 ms instead of 9.98 ms" in stepscope("diff", base, new).stdout
     assert diff(new, base)["causes"][0]["change_ns"] == -cause["change_ns"]
 
 
