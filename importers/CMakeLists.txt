@@ -12,6 +12,7 @@ stepscope_library(importers
     chrome/launch_owners.cpp
     chrome/memory.cpp
     chrome/open_spans.cpp
+    chrome/own_export.cpp
     chrome/sites.cpp
     chrome/text_buffer.cpp
     chrome/tracks.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "importers/chrome/own_export.h"
 #include "importers/pytorch_names.h"
 #include "importers/pytorch_stacks.h"
 
@@ -37,7 +38,7 @@ bool read_link(const json::Member& argument, Links& links) {
   } else {
     // A host call's stream is worth keeping, so these two stay among the arguments.
     if (key == "device") links.device = id_in(value);
-    if (key == "stream") links.stream = id_in(value);
+    if (key == "stream" || key == "on stream") links.stream = id_in(value);
     return false;
   }
   return true;
@@ -105,8 +106,12 @@ Description ArgumentReader::describe() {
       arguments.bytes = id_in(value);
     } else if (key == "flops") {
       arguments.flops = id_in(value);
+    } else if (key == own_export::key) {
+      description.declared_site = own_export::read_site(value, catalog_);
+      description.module = catalog_.intern(value["module"].text());
+      arguments.forward = catalog_.intern(value["forward"].text());
     } else {
-      const std::string quoted_key = '"' + std::string{key} + '"';
+      const std::string quoted_key = '"' + std::string{key == "on stream" ? "stream" : key} + '"';
       extra.append(extra.empty() ? "{" : ",").append(json::Value{quoted_key}.compact());
       extra.append(":").append(value.compact());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +27,7 @@ struct Description {
   trace::TextId module{};
   trace::TextId user_file{};
   std::uint32_t user_line = 0;
+  std::optional<trace::Site> declared_site;  // By an export of ours. It has no name.
 };
 
 class ArgumentReader {

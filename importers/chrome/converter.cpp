@@ -4,6 +4,7 @@
 #include <string>
 
 #include "importers/chrome/memory.h"
+#include "importers/chrome/own_export.h"
 #include "importers/pytorch_names.h"
 #include "trace/utf8.h"
 
@@ -38,7 +39,7 @@ Converter::Converter(std::string_view name, Header& header, trace::Sink& sink)
       arguments_{catalog_} {}
 
 void Converter::add(const Event& event) {
-  if (is_about_the_profiler(event)) return;
+  if (header_.is_own_export() ? own_export::is_plot(event) : is_about_the_profiler(event)) return;
   switch (event.phase) {
     case 'X': add_complete(event); break;
     case 'B':
@@ -61,6 +62,7 @@ void Converter::add(const Event& event) {
 }
 
 void Converter::add_complete(const Event& event) {
+  if (header_.is_own_export() && add_step_or_compile(event)) return;
   const std::optional<Kind> known = kind_of_category(event.category);
   const Kind kind = known.value_or(Kind::range);
   is_from_pytorch_ = is_from_pytorch_ || known || event.name.starts_with("aten::");
@@ -75,6 +77,18 @@ void Converter::add_complete(const Event& event) {
   emit(span);
 }
 
+bool Converter::add_step_or_compile(const Event& event) {
+  const auto add_timed = [&](auto row) {
+    if (!row) return false;
+    row->start_ns = nanoseconds(event.start_us);
+    row->duration_ns = nanoseconds(event.duration_us);
+    if (check_time(row->start_ns, row->duration_ns)) sink_.add(*row);
+    return true;
+  };
+  return add_timed(own_export::read_step(event, source_)) ||
+         add_timed(own_export::read_compile(event, catalog_, tracks_));
+}
+
 void Converter::add_gpu_event(const Event& event, Kind kind) {
   const auto [links, description] = arguments_.read(event);
   if (trace::is_gpu_work(kind)) launches_.recorded(links.correlation);
@@ -87,22 +101,27 @@ void Converter::add_gpu_event(const Event& event, Kind kind) {
   const trace::GpuEvent converted{
       .start_ns = start_ns,
       .duration_ns = duration_ns,
-      .stream = links.stream != absent ? links.stream : stream_of(event.tid),
+      .stream =
+          links.stream != absent || header_.is_own_export() ? links.stream : stream_of(event.tid),
       .correlation = links.correlation,
       .operator_id = links.operator_id,
       .waits_for = links.waits_for,
       .device = tracks_.device("cuda", index),
-      .site = sites_.find(event.name, kind),
+      .site = site_of(event, kind, description),
       .arguments = description.arguments,
   };
-  owners_.add(converted, sink_);
+  if (header_.is_own_export()) {
+    sink_.add(converted);
+  } else {
+    owners_.add(converted, sink_);
+  }
 }
 
 void Converter::add_instant(const Event& event) {
   if (event.name != "[memory]") {
     emit(to_span(event, Kind::mark, tracks_.thread_of(event)));
   } else if (const std::int64_t time_ns = nanoseconds(event.start_us); check_time(time_ns, 0)) {
-    sink_.add(to_memory_event(event, time_ns, tracks_));
+    sink_.add(to_memory_event(event, time_ns, tracks_, catalog_));
   }
 }
 
@@ -134,13 +153,7 @@ trace::Span Converter::to_span(const Event& event, Kind kind, trace::ThreadId th
   if (kind == Kind::op && (links.has_forward_thread || pytorch::is_backward(event.name))) {
     kind = Kind::backward;
   }
-  trace::SiteId site = sites_.find(event.name, kind);
-  if (description.user_file != trace::TextId{}) {
-    trace::Site located = catalog_[site];
-    located.file = description.user_file;
-    located.line = description.user_line;
-    site = catalog_.intern(located);
-  }
+  const trace::SiteId site = site_of(event, kind, description);
   return {
       .start_ns = nanoseconds(event.start_us),
       .correlation = kind == Kind::runtime ? links.correlation : links.operator_id,
@@ -152,8 +165,26 @@ trace::Span Converter::to_span(const Event& event, Kind kind, trace::ThreadId th
   };
 }
 
+trace::SiteId Converter::site_of(const Event& event, Kind kind, const Description& description) {
+  if (std::optional<trace::Site> declared = description.declared_site;
+      declared && trace::is_on_gpu(declared->kind) == trace::is_on_gpu(kind)) {
+    declared->name = catalog_.intern(event.name);
+    return catalog_.intern(*declared);
+  }
+  const trace::SiteId site = sites_.find(event.name, kind);
+  if (description.user_file == trace::TextId{} || trace::is_on_gpu(kind)) return site;
+  trace::Site located = catalog_[site];
+  located.file = description.user_file;
+  located.line = description.user_line;
+  return catalog_.intern(located);
+}
+
 void Converter::emit(const trace::Span& span) {
   if (!check_time(span.start_ns, span.duration_ns)) return;
+  if (header_.is_own_export()) {
+    sink_.add(span);
+    return;
+  }
   if (const auto number = pytorch::step_number(catalog_.name(span.site))) {
     ++step_count_;
     sink_.add(trace::Step{.number = *number,
@@ -195,10 +226,12 @@ trace::Source& Converter::finish() {
   owners_.finish(sink_);
   header_.apply(catalog_, source_);
   trace::Source& source = catalog_.sources[source_];
-  if (is_from_pytorch_ || source.metadata.contains("schemaVersion")) {
-    source.framework = "pytorch";
-  } else {
-    tracks_.qualify_names();
+  if (!header_.is_own_export()) {
+    if (is_from_pytorch_ || source.metadata.contains("schemaVersion")) {
+      source.framework = "pytorch";
+    } else {
+      tracks_.qualify_names();
+    }
   }
   compiles_.finish(source);
   if (step_count_ > 0) source.step_sources.push_back({"ProfilerStep", step_count_});

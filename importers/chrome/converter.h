@@ -26,12 +26,14 @@ class Converter {
 
  private:
   void add_complete(const Event& event);
+  bool add_step_or_compile(const Event& event);
   void add_gpu_event(const Event& event, trace::Kind kind);
   void add_instant(const Event& event);
   void add_counters(const Event& event);
   void close_span(const Event& event);
 
   trace::Span to_span(const Event& event, trace::Kind kind, trace::ThreadId thread);
+  trace::SiteId site_of(const Event& event, trace::Kind kind, const Description& description);
   void emit(const trace::Span& span);
   void note_runtime_call(const trace::Span& call);
   bool check_time(std::int64_t start_ns, std::int64_t duration_ns);

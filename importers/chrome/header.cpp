@@ -1,5 +1,6 @@
 #include "importers/chrome/header.h"
 
+#include "importers/chrome/own_export.h"
 #include "trace/utf8.h"
 
 namespace stepscope::importers::chrome {
@@ -25,6 +26,11 @@ std::string vendor_of(std::string_view device_name) {
 void Header::read(std::string_view key, json::Value value) {
   if (key == "deviceProperties") {
     for (const json::Value properties : value.elements()) read_device(properties);
+    return;
+  }
+  if (key == own_export::key && value["version"].integer()) {
+    own_facts_ = value.raw();
+    vendor_ = trace::to_utf8(value["vendor"].text());
     return;
   }
   if (key == "baseTimeNanoseconds") {
@@ -74,6 +80,7 @@ void Header::apply(trace::Catalog& catalog, trace::SourceId source) const {
   described.world_size = source_.world_size;
   described.clock_base_ns = source_.clock_base_ns;
   described.metadata = source_.metadata;
+  if (is_own_export()) own_export::read_source(json::Value{own_facts_}, described);
 
   for (const auto& [index, gpu] : gpus_) {
     trace::Device& device = catalog.devices[catalog.device(source, "cuda", index)];

@@ -19,6 +19,8 @@ class Header {
   std::optional<std::int64_t> rank() const {
     return source_.world_size == trace::absent ? std::nullopt : std::optional{source_.rank};
   }
+  // Such a file says outright what we conclude from PyTorch's.
+  bool is_own_export() const { return !own_facts_.empty(); }
   void apply(trace::Catalog& catalog, trace::SourceId source) const;
 
  private:
@@ -27,6 +29,7 @@ class Header {
   trace::Source source_;
   std::map<std::int64_t, trace::Device> gpus_;
   std::string vendor_;
+  std::string own_facts_;
   // Without it, a rank is taken from the top level, where damage or the user may have put it.
   bool has_distributed_info_ = false;
 };

@@ -7,6 +7,7 @@
 namespace stepscope::importers::chrome {
 
 // The allocation or free of one of PyTorch's "[memory]" events. It has no category.
-trace::MemoryEvent to_memory_event(const Event& event, std::int64_t time_ns, Tracks& tracks);
+trace::MemoryEvent to_memory_event(const Event& event, std::int64_t time_ns, Tracks& tracks,
+                                   trace::Catalog& catalog);
 
 }  // namespace stepscope::importers::chrome

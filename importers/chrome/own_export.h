@@ -1,0 +1,26 @@
+// What `stepscope export` adds to a Chrome trace where PyTorch's dialect has no place for it.
+#pragma once
+
+#include "importers/chrome/event.h"
+#include "importers/chrome/tracks.h"
+#include "trace/catalog.h"
+
+namespace stepscope::importers::chrome::own_export {
+
+// Of the header, and of an event's arguments.
+constexpr std::string_view key = "stepscope";
+
+void read_source(json::Value facts, trace::Source& source);
+// All but its name. Empty if the facts name no kind.
+std::optional<trace::Site> read_site(json::Value facts, trace::Catalog& catalog);
+void read_memory(json::Value facts, trace::Catalog& catalog, trace::MemoryEvent& event);
+
+// These leave the time to the caller, and are empty for an event that is something else.
+std::optional<trace::Step> read_step(const Event& event, trace::SourceId source);
+std::optional<trace::Compile> read_compile(const Event& event, trace::Catalog& catalog,
+                                           Tracks& tracks);
+
+// Whether it only repeats memory events, as a plot.
+inline bool is_plot(const Event& event) { return event.category == "stepscope_memory"; }
+
+}  // namespace stepscope::importers::chrome::own_export
