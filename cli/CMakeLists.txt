@@ -8,6 +8,7 @@ stepscope_program(stepscope
     doctor/json.cpp
     doctor/machine.cpp
     doctor/text.cpp
+    export.cpp
     import.cpp
     inputs.cpp
     main.cpp

@@ -53,6 +53,7 @@ std::unique_ptr<Command> make_capture_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_view_command();
 std::unique_ptr<Command> make_import_command();
+std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_sql_command();
 std::unique_ptr<Command> make_doctor_command();
 

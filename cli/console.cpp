@@ -59,8 +59,12 @@ ProgressLine::~ProgressLine() {
   sigaction(SIGTERM, &previous_terminate_, nullptr);
 }
 
-void ProgressLine::update(double done) {
+void ProgressLine::check_interrupt() {
   if (caught_signal != 0) throw Interrupted{caught_signal};
+}
+
+void ProgressLine::update(double done) {
+  check_interrupt();
   const auto now = std::chrono::steady_clock::now();
   if (now < next_update_) return;
   next_update_ = now + 100ms;

@@ -36,6 +36,8 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   void update(double done);
+  // For work that cannot tell how far it is.
+  static void check_interrupt();
 
  private:
   std::string activity_;

@@ -67,8 +67,8 @@ class Cli11Arguments final : public Arguments {
 
 int run(int argc, char** argv) {
   const std::array commands{make_record_command(), make_capture_command(), make_report_command(),
-                            make_view_command(),   make_import_command(),  make_sql_command(),
-                            make_doctor_command()};
+                            make_view_command(),   make_import_command(),  make_export_command(),
+                            make_sql_command(),    make_doctor_command()};
 
   CLI::App app{"Tells you why a training step is slow or its memory high.", "stepscope"};
   app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);

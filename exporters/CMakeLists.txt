@@ -1,5 +1,16 @@
 stepscope_library(exporters
   SOURCES
+    formats/chrome/descriptions.cpp
+    formats/chrome/event_list.cpp
+    formats/chrome/memory.cpp
+    formats/chrome/trace.cpp
+    formats/chrome/tracks.cpp
+    formats/event_csv.cpp
+    formats/folded.cpp
+    formats/memory_levels.cpp
+    formats/memory_page.cpp
+    formats/memory_timeline.cpp
+    formats/output.cpp
     html/chart_data.cpp
     html/colors.cpp
     html/page.cpp
@@ -14,6 +25,6 @@ stepscope_library(exporters
     query_output.cpp
     text.cpp
   PUBLIC stepscope::outline
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json stepscope_external::isal)
 stepscope_embed(stepscope_exporters
   html/canvas.js html/charts.js html/page.css html/page.js html/roofline.js html/timeline.js)

@@ -31,14 +31,7 @@ Json json_of(const Value& value) {
 }
 
 std::string csv_field(const Value& value) {
-  std::string text = text_of(value);
-  if (!std::holds_alternative<std::string>(value)) return text;
-  // A spreadsheet would run such a name as a formula.
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (!text.empty() && text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);
-  return quoted + '"';
+  return std::holds_alternative<std::string>(value) ? csv_text(text_of(value)) : text_of(value);
 }
 
 Row header_of(const trace::Query& query) {
@@ -46,6 +39,15 @@ Row header_of(const trace::Query& query) {
 }
 
 }  // namespace
+
+std::string csv_text(std::string text) {
+  // A spreadsheet would run such a name as a formula.
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (!text.empty() && text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);
+  return quoted + '"';
+}
 
 void write_table(trace::Query& query, std::ostream& out) {
   std::vector<Row> rows{header_of(query)};

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <ostream>
+#include <string>
 
 #include "trace/query.h"
 
 namespace stepscope::exporters {
+
+// One field, which no spreadsheet takes for a formula.
+std::string csv_text(std::string text);
 
 // CSV and JSON are streamed. A table is held in memory, to find the widths of its columns.
 void write_table(trace::Query& query, std::ostream& out);

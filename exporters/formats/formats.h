@@ -1,0 +1,35 @@
+// Other tools' formats. Each is written in pieces, from one linked rank.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "analyzer/link/linked_rank.h"
+#include "exporters/formats/output.h"
+
+namespace stepscope::exporters {
+
+struct ExportContext {
+  std::string title;
+  std::int64_t origin_ns = 0;         // The Unix time of the rank's time 0.
+  std::int64_t chrome_base_ns = 0;    // That of a Chrome trace's time 0.
+  std::optional<std::string> device;  // Whose memory. By default, that with the highest peak.
+  bool shares_file = false;           // With other ranks,
+  bool begins_file = true;            // of which this is the first.
+};
+
+// Holistic Trace Analysis ignores a file's base, so the ranks of a job must count from the same
+// one. Returns `previous` if that will do.
+std::int64_t choose_chrome_base_ns(std::int64_t origin_ns, std::optional<std::int64_t> previous);
+
+void write_chrome(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_folded(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_event_csv(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+
+// These throw trace::Error, before they write, if the rank has no memory events of the device.
+void write_memory_raw(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_memory_json(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_memory_html(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+
+}  // namespace stepscope::exporters

@@ -1,0 +1,75 @@
+#include "exporters/formats/output.h"
+
+#include <isa-l/igzip_lib.h>
+
+#include <array>
+#include <charconv>
+#include <vector>
+
+#include "trace/error.h"
+
+namespace stepscope::exporters {
+namespace {
+
+constexpr std::size_t piece_bytes = std::size_t{256} << 10;
+
+}  // namespace
+
+class Output::Deflater {
+ public:
+  Deflater() {
+    isal_deflate_init(&stream_);
+    stream_.gzip_flag = IGZIP_GZIP;
+    stream_.level = 1;
+    stream_.level_buf = workspace_.data();
+    stream_.level_buf_size = static_cast<std::uint32_t>(workspace_.size());
+  }
+
+  void compress(std::string& text, bool is_last, const trace::WritePiece& write) {
+    stream_.next_in = reinterpret_cast<std::uint8_t*>(text.data());
+    stream_.avail_in = static_cast<std::uint32_t>(text.size());
+    stream_.end_of_stream = is_last ? 1 : 0;
+    while (is_last ? stream_.internal_state.state != ZSTATE_END : stream_.avail_in > 0) {
+      stream_.next_out = reinterpret_cast<std::uint8_t*>(packed_.data());
+      stream_.avail_out = piece_bytes;
+      if (isal_deflate(&stream_) != COMP_OK) throw trace::Error{"cannot compress the output"};
+      write({packed_.data(), piece_bytes - stream_.avail_out});
+    }
+  }
+
+ private:
+  isal_zstream stream_{};
+  std::vector<std::uint8_t> workspace_ = std::vector<std::uint8_t>(ISAL_DEF_LVL1_DEFAULT);
+  std::array<char, piece_bytes> packed_{};
+};
+
+Output::Output(trace::WritePiece write, Encoding encoding)
+    : write_{std::move(write)},
+      deflater_{encoding == Encoding::gzip ? std::make_unique<Deflater>() : nullptr} {}
+
+Output::~Output() = default;
+
+Output& Output::operator<<(std::string_view text) {
+  pending_ += text;
+  if (pending_.size() >= piece_bytes) pass_on(false);
+  return *this;
+}
+
+Output& Output::operator<<(std::int64_t number) {
+  std::array<char, 20> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
+  return *this << std::string_view{digits.data(), end};
+}
+
+void Output::finish() { pass_on(true); }
+
+void Output::pass_on(bool is_last) {
+  if (deflater_) {
+    deflater_->compress(pending_, is_last, write_);
+  } else {
+    write_(pending_);
+  }
+  pending_.clear();
+}
+
+}  // namespace stepscope::exporters
