@@ -2,6 +2,7 @@ stepscope_library(exporters
   SOURCES
     formats/chrome/descriptions.cpp
     formats/chrome/event_list.cpp
+    formats/chrome/header.cpp
     formats/chrome/memory.cpp
     formats/chrome/trace.cpp
     formats/chrome/tracks.cpp

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "exporters/json_document.h"
-#include "trace/compile_accounts.h"
+#include "exporters/formats/chrome/foreign_json.h"
 
 namespace stepscope::exporters::chrome {
 namespace {
 
-using analyzer::LinkedRank;
-using trace::absent;
 using trace::Kind;
 
 constexpr auto pytorch_dtypes = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -24,26 +21,6 @@ constexpr auto pytorch_dtypes = std::to_array<std::pair<std::string_view, std::s
     {"i8", "signed char"},
     {"u8", "unsigned char"},
 });
-
-// Null if it is not JSON. What nests deeper than readers take is left out.
-Json parse(std::string_view text) {
-  constexpr int deepest = 128;
-  if (text.empty()) return {};
-  const auto is_shallow = [](int depth, Json::parse_event_t, Json&) { return depth < deepest; };
-  Json value = Json::parse(text, is_shallow, /*allow_exceptions=*/false);
-  if (value.is_discarded()) return {};
-  return value;
-}
-
-Json parse_object(std::string_view text) {
-  Json value = parse(text);
-  if (!value.is_object()) return Json::object();
-  return value;
-}
-
-std::string compact(const Json& value) {
-  return value.is_null() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json input_types(std::string_view dtypes) {
   Json types = parse(dtypes);
@@ -73,78 +50,7 @@ std::string extra_members(std::string_view text, Kind kind) {
   return object.substr(1, object.size() - 2);
 }
 
-std::string device_properties(const LinkedRank& rank) {
-  std::map<std::int64_t, Json> by_index;
-  for (const trace::Device& device : rank.catalog.devices) {
-    if (device.type != "cuda" || rank.catalog.sources[device.source].rank != rank.events.rank)
-      continue;
-    Json& properties = by_index[device.index];
-    properties["id"] = device.index;
-    properties.update(parse_object(device.properties));
-    properties["id"] = device.index;
-    if (!device.name.empty()) properties["name"] = device.name;
-    if (device.memory_bytes != absent) properties["totalGlobalMem"] = device.memory_bytes;
-    if (device.capability != absent) {
-      properties["computeMajor"] = device.capability / 10;
-      properties["computeMinor"] = device.capability % 10;
-    }
-  }
-  Json all = Json::array();
-  for (const auto& [index, properties] : by_index) all.push_back(properties);
-  return compact(all);
-}
-
-// What the rank's sources say of themselves, as one.
-Json source_facts(const LinkedRank& rank) {
-  Json facts{{"version", 1}, {"health", Json::array()}, {"step_sources", Json::array()}};
-  for (const trace::SourceId id : rank.events.sources) {
-    const trace::Source& source = rank.catalog.sources[id];
-    if (!source.framework.empty()) facts.emplace("framework", source.framework);
-    if (source.categories != trace::Provenance::none)
-      facts.emplace("categories", name_of(source.categories));
-    if (!source.finished) facts["finished"] = false;
-    if (source.exit_status != absent) facts.emplace("exit_status", source.exit_status);
-    for (const trace::HealthIssue& issue : source.health) {
-      facts["health"].push_back(
-          {{"code", name_of(issue.code)}, {"count", issue.count}, {"message", issue.message}});
-    }
-    for (const trace::StepSource& counter : source.step_sources)
-      facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
-    for (const char* key : {"runs_compiled_code", "memory"}) {
-      if (source.metadata.contains(key)) facts["metadata"][key] = source.metadata.at(key);
-    }
-    if (const auto shown = trace::declared_facts(source)) {
-      Json& compiles = facts.emplace("compiles_show", Json::object()).first.value();
-      if (shown->recompiles) compiles["recompiles"] = true;
-      if (shown->limits) compiles["limits"] = true;
-      if (shown->breaks) compiles["breaks"] = true;
-    }
-  }
-  for (const trace::Device& device : rank.catalog.devices) {
-    if (!device.vendor.empty() && rank.catalog.sources[device.source].rank == rank.events.rank)
-      facts.emplace("vendor", device.vendor);
-  }
-  return facts;
-}
-
 }  // namespace
-
-void write_header(const LinkedRank& rank, const ExportContext& context, Output& out) {
-  std::int64_t world_size = absent;
-  std::string_view host;
-  for (const trace::SourceId id : rank.events.sources) {
-    world_size = std::max(world_size, rank.catalog.sources[id].world_size);
-    if (host.empty()) host = rank.catalog.sources[id].host;
-  }
-  // Holistic Trace Analysis finds the rank by a pattern that needs the space.
-  out << "\"schemaVersion\": 1,\n\"distributedInfo\": {\"rank\": " << rank.events.rank;
-  if (world_size != absent) out << ", \"world_size\": " << world_size;
-  out << "},\n\"stepscope\": " << compact(source_facts(rank))
-      << ",\n\"deviceProperties\": " << device_properties(rank)
-      << ",\n\"displayTimeUnit\": \"ms\",\n\"baseTimeNanoseconds\": " << context.chrome_base_ns
-      << ",\n";
-  if (!host.empty()) out << "\"host_name\": " << json_string(host) << ",\n";
-}
 
 Members facts_of(const trace::Catalog& catalog, const trace::Site& site) {
   Members facts;

@@ -1,4 +1,3 @@
-// The parts of a Chrome trace that pass on JSON from the input, which is checked on the way.
 #pragma once
 
 #include <map>
@@ -6,12 +5,9 @@
 #include <tuple>
 
 #include "exporters/formats/chrome/event_list.h"
-#include "exporters/formats/formats.h"
+#include "trace/catalog.h"
 
 namespace stepscope::exporters::chrome {
-
-// The keys before "traceEvents", each on a line that ends in a comma.
-void write_header(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
 
 // What we know of a site beyond its name.
 Members facts_of(const trace::Catalog& catalog, const trace::Site& site);

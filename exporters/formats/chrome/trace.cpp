@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "exporters/formats/chrome/descriptions.h"
+#include "exporters/formats/chrome/header.h"
 #include "exporters/formats/chrome/memory.h"
 #include "exporters/formats/chrome/tracks.h"
 

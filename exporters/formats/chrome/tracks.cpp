@@ -7,9 +7,6 @@ namespace {
 
 using analyzer::LinkedRank;
 
-// Linux gives no process or thread an id so high.
-constexpr std::int64_t first_made_up_id = 5'000'000;
-
 // The loop's first thread, where PyTorch has the steps, unless one of its spans crosses a step.
 std::optional<trace::ThreadId> thread_for_steps(const LinkedRank& rank) {
   const std::vector<trace::Span>& spans = rank.events.spans;
@@ -34,10 +31,7 @@ std::optional<trace::ThreadId> thread_for_steps(const LinkedRank& rank) {
 }  // namespace
 
 Tracks::Tracks(const LinkedRank& rank, EventList& events)
-    : rank_{rank},
-      events_{events},
-      step_thread_{thread_for_steps(rank)},
-      next_free_tid_{first_made_up_id} {
+    : rank_{rank}, events_{events}, step_thread_{thread_for_steps(rank)} {
   for (const trace::GpuEvent& event : rank.events.gpu)
     gpu_pids_.insert(rank.catalog.devices[event.device].index);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -21,6 +22,9 @@ class Tracks {
   Track of_compiles(trace::ThreadId id);
 
  private:
+  // Linux gives no process or thread an id so high.
+  static constexpr std::int64_t first_made_up_id = 5'000'000;
+
   std::int64_t host_pid(std::int64_t pid, trace::SourceId source);
   // Perfetto drops a slice that crosses another, so what may cross gets a track of its own.
   Track beside(std::int64_t pid, const std::string& name);
@@ -34,7 +38,7 @@ class Tracks {
   std::set<Track> taken_;
   std::map<trace::ThreadId, Track> threads_;
   std::map<std::pair<std::int64_t, std::string>, Track> side_tracks_;
-  std::int64_t next_free_tid_;
+  std::int64_t next_free_tid_ = first_made_up_id;
 };
 
 }  // namespace stepscope::exporters::chrome

@@ -1,0 +1,91 @@
+#include "exporters/formats/chrome/header.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analyzer/metrics/metrics.h"
+#include "exporters/formats/chrome/event_list.h"
+#include "exporters/formats/chrome/foreign_json.h"
+#include "trace/compile_accounts.h"
+
+namespace stepscope::exporters::chrome {
+namespace {
+
+using analyzer::LinkedRank;
+using trace::absent;
+
+std::string device_properties(const LinkedRank& rank) {
+  std::map<std::int64_t, Json> by_index;
+  for (const trace::Device& device : rank.catalog.devices) {
+    if (device.type != "cuda" || rank.catalog.sources[device.source].rank != rank.events.rank)
+      continue;
+    Json& properties = by_index[device.index];
+    properties["id"] = device.index;
+    properties.update(parse_object(device.properties));
+    properties["id"] = device.index;
+    if (!device.name.empty()) properties["name"] = device.name;
+    if (device.memory_bytes != absent) properties["totalGlobalMem"] = device.memory_bytes;
+    if (device.capability != absent) {
+      properties["computeMajor"] = device.capability / 10;
+      properties["computeMinor"] = device.capability % 10;
+    }
+  }
+  Json all = Json::array();
+  for (const auto& [index, properties] : by_index) all.push_back(properties);
+  return compact(all);
+}
+
+void add_source(const trace::Source& source, Json& facts) {
+  if (!source.framework.empty()) facts.emplace("framework", source.framework);
+  if (source.categories != trace::Provenance::none)
+    facts.emplace("categories", name_of(source.categories));
+  if (!source.finished) facts["finished"] = false;
+  if (source.exit_status != absent) facts.emplace("exit_status", source.exit_status);
+  for (const trace::HealthIssue& issue : source.health) {
+    facts["health"].push_back(
+        {{"code", name_of(issue.code)}, {"count", issue.count}, {"message", issue.message}});
+  }
+  for (const char* key : {"runs_compiled_code", "memory"}) {
+    if (source.metadata.contains(key)) facts["metadata"][key] = source.metadata.at(key);
+  }
+  if (const auto shown = trace::declared_facts(source)) {
+    Json& compiles = facts.emplace("compiles_show", Json::object()).first.value();
+    if (shown->recompiles) compiles["recompiles"] = true;
+    if (shown->limits) compiles["limits"] = true;
+    if (shown->breaks) compiles["breaks"] = true;
+  }
+}
+
+// What the rank's sources say of themselves, as one.
+Json source_facts(const LinkedRank& rank) {
+  Json facts{{"version", 1}};
+  for (const trace::SourceId id : rank.events.sources) add_source(rank.catalog.sources[id], facts);
+  for (const trace::StepSource& counter : analyzer::step_sources(rank))
+    facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
+  for (const trace::Device& device : rank.catalog.devices) {
+    if (!device.vendor.empty() && rank.catalog.sources[device.source].rank == rank.events.rank)
+      facts.emplace("vendor", device.vendor);
+  }
+  return facts;
+}
+
+}  // namespace
+
+void write_header(const LinkedRank& rank, const ExportContext& context, Output& out) {
+  std::int64_t world_size = absent;
+  std::string_view host;
+  for (const trace::SourceId id : rank.events.sources) {
+    world_size = std::max(world_size, rank.catalog.sources[id].world_size);
+    if (host.empty()) host = rank.catalog.sources[id].host;
+  }
+  // Holistic Trace Analysis finds the rank by a pattern that needs the space.
+  out << "\"schemaVersion\": 1,\n\"distributedInfo\": {\"rank\": " << rank.events.rank;
+  if (world_size != absent) out << ", \"world_size\": " << world_size;
+  out << "},\n\"stepscope\": " << compact(source_facts(rank))
+      << ",\n\"deviceProperties\": " << device_properties(rank)
+      << ",\n\"displayTimeUnit\": \"ms\",\n\"baseTimeNanoseconds\": " << context.chrome_base_ns
+      << ",\n";
+  if (!host.empty()) out << "\"host_name\": " << json_string(host) << ",\n";
+}
+
+}  // namespace stepscope::exporters::chrome
