@@ -97,6 +97,9 @@ class CheckCommand final : public Command {
       analyzer::set_threshold(budget.thresholds, setting);
     budget.compares_anyway = compares_anyway_;
 
+    if (budget.is_empty() && budget_file_)
+      throw trace::Error{*budget_file_,
+                         "there is nothing to check: it has no [limits] and no fail_on"};
     if (budget.is_empty() && baselines_.empty())
       throw trace::Error{
           "there is nothing to check; give a --baseline, a --budget with limits, --fail-on or a "

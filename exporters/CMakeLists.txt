@@ -3,6 +3,18 @@ stepscope_library(exporters
     ci/json.cpp
     ci/junit.cpp
     ci/sarif.cpp
+    formats/chrome/descriptions.cpp
+    formats/chrome/event_list.cpp
+    formats/chrome/header.cpp
+    formats/chrome/memory.cpp
+    formats/chrome/trace.cpp
+    formats/chrome/tracks.cpp
+    formats/event_csv.cpp
+    formats/folded.cpp
+    formats/memory_levels.cpp
+    formats/memory_page.cpp
+    formats/memory_timeline.cpp
+    formats/output.cpp
     html/chart_data.cpp
     html/colors.cpp
     html/page.cpp
@@ -17,6 +29,6 @@ stepscope_library(exporters
     query_output.cpp
     text.cpp
   PUBLIC stepscope::compare
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json stepscope_external::isal)
 stepscope_embed(stepscope_exporters
   html/canvas.js html/charts.js html/page.css html/page.js html/roofline.js html/timeline.js)
