@@ -133,7 +133,7 @@ class _Builder:
         # The loader finds these by name among those that the process has already.
         libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
         libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread", *more_libraries]
-        files = ["-shared", unit, self._frames, "-o", self._target]
+        files: list[str | Path] = ["-shared", unit, self._frames, "-o", self._target]
         return self._run([*self._compiler, self._standard(), *flags, *files, *libraries])
 
     def try_out(self) -> bool:

@@ -29,7 +29,7 @@ class ByIdentity(Generic[Value]):
 
     def set(self, owner: object, value: Value, *on_death: Callable[[], object]) -> None:
         """`on_death` must be functions that are not written in Python."""
-        forget = functools.partial(self._entries.pop, id(owner), None)
+        forget: Callable[[], object] = functools.partial(self._entries.pop, id(owner), None)
         self._entries[id(owner)] = ([_at_death(owner, each) for each in (*on_death, forget)], value)
 
     def pop(self, owner: object) -> Value | None:
