@@ -8,7 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "exporters/formats/formats.h"
 #include "importers/inputs.h"
 #include "trace/error.h"
@@ -91,10 +91,6 @@ class ExportCommand final : public Command {
   }
 
  private:
-  static bool is_standard_output(std::string_view path) {
-    return path == "-" || path == "/dev/stdout";
-  }
-
   static bool is_stream(const std::string& path) {
     std::error_code unknown;
     return is_standard_output(path) || std::filesystem::is_other(path, unknown);

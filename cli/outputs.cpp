@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t rows_in_text = 8;
 constexpr std::size_t rows_in_html = 1000;
 
-bool is_standard_output(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
-
 // Returns a name that all its spellings share.
 std::filesystem::path check_file(const std::string& path, std::span<const Inputs> inputs) {
   trace::check_writable(path);
@@ -26,6 +24,8 @@ std::filesystem::path check_file(const std::string& path, std::span<const Inputs
 }
 
 }  // namespace
+
+bool is_standard_output(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
 
 void Outputs::declare(Arguments& arguments) {
   arguments.add(json, {"--json", "Also write it as JSON; - is standard output.", "FILE"});

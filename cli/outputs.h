@@ -28,7 +28,8 @@ struct Outputs {
   bool prints_text = true;  // Unless a file goes to standard output.
 };
 
-// "-" is standard output.
+bool is_standard_output(std::string_view path);
+
 void write_output(const std::string& path, std::string_view content);
 void write_output(const std::string& path,
                   const std::function<void(const trace::WritePiece&)>& make);

@@ -26,6 +26,7 @@ stepscope_library(exporters
     json/owners.cpp
     json/processes.cpp
     markdown.cpp
+    markup.cpp
     query_output.cpp
     text.cpp
   PUBLIC stepscope::compare

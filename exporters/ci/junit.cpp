@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analyzer/outline/printable.h"
 #include "exporters/ci/results.h"
+#include "exporters/markup.h"
 
 namespace stepscope::exporters {
 namespace {
@@ -11,29 +11,13 @@ namespace {
 using analyzer::Gate;
 using analyzer::Outcome;
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char character : outline::printable(text)) {
-    switch (character) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += character;
-    }
-    // XML has no way to write U+FFFE and U+FFFF.
-    if (safe.ends_with("\xEF\xBF\xBE") || safe.ends_with("\xEF\xBF\xBF")) safe.back() = '\xBD';
-  }
-  return safe;
-}
-
 // A skipped test would look like a pass, so an undecided gate is an error.
 std::string outcome_xml(const Gate& gate) {
-  const std::string message = escaped(gate.message);
+  const std::string message = as_markup(gate.message);
   if (gate.outcome == Outcome::passed) return fmt::format("<system-out>{}</system-out>", message);
   return fmt::format(R"(<{0} type="{1}" message="{2}">{2} {3}</{0}>)",
                      gate.outcome == Outcome::failed ? "failure" : "error",
-                     trace::name_of(gate.outcome), message, escaped(gate.location));
+                     trace::name_of(gate.outcome), message, as_markup(gate.location));
 }
 
 }  // namespace
@@ -48,10 +32,10 @@ std::string to_junit(const analyzer::Check& check, std::string_view title) {
   std::string xml = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n <testsuite name=\"{1}\" "
       "{0}>\n",
-      counts, escaped(title));
+      counts, as_markup(title));
   for (const Gate& gate : check.gates)
     xml += fmt::format("  <testcase classname=\"stepscope\" name=\"{}\">{}</testcase>\n",
-                       escaped(gate.name), outcome_xml(gate));
+                       as_markup(gate.name), outcome_xml(gate));
   return xml + " </testsuite>\n</testsuites>\n";
 }
 

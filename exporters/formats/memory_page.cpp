@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "analyzer/outline/printable.h"
 #include "analyzer/units.h"
 #include "exporters/formats/memory_levels.h"
+#include "exporters/markup.h"
 
 namespace stepscope::exporters {
 namespace {
@@ -46,19 +46,6 @@ th, td { padding: 0.15em 1.5em 0.15em 0; text-align: left; }
 .bytes { text-align: right; white-space: nowrap; }
 </style>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char character : outline::printable(text)) {
-    switch (character) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      default: safe += character;
-    }
-  }
-  return safe;
-}
 
 // 1, 2 or 5 times a power of ten, so that about six ticks fit.
 double tick_spacing(double extent) {
@@ -149,8 +136,8 @@ void write_largest_blocks(const std::vector<analyzer::Holding>& blocks, Output& 
       << "<th>Category</th><th>Operator</th><th>Module</th><th>Line</th></tr>";
   for (const analyzer::Holding& block : blocks) {
     out << "\n<tr>" << bytes_cell(block.bytes) << "<td>" << name_of(block.category) << "</td><td>"
-        << escaped(block.op) << "</td><td>" << escaped(block.module) << "</td><td>"
-        << escaped(block.location) << "</td></tr>";
+        << as_markup(block.op) << "</td><td>" << as_markup(block.module) << "</td><td>"
+        << as_markup(block.location) << "</td></tr>";
   }
   out << "</table>\n";
 }
@@ -161,8 +148,8 @@ void write_memory_html(const analyzer::LinkedRank& rank, const ExportContext& co
                        Output& out) {
   const MemoryUse use = chosen_memory(rank, context);
   const std::string title =
-      escaped(fmt::format("Memory{}{} in {}, rank {}", use.device.empty() ? "" : " of ", use.device,
-                          context.title, rank.events.rank));
+      as_markup(fmt::format("Memory{}{} in {}, rank {}", use.device.empty() ? "" : " of ",
+                            use.device, context.title, rank.events.rank));
   out << head << "<title>" << title << " · stepscope</title>\n</head>\n<body>\n<h1>" << title
       << "</h1>\n<p>Max memory allocated: " << format_bytes(use.peak.total_bytes);
   if (use.peak_reserved_bytes)

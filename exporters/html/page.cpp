@@ -5,7 +5,6 @@
 
 #include "analyzer/job/charts.h"
 #include "analyzer/outline/outline.h"
-#include "analyzer/outline/printable.h"
 #include "exporters/exporters.h"
 #include "exporters/html/canvas.js.h"
 #include "exporters/html/chart_data.h"
@@ -15,6 +14,7 @@
 #include "exporters/html/page.js.h"
 #include "exporters/html/roofline.js.h"
 #include "exporters/html/timeline.js.h"
+#include "exporters/markup.h"
 
 namespace stepscope::exporters {
 namespace {
@@ -42,29 +42,15 @@ constexpr std::string_view frame = R"(<!doctype html>
 </html>
 )";
 
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char character : outline::printable(text)) {
-    switch (character) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += character;
-    }
-  }
-  return safe;
-}
-
 std::string element(std::string_view tag, std::string_view style, std::string_view text) {
   if (text.empty()) return "";
-  return fmt::format("<{0} class=\"{1}\">{2}</{0}>\n", tag, style, escaped(text));
+  return fmt::format("<{0} class=\"{1}\">{2}</{0}>\n", tag, style, as_markup(text));
 }
 
 std::string table_html(const outline::Table& table) {
   std::string html = "<div class=\"table\"><table>\n<thead><tr>";
   for (const std::string& header : table.headers) {
-    html += fmt::format("<th><button>{}</button></th>", escaped(header));
+    html += fmt::format("<th><button>{}</button></th>", as_markup(header));
   }
   html += "</tr></thead>\n<tbody>\n";
   for (const std::vector<outline::Cell>& row : table.rows) {
@@ -72,8 +58,8 @@ std::string table_html(const outline::Table& table) {
     for (const outline::Cell& cell : row) {
       const std::string order = cell.number ? fmt::format(" data-order=\"{}\"", *cell.number) : "";
       const std::string title =
-          cell.full_text.empty() ? "" : fmt::format(" title=\"{}\"", escaped(cell.full_text));
-      html += fmt::format("<td{}{}>{}</td>", order, title, escaped(cell.text));
+          cell.full_text.empty() ? "" : fmt::format(" title=\"{}\"", as_markup(cell.full_text));
+      html += fmt::format("<td{}{}>{}</td>", order, title, as_markup(cell.text));
     }
     html += "</tr>\n";
   }
@@ -174,7 +160,7 @@ std::string ranks_html(const analyzer::Report& report) {
 
 std::string whole_page(std::string_view title, std::string_view body) {
   return fmt::format(
-      frame, fmt::arg("title", escaped(title)), fmt::arg("body", body),
+      frame, fmt::arg("title", as_markup(title)), fmt::arg("body", body),
       fmt::arg("color_style", colors_css()), fmt::arg("colors", colors_js()),
       fmt::arg("style", embedded::page_css), fmt::arg("canvas", embedded::canvas_js),
       fmt::arg("charts", embedded::charts_js), fmt::arg("roofline", embedded::roofline_js),
