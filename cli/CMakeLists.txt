@@ -1,6 +1,12 @@
 stepscope_program(stepscope
   SOURCES
     capture.cpp
+    commands.cpp
+    completions.cpp
+    completions/bash.cpp
+    completions/fish.cpp
+    completions/grammar.cpp
+    completions/zsh.cpp
     console.cpp
     doctor.cpp
     doctor/driver.cpp

@@ -55,5 +55,9 @@ std::unique_ptr<Command> make_view_command();
 std::unique_ptr<Command> make_import_command();
 std::unique_ptr<Command> make_sql_command();
 std::unique_ptr<Command> make_doctor_command();
+std::unique_ptr<Command> make_completions_command();
+
+// Every command, in the order of the help.
+std::vector<std::unique_ptr<Command>> make_commands();
 
 }  // namespace stepscope::cli

@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <array>
 #include <csignal>
 #include <iostream>
 
@@ -66,9 +65,7 @@ class Cli11Arguments final : public Arguments {
 };
 
 int run(int argc, char** argv) {
-  const std::array commands{make_record_command(), make_capture_command(), make_report_command(),
-                            make_view_command(),   make_import_command(),  make_sql_command(),
-                            make_doctor_command()};
+  const auto commands = make_commands();
 
   CLI::App app{"Tells you why a training step is slow or its memory high.", "stepscope"};
   app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);
