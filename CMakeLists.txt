@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(stepscope VERSION 0.1.0 LANGUAGES C CXX)
 
+option(STEPSCOPE_BUILD_PROGRAMS "Build the programs, and not only the libraries"
+  ${PROJECT_IS_TOP_LEVEL})
 option(STEPSCOPE_BUILD_VIEWER "Build the desktop viewer" ON)
 option(STEPSCOPE_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(STEPSCOPE_FUZZ "Build only the importers' fuzz target, with clang" OFF)
@@ -18,6 +20,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+if(NOT STEPSCOPE_BUILD_PROGRAMS)
+  include(cmake/LibrariesOnly.cmake)
+  return()
+endif()
+
+add_custom_target(programs)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
@@ -43,6 +51,7 @@ if(STEPSCOPE_BUILD_VIEWER)
   add_subdirectory(viewer)
 endif()
 add_subdirectory(samples)
+include(cmake/Package.cmake)
 
 if(STEPSCOPE_BUILD_TESTS)
   enable_testing()

@@ -4,8 +4,10 @@
 
 if(DEFINED ENV{STEPSCOPE_CUDA})
   set(cuda_default $ENV{STEPSCOPE_CUDA})
-else()
+elseif(STEPSCOPE_BUILD_PROGRAMS)
   set(cuda_default AUTO)
+else()
+  set(cuda_default OFF) # It would choose the CUDA compiler for the project around us.
 endif()
 set(STEPSCOPE_CUDA ${cuda_default} CACHE STRING "Build the CUDA plug-ins: ON, OFF, or AUTO where they can be")
 set(STEPSCOPE_CUDA_ARCHITECTURES "80;90;100" CACHE STRING "The compute capabilities to build kernels for")

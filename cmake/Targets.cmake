@@ -1,7 +1,5 @@
 # How this project declares its libraries and programs.
 
-add_custom_target(programs)
-
 if(STEPSCOPE_SANITIZE)
   set(sanitize -fsanitize=${STEPSCOPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
@@ -63,10 +61,21 @@ function(stepscope_executable name)
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${arg_FOLDER})
 endfunction()
 
-# An executable for users, which `./dev build` builds.
+# A program or plug-in that `./dev build` builds and `./dev package` packs. Nothing links a plug-in,
+# so a project that builds only our libraries would otherwise never get it.
+function(stepscope_ship target)
+  if(STEPSCOPE_BUILD_PROGRAMS)
+    add_dependencies(programs ${target})
+    set_property(GLOBAL APPEND PROPERTY STEPSCOPE_SHIPPED ${target})
+  else()
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL OFF)
+  endif()
+endfunction()
+
+# An executable for users.
 function(stepscope_program name)
   stepscope_executable(${name} ${ARGN})
-  add_dependencies(programs ${name})
+  stepscope_ship(${name})
 endfunction()
 
 # stepscope_embed(TARGET FILE...) makes the text of folder/a.sql `stepscope::embedded::a_sql` in the

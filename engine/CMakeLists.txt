@@ -34,9 +34,12 @@ set_source_files_properties(${cpu_sources} PROPERTIES
 set_source_files_properties(cpu/tiles.cpp cpu/update.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-math-errno;$<$<CONFIG:Release>:-O3>")
 
-foreach(folder checkpoint compile data distributed gpu nn optim precision)
+foreach(folder checkpoint compile data gpu nn optim precision)
   add_subdirectory(${folder})
 endforeach()
+if(MPI_FOUND)
+  add_subdirectory(distributed)
+endif()
 if(STEPSCOPE_HAS_CUDA)
   add_subdirectory(cuda)
 endif()

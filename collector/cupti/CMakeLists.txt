@@ -11,5 +11,5 @@ target_link_libraries(stepscope_cupti_core PUBLIC stepscope::probe Threads::Thre
 
 stepscope_library(cupti SHARED SOURCES plug_in.cpp PRIVATE stepscope_cupti_core)
 stepscope_for_foreign_processes(stepscope_cupti exports.map)
-add_dependencies(programs stepscope_cupti)
+stepscope_ship(stepscope_cupti)
 add_dependencies(stepscope_recorder stepscope_cupti)

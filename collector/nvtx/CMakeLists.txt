@@ -12,4 +12,4 @@ stepscope_library(nvtx SHARED
 target_include_directories(stepscope_nvtx SYSTEM PRIVATE ${STEPSCOPE_NVTX_INCLUDE_DIR})
 target_compile_definitions(stepscope_nvtx PRIVATE NVTX_NO_IMPL)
 stepscope_for_foreign_processes(stepscope_nvtx exports.map)
-add_dependencies(programs stepscope_nvtx)
+stepscope_ship(stepscope_nvtx)

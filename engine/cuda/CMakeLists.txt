@@ -24,4 +24,4 @@ target_link_libraries(stepscope_cuda PRIVATE stepscope_cuda_host stepscope_cuda_
   stepscope::engine CUDA::cudart CUDA::cublasLt CUDA::nvrtc
   stepscope_external::cudnn stepscope_external::nccl)
 target_link_options(stepscope_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
-add_dependencies(programs stepscope_cuda)
+stepscope_ship(stepscope_cuda)
