@@ -1,0 +1,59 @@
+import gzip
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "format-1.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    path = tmp_path_factory.mktemp("format-1") / "run.sqlite"
+    path.write_bytes(gzip.decompress((HERE / "format-1.sqlite.gz").read_bytes()))
+    return path
+
+
+@pytest.fixture(scope="module")
+def imported(stepscope, original):
+    path = original.with_name("imported.sqlite")
+    stepscope("import", original, "-o", path)
+    return path
+
+
+@pytest.fixture(params=["original", "imported"])
+def trace(request):
+    return request.getfixturevalue(request.param)
+
+
+def digest(rows):
+    return hashlib.sha256("\n".join(sorted(map(json.dumps, rows))).encode()).hexdigest()[:16]
+
+
+def cut_to(actual, expected):
+    """Leave out the fields that later versions have added."""
+    if isinstance(expected, dict):
+        return {key: cut_to(actual[key], value) for key, value in expected.items()}
+    if isinstance(expected, list) and len(actual) == len(expected):
+        return [cut_to(*pair) for pair in zip(actual, expected, strict=True)]
+    return actual
+
+
+def test_the_report_has_the_same_figures(report, trace):
+    assert cut_to(report(trace), EXPECTED["report"]) == EXPECTED["report"]
+
+
+@pytest.mark.parametrize("view", EXPECTED["views"])
+def test_a_view_has_the_same_rows(sql, trace, view):
+    expected = EXPECTED["views"][view]
+    rows = sql(trace, f"SELECT {expected['columns']} FROM {view}")
+    assert (len(rows), digest(rows)) == (expected["rows"], expected["digest"])
+
+
+def test_reading_leaves_the_file_as_it_was(report, sql, original):
+    before = original.read_bytes()
+    report(original)
+    sql(original, "SELECT count(*) FROM spans")
+    assert original.read_bytes() == before
