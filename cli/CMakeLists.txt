@@ -5,6 +5,12 @@ stepscope_program(stepscope
     budget_file.cpp
     capture.cpp
     check.cpp
+    commands.cpp
+    completions.cpp
+    completions/bash.cpp
+    completions/fish.cpp
+    completions/grammar.cpp
+    completions/zsh.cpp
     console.cpp
     diff.cpp
     doctor.cpp
