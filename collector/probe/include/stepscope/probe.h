@@ -5,7 +5,7 @@
 // C++ programs use <stepscope/probe.hpp>.
 #pragma once
 
-// NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C.
+// NOLINTBEGIN(modernize-*, readability-identifier-naming, readability-enum-initial-value): it is C.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -266,4 +266,4 @@ STEPSCOPE_API void stepscope_census_done(stepscope_device device, int64_t reserv
 #ifdef __cplusplus
 }
 #endif
-// NOLINTEND(modernize-*, readability-identifier-naming)
+// NOLINTEND(modernize-*, readability-identifier-naming, readability-enum-initial-value)
