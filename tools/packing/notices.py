@@ -13,7 +13,7 @@ Package = dict[str, Any]
 # Whatever else environment.yml names gets a notice, so that a new dependency cannot be forgotten.
 NOT_SHIPPED = {
     *("ccache", "cmake", "gxx", "ninja", "python", "sysroot_linux-64"),
-    *("gtest", "pytest", "tracy-profiler-client"),
+    *("gtest", "jsonschema", "pytest", "tracy-profiler-client"),
     *("libgl-devel", "openmpi"),
 }
 PUBLIC_DOMAIN = "blessing"
