@@ -63,7 +63,8 @@ Json typical_step_json(const analyzer::TypicalStep& step) {
                 {"name", work.name},
                 {"location", or_null(work.location)},
                 {"time_ns", work.ns},
-                {"calls", work.calls}};
+                {"calls", work.calls},
+                {"shapes_digest", or_null(work.shapes_digest)}};
   };
   return {{"kernels", or_null(step.kernels)},
           {"allocations", or_null(step.allocations)},

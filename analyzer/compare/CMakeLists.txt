@@ -1,5 +1,6 @@
 stepscope_library(compare
   SOURCES
-    comparison.cpp gates.cpp pages.cpp saved_report.cpp step_time.cpp timing_gates.cpp words.cpp
+    comparison.cpp gates.cpp machine_speed.cpp pages.cpp saved_report.cpp step_time.cpp
+    timing_gates.cpp words.cpp
   PUBLIC stepscope::outline
   PRIVATE fmt::fmt simdjson::simdjson)

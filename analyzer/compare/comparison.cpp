@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <ranges>
 #include <set>
@@ -107,10 +108,14 @@ std::vector<Change> counts_of(const TypicalStep& base, const TypicalStep& now) {
 
 // When the GPU takes longer, so does the host's wait for it, which is no cause.
 std::vector<Change> causes_in(const Comparison& comparison) {
-  if (!comparison.step_time) return {};
-  const double change_ns = comparison.step_time->now.ns.value - comparison.step_time->base_ns;
-  const auto along = [change_ns](const Change& each) {
-    return change_ns < 0 ? -each.amount.excess() : each.amount.excess();
+  const std::optional<Estimate> ratio = comparison.ratio();
+  if (!ratio || !comparison.step_time) return {};
+  const double change_ns = (ratio->value - 1) * comparison.step_time->base_ns;
+  const auto along = [&](const Change& each) {
+    std::int64_t ns = each.amount.excess();
+    if (const auto& machine = comparison.machine; machine && machine->controls.contains(each.name))
+      ns -= std::llround((machine->factor - 1) * static_cast<double>(each.amount.usual));
+    return change_ns < 0 ? -ns : ns;
   };
   double on_gpu_ns = 0;
   for (const Change& kernel : comparison.kernels) on_gpu_ns += static_cast<double>(along(kernel));
@@ -186,6 +191,7 @@ void compare_ranks(const RankReport& base, const RankReport& now, Comparison& co
     comparison.modules = changes_of(base, now, list_modules);
   for (Change& change : changes_of(base, now, list_work))
     (change.in == In::gpu ? comparison.kernels : comparison.operators).push_back(std::move(change));
+  if (comparison.step_time) comparison.machine = machine_speed(*comparison.step_time, base, now);
   comparison.causes = causes_in(comparison);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/compare/step_time.h"
+#include "analyzer/compare/machine_speed.h"
 
 namespace stepscope::analyzer {
 
@@ -23,6 +23,7 @@ struct Comparison {
   std::vector<std::string> mismatches;  // Why the runs are not comparable.
   std::int64_t baseline_runs = 0;
   std::optional<Slowdown> step_time;
+  std::optional<MachineSpeed> machine;
   std::int64_t rank = 0;  // Whose step the lists are of: the straggler, or else the slowest.
   // Of what sets the pace, host or GPU, the few that moved most in the way that the step did.
   std::vector<Change> causes;
@@ -36,6 +37,12 @@ struct Comparison {
   std::vector<Change> recompiles;  // By function.
   std::vector<Finding> new_findings;
   std::vector<Finding> gone_findings;
+
+  // Of the step times, and net of the machine's speed where that is known.
+  std::optional<Estimate> ratio() const {
+    if (machine) return machine->net_ratio;
+    return step_time ? std::optional{step_time->ratio} : std::nullopt;
+  }
 };
 
 // All baselines count in the step time. For the rest, that of median speed stands for them.

@@ -56,12 +56,17 @@ std::vector<Table> tables_of(const Comparison& comparison, std::size_t max_rows)
   return tables;
 }
 
-bool is_clear(const Slowdown& time) { return time.ratio.low > 1 || time.ratio.high < 1; }
+bool is_clear(const std::optional<Estimate>& ratio) {
+  return ratio && (ratio->low > 1 || ratio->high < 1);
+}
 
-std::string verdict_of(const std::optional<Slowdown>& time) {
-  if (!time) return "Too few steps to time: each run needs two after warm-up.";
-  const std::string_view direction = time->ratio.value > 1 ? "Slower" : "Faster";
-  return fmt::format("{}. {}.", is_clear(*time) ? direction : "No clear change", describe(*time));
+std::string verdict_of(const Comparison& comparison) {
+  const std::optional<Estimate> ratio = comparison.ratio();
+  if (!ratio || !comparison.step_time)
+    return "Too few steps to time: each run needs two after warm-up.";
+  const std::string_view direction = ratio->value > 1 ? "Slower" : "Faster";
+  return fmt::format("{}. {}.", is_clear(ratio) ? direction : "No clear change",
+                     describe(*comparison.step_time, comparison.machine));
 }
 
 void add_findings(const Comparison& comparison, Page& page) {
@@ -77,17 +82,17 @@ void add_findings(const Comparison& comparison, Page& page) {
 
 Page page_of(const Comparison& comparison, std::string title, std::size_t max_rows) {
   Page page{.title = std::move(title),
-            .verdict = verdict_of(comparison.step_time),
+            .verdict = verdict_of(comparison),
             .tables = tables_of(comparison, max_rows)};
   if (!comparison.mismatches.empty())
     page.warnings.push_back(
         fmt::format("The runs are not comparable: {}.", fmt::join(comparison.mismatches, "; ")));
-  if (comparison.step_time && is_clear(*comparison.step_time)) {
+  if (is_clear(comparison.ratio())) {
     for (const Change& cause : comparison.causes)
       page.items.push_back({describe(cause), cause.location});
   }
   add_findings(comparison, page);
-  if (comparison.step_time && comparison.baseline_runs == 1)
+  if (comparison.step_time && comparison.baseline_runs == 1 && !comparison.machine)
     page.notes.emplace_back(
         "The interval is of the noise within these two runs. A machine may also differ from one "
         "run to the next.");

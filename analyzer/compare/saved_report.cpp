@@ -42,7 +42,8 @@ TypicalStep::Work read_work(simdjson::dom::element work) {
           .name = text(work["name"]),
           .location = text(work["location"]),
           .ns = number(work["time_ns"]),
-          .calls = work["calls"].get_double().value()};
+          .calls = work["calls"].get_double().value(),
+          .shapes_digest = text(work["shapes_digest"])};
 }
 
 ModuleTime read_module(simdjson::dom::element module) {

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <vector>
 
+#include "analyzer/statistics.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -20,6 +22,7 @@ struct Sample {
   double freedom = 1;
   std::int64_t steps = 0;
   double mean_ns = 0;
+  double drift = 0;
 };
 
 double mean_of(const auto& values) {
@@ -63,6 +66,30 @@ double mean_without_hiccups(std::span<const std::int64_t> costs_ns) {
                                          std::min<std::size_t>(2, sorted.size() / trimmed_part)));
 }
 
+// By medians, so that neither stalls nor a rhythm of the loop pass for drift.
+double drift_of(std::span<const std::int64_t> costs_ns) {
+  const std::size_t size = costs_ns.size() / most_blocks;
+  if (size < 2) return 0;
+  const auto log_of = [](std::int64_t ns) {
+    return std::log(std::max(static_cast<double>(ns), 1.0));
+  };
+  std::vector<double> medians;
+  for (std::size_t block = 0; block < most_blocks; ++block) {
+    const auto steps = costs_ns.subspan(block * size, size);
+    medians.push_back(log_of(lower_median({steps.begin(), steps.end()})));
+  }
+  const double centre = mean_of(medians);
+  double variance = 0;
+  for (const double median : medians) variance += squared(median - centre) / (most_blocks - 1);
+
+  std::vector<std::int64_t> jumps_ns;
+  for (std::size_t at = 1; at < costs_ns.size(); ++at)
+    jumps_ns.push_back(std::abs(costs_ns[at] - costs_ns[at - 1]));
+  const double jump = static_cast<double>(lower_median(std::move(jumps_ns))) / std::exp(centre);
+  // Twice what independent normal steps with such jumps would give a block's median.
+  return std::sqrt(std::max(variance - 3.5 * squared(jump) / static_cast<double>(size), 0.0));
+}
+
 // Yuen's trimmed mean, with its variance widened for what correlation is left between blocks.
 Sample sample_of(std::span<const std::int64_t> costs_ns) {
   std::vector<double> blocks = block_means(costs_ns);
@@ -88,7 +115,8 @@ Sample sample_of(std::span<const std::int64_t> costs_ns) {
           .variance = squares / (count * (count - 1)) * (1 + correlation) / (1 - correlation),
           .freedom = count - 1,
           .steps = std::ssize(costs_ns),
-          .mean_ns = mean_without_hiccups(costs_ns)};
+          .mean_ns = mean_without_hiccups(costs_ns),
+          .drift = drift_of(costs_ns)};
 }
 
 std::optional<Sample> slowest_rank_of(const Report& run) {
@@ -131,7 +159,7 @@ std::optional<Slowdown> slowdown_of(std::span<const Report> baselines, const Rep
   const std::optional<Sample> now = slowest_rank_of(run);
   if (!now || baselines.empty()) return std::nullopt;
   const auto runs = static_cast<double>(baselines.size());
-  Slowdown slowdown{.base_steps = INT64_MAX, .now = step_time_of(*now)};
+  Slowdown slowdown{.base_steps = INT64_MAX, .now = step_time_of(*now), .drift = now->drift};
   Variance variance;
   variance.add(now->variance, now->freedom);
   std::vector<double> means;
@@ -141,6 +169,7 @@ std::optional<Slowdown> slowdown_of(std::span<const Report> baselines, const Rep
     if (!base) return std::nullopt;
     means.push_back(base->mean);
     variance.add(base->variance / squared(runs), base->freedom);
+    slowdown.drift = std::max(slowdown.drift, base->drift);
     within += base->variance / runs;
     slowdown.base_mean_ns += base->mean_ns / runs;
     slowdown.base_steps = std::min(slowdown.base_steps, base->steps);

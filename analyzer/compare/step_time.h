@@ -29,6 +29,9 @@ struct Slowdown {
   std::int64_t base_steps = 0;  // The fewest of any run.
   StepTime now;
   Estimate ratio;
+  // How much the speed wanders within a run, beyond the jitter of single steps: the largest
+  // standard deviation of its logarithm.
+  double drift = 0;
   // Whether the spread between the baseline's runs makes up most of the interval.
   bool is_mostly_between_runs = false;
 };

@@ -56,14 +56,25 @@ Gate check_slowdown(const Comparison& comparison, double limit) {
   const std::int64_t steps = std::min(time.base_steps, time.now.steps);
   if (steps < fewest_steps) return too_few_steps("slowdown");
   Gate gate{.name = "slowdown",
-            .message = fmt::format("{}; the limit is {:+g}%.", describe(time), 100 * limit)};
-  if (time.is_mostly_between_runs && time.ratio.low <= 1 + limit && time.ratio.high > 1 + limit) {
+            .message = fmt::format("{}; the limit is {:+g}%.", describe(time, comparison.machine),
+                                   100 * limit)};
+  if (const std::optional<MachineSpeed>& machine = comparison.machine) {
+    judge(machine->net_ratio, time.now.mean_ns / time.base_mean_ns / machine->factor, 1 + limit,
+          steps, gate);
+    if (gate.outcome == Outcome::passed && time.ratio.value > 1 + limit) {
+      gate.outcome = Outcome::undecided;
+      gate.message +=
+          " But a change that slows every operator would look the same. Recording both runs again "
+          "would decide it.";
+    }
+  } else if (time.is_mostly_between_runs && time.ratio.low <= 1 + limit &&
+             time.ratio.high > 1 + limit) {
     gate.message +=
         " The baseline's runs differ too much among themselves: more of them, or a quieter "
         "machine, would decide it.";
-    return gate;
+  } else {
+    judge(time.ratio, time.now.mean_ns / time.base_mean_ns, 1 + limit, steps, gate);
   }
-  judge(time.ratio, time.now.mean_ns / time.base_mean_ns, 1 + limit, steps, gate);
   if (gate.outcome == Outcome::failed && !comparison.causes.empty()) {
     gate.message += fmt::format(" The largest cause: {}.", describe(comparison.causes.front()));
     gate.location = comparison.causes.front().location;

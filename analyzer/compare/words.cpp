@@ -14,11 +14,17 @@ std::string format_time(double ns) { return format_duration(std::llround(std::mi
 
 std::string format_ratio(double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); }
 
-std::string describe(const Slowdown& time) {
-  return fmt::format("A step takes {} instead of {}: {} (95% interval {} to {})",
-                     format_time(time.now.ns.value), format_time(time.base_ns),
-                     format_ratio(time.ratio.value), format_ratio(time.ratio.low),
-                     format_ratio(time.ratio.high));
+std::string describe(const Slowdown& time, const std::optional<MachineSpeed>& machine) {
+  const auto with_interval = [](const Estimate& ratio) {
+    return fmt::format("{} (95% interval {} to {})", format_ratio(ratio.value),
+                       format_ratio(ratio.low), format_ratio(ratio.high));
+  };
+  const std::string times = fmt::format("A step takes {} instead of {}",
+                                        format_time(time.now.ns.value), format_time(time.base_ns));
+  if (!machine) return fmt::format("{}: {}", times, with_interval(time.ratio));
+  return fmt::format("{}: {}. The machine's speed drifts, and {} is put down to it. That leaves {}",
+                     times, format_ratio(time.ratio.value), format_ratio(machine->factor),
+                     with_interval(machine->net_ratio));
 }
 
 std::string label_of(const Change& work) {

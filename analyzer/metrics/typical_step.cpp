@@ -1,8 +1,11 @@
 #include "analyzer/metrics/typical_step.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "analyzer/link/input_shapes.h"
 #include "analyzer/link/steps.h"
@@ -35,20 +38,34 @@ std::vector<Step> steps_to_profile(const LinkedRank& rank, std::span<const Step>
   return steps;
 }
 
+// FNV-1a, since saved reports keep it.
+std::string digest_of(const std::set<std::string_view>& texts) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  bool has_any = false;
+  for (const char byte : texts | std::views::join) {
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+    has_any = true;
+  }
+  return has_any ? fmt::format("{:016x}", hash) : "";
+}
+
 std::vector<TypicalStep::Work> mean_work(const LinkedRank& rank, std::span<const Step> steps) {
   std::map<StepProfile::Key, TypicalStep::Work> sums;
+  std::map<StepProfile::Key, std::set<std::string_view>> shapes;
   for (const Step& step : steps) {
     for (const auto& [key, entry] : StepProfile{rank, step}.entries) {
       const auto [sum, is_new] = sums.try_emplace(key);
       if (is_new) {
         sum->second = {key.first, std::string{rank.catalog[key.second]}, rank.location(entry.span)};
       }
+      for (const trace::TextId id : entry.shapes) shapes[key].insert(rank.catalog[id]);
       sum->second.ns += entry.ns;
       sum->second.calls += static_cast<double>(entry.count);
     }
   }
   std::vector<TypicalStep::Work> all;
-  for (TypicalStep::Work& work : sums | std::views::values) {
+  for (auto& [key, work] : sums) {
+    work.shapes_digest = digest_of(shapes[key]);
     if (work.in == In::gap)
       work.name = work.name.empty() ? "at the step's start" : "after " + work.name;
     work.ns /= std::ssize(steps);

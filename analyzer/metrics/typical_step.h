@@ -18,6 +18,7 @@ struct TypicalStep {
     std::string location;
     std::int64_t ns = 0;
     double calls = 0;
+    std::string shapes_digest;  // Of all that it was given. Empty if none is known.
   };
 
   std::vector<Work> work;  // The costliest first.

@@ -36,6 +36,13 @@ Json step_time_json(const analyzer::Slowdown& time) {
           {"new_steps", time.now.steps}};
 }
 
+Json machine_json(const analyzer::MachineSpeed& machine) {
+  return {{"change", machine.factor - 1},
+          {"net_change", machine.net_ratio.value - 1},
+          {"net_change_low", machine.net_ratio.low - 1},
+          {"net_change_high", machine.net_ratio.high - 1}};
+}
+
 Json finding_json(const analyzer::Finding& finding) {
   return {{"rule", finding.rule},
           {"rank", finding.rank},
@@ -49,6 +56,7 @@ Json comparison_json(const analyzer::Comparison& comparison) {
           {"mismatches", comparison.mismatches},
           {"baseline_runs", comparison.baseline_runs},
           {"step_time", comparison.step_time ? step_time_json(*comparison.step_time) : Json{}},
+          {"machine", comparison.machine ? machine_json(*comparison.machine) : Json{}},
           {"rank", comparison.rank},
           {"causes", changes_json(comparison.causes, "_ns")},
           {"parts", changes_json(comparison.parts, "_ns")},

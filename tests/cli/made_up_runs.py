@@ -13,6 +13,23 @@ def noisy(median_ms, steps=100, noise=0.01, correlation=0.0, seed=0):
     return times
 
 
+def write_operators(path, speeds, **times_ms):
+    """In each step every operator takes its time, stretched by that step's entry in `speeds`."""
+    events, now = [], 1_700_000_000_000_000
+    for number, speed in enumerate(speeds):
+        lengths = {name: round(1000 * ms * speed) for name, ms in times_ms.items()}
+        step = {"ph": "X", "pid": 1, "tid": 1, "ts": now, "dur": sum(lengths.values())}
+        events.append(step | {"cat": "user_annotation", "name": f"ProfilerStep#{number}"})
+        for name, length in lengths.items():
+            inputs = {"Input Dims": [[64, 32]], "Input type": ["float"]}
+            events.append(
+                step | {"cat": "cpu_op", "name": name, "ts": now, "dur": length, "args": inputs}
+            )
+            now += length
+    path.write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
+    return path
+
+
 def write_run(path, times_ms, *, cause="aten::mm", batch=64, kernels=0, peak=None, gpu="A100"):
     """Each step has 5 ms of aten::relu, and the rest of its time is in `cause`."""
     events, now = [], 1_700_000_000_000_000

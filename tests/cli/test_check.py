@@ -4,7 +4,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from made_up_runs import noisy
+from made_up_runs import noisy, write_operators
 
 PASSED, FAILED, UNDECIDED = 0, 1, 3
 HOSTILE = "</script><img src=x onerror=alert(1)>|[a](b)&\x01\uffff"
@@ -57,6 +57,28 @@ def test_the_spread_between_baseline_runs_counts(gate):
     assert "differ too much" in gate(UNDECIDED, noisy(11.5), *spread)
     gate(FAILED, noisy(11.5), *(noisy(10, seed=seed) for seed in range(5)))
     gate(FAILED, noisy(20), *spread)
+
+
+@pytest.mark.parametrize(
+    ("drift", "machine", "change", "status"),
+    [
+        (0.1, 1.05, {}, PASSED),
+        (0.1, 1.3, {}, UNDECIDED),
+        (0.1, 3, {}, FAILED),
+        (0, 1.3, {}, FAILED),
+        (0.1, 0.8, {"tanh": 3}, FAILED),
+        (0.1, 1.3, {"add": 5}, FAILED),
+    ],
+)
+def test_a_drifting_machine_is_told_from_a_change(check, tmp_path, drift, machine, change, status):
+    operators = {"mm": 5, "relu": 3, "add": 2}
+    waves = [1 + drift * (-1) ** (step // 20) for step in range(200)]
+    base = write_operators(tmp_path / "base.json", waves, **operators)
+    speeds = [machine * wave for wave in waves]
+    new = write_operators(tmp_path / "new.json", speeds, **operators | change)
+    text = check(status, new, "--baseline", base, "--max-slowdown", "10%")
+    for name in change:
+        assert re.search(f"largest cause: [^ ]+ ms in {name}", text)
 
 
 def test_unlike_runs_decide_nothing_unless_told_to(check, made_up_run):
