@@ -103,6 +103,7 @@ bool Database::try_commit() {
   return false;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the connection.
 void Database::wait_for_locks(std::chrono::milliseconds longest) {
   sqlite3_busy_timeout(handle(), static_cast<int>(longest.count()));
 }

@@ -111,7 +111,10 @@ spool::Detail Process::planned_detail() const {
 
 // Ticks of 0 stand for a change that no step marks.
 void Process::update_detail(std::uint64_t ticks) {
-  if (!session_) return detail_.set(false, false, 0);
+  if (!session_) {
+    detail_.set(false, false, 0);
+    return;
+  }
   // A loader's worker cannot know the step. It keeps its ranges, and the recorder picks from them.
   const bool only_assists =
       outside_plan_ != nullptr && outside_plan_->is_limited() && facts_.contains("loader_worker");

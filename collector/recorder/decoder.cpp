@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "collector/recorder/compile_details.h"
 #include "collector/recorder/process_notes.h"
@@ -215,8 +216,7 @@ bool Decoder::add(const spool::StepRecord& record, Bytes, Thread&) {
   if (settings_.windows_by_rank != nullptr && !is_loader_worker_)
     (*settings_.windows_by_rank)[sink_->catalog().sources[source_].rank] = windows_;
   // Each report takes an order. A number beyond it would pass for later than all true steps.
-  return record.number >= 0 && static_cast<std::uint64_t>(record.number) <= record.order &&
-         hold(record, {});
+  return record.number >= 0 && std::cmp_less_equal(record.number, record.order) && hold(record, {});
 }
 
 // The reserved lane is read first, so a window is known before any of its events.

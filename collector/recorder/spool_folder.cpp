@@ -46,7 +46,10 @@ void clear_away(const fs::path& folder, bool has_lost_its_trace) {
     if (path.extension() != spool::ready_extension) continue;
     try {
       const SpoolFile spool{path, SpoolFile::Use::leftover};
-      if (spool.has_writer()) return control->touch();
+      if (spool.has_writer()) {
+        control->touch();
+        return;
+      }
       spool.shrink();
       has_spools = true;
     } catch (const trace::Error&) {  // NOLINT(bugprone-empty-catch): nothing can import it.

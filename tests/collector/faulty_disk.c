@@ -23,9 +23,9 @@ static const char* fault_of_path(const char* path, const char* fault) {
 
 static const char* fault_of(int file, const char* fault) {
   char link[64];
-  char path[PATH_MAX] = "";
+  char target[PATH_MAX] = "";
   snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-  return readlink(link, path, sizeof path - 1) > 0 ? fault_of_path(path, fault) : NULL;
+  return readlink(link, target, sizeof target - 1) > 0 ? fault_of_path(target, fault) : NULL;
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved.

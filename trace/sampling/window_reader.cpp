@@ -67,7 +67,10 @@ void WindowReader::choose(std::span<const Step> steps, const std::set<std::int64
     own_memory[source] = own[source];
     if (peak != nullptr) own_memory[source].add(time_taken_by(*peak));
   }
+  share_windows(own, own_memory);
+}
 
+void WindowReader::share_windows(const Windows& own, const Windows& own_memory) {
   Statement clocks{*database_, "SELECT id, step_owner, step_shift_ns FROM source_clock"};
   const auto& sources = decoder_->ids<SourceId>();
   while (clocks.next_row()) {
@@ -75,13 +78,13 @@ void WindowReader::choose(std::span<const Step> steps, const std::set<std::int64
     const auto owner = static_cast<std::size_t>(clocks.integer(1));
     const std::int64_t by_ns = -std::clamp(clocks.integer(2), dawn_ns / 2, dusk_ns / 2);
     if (std::max(id, owner) >= sources.size() || !own.contains(sources[owner])) continue;
-    windows_[sources[id]] = shifted(own[sources[owner]], by_ns, by_ns);
-    memory_windows_[sources[id]] = shifted(own_memory[sources[owner]], by_ns, by_ns);
+    windows_[sources[id]] = shifted(own.at(sources[owner]), by_ns, by_ns);
+    memory_windows_[sources[id]] = shifted(own_memory.at(sources[owner]), by_ns, by_ns);
   }
   // A source that follows no steps is read whole, or not at all.
   for (const SourceId source : sources) {
     if (windows_.contains(source)) continue;
-    if (selection.extent != Selection::Extent::excerpt) windows_[source].add({});
+    if (sink_->selection.extent != Selection::Extent::excerpt) windows_[source].add({});
     memory_windows_[source] = windows_[source];
   }
 }

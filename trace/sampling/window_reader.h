@@ -30,6 +30,8 @@ class WindowReader {
  private:
   using Windows = std::map<SourceId, Stretches>;
 
+  // Gives each source the windows of the one whose steps it follows.
+  void share_windows(const Windows& own, const Windows& own_memory);
   // Visits at least the rows that overlap their source's windows, in the file's order.
   template <class Event>
   void scan(const Windows& windows, const std::function<void(const Event&)>& visit);

@@ -87,7 +87,7 @@ void list_live_blocks(void*) {
 std::uint64_t next_call_number() { return latest_call.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 void start_counting_blocks() {
-  Shared<Book>{};  // Its own handlers of a fork must come before ours.
+  Shared<Book>::make();  // Its own handlers of a fork must come before ours.
   // What a child inherits counts in its parent. Destroying the old book would copy its pages.
   pthread_atfork(nullptr, nullptr, [] { new (&*Shared<Book>{}) Book; });
   stepscope_add_allocator(list_live_blocks, nullptr);

@@ -30,7 +30,9 @@ Place look_up_place(const python_position& position) {
   const std::string file{buffer, python_file_at(&position, buffer, sizeof buffer)};
   const int line = python_line_at(&position);
   const Shared<Files> files;
-  const auto marks_it = [&](const std::string& mark) { return file.find(mark) != file.npos; };
+  const auto marks_it = [&](const std::string& mark) {
+    return file.find(mark) != std::string::npos;
+  };
   if (line == 0 || std::any_of(files->library_marks.begin(), files->library_marks.end(), marks_it))
     return {};
   return {files->of_user.insert(file).first->c_str(), static_cast<std::uint32_t>(line)};

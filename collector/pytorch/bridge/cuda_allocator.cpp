@@ -18,14 +18,14 @@ void see_cuda_event(const caching::TraceEntry& event) {
   const auto bytes = static_cast<std::int64_t>(event.size_);
   switch (event.action_) {
     // The size is the one requested. A block that another stream still uses counts as reserved.
-    case Event::ALLOC: return note_allocation(address, bytes);
-    case Event::FREE_REQUESTED: return note_free(address);
+    case Event::ALLOC: note_allocation(address, bytes); break;
+    case Event::FREE_REQUESTED: note_free(address); break;
     case Event::SEGMENT_ALLOC:
-    case Event::SEGMENT_MAP: return note_reserved_change(address.device, bytes);
+    case Event::SEGMENT_MAP: note_reserved_change(address.device, bytes); break;
     case Event::SEGMENT_FREE:
-    case Event::SEGMENT_UNMAP: return note_reserved_change(address.device, -bytes);
-    case Event::OOM: return stepscope_out_of_memory(address.device, bytes);
-    default: return;
+    case Event::SEGMENT_UNMAP: note_reserved_change(address.device, -bytes); break;
+    case Event::OOM: stepscope_out_of_memory(address.device, bytes); break;
+    default: break;
   }
 }
 

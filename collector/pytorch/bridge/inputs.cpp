@@ -42,7 +42,9 @@ stepscope_tensor describe_tensor(const at::Tensor& tensor) {
 // Their cost depends on more than shapes. The numbers of others, such as an index, may never
 // repeat.
 bool needs_settings(std::string_view name, Inputs inputs) {
-  const auto mentions = [&](std::string_view word) { return name.find(word) != name.npos; };
+  const auto mentions = [&](std::string_view word) {
+    return name.find(word) != std::string_view::npos;
+  };
   return inputs.size() > 6 &&
          (mentions("convolution") || mentions("attention") || mentions("attn"));
 }

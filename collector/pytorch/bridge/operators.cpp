@@ -119,7 +119,10 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function
 }
 
 void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
-  if (range != nullptr) return static_cast<Range*>(range)->end();
+  if (range != nullptr) {
+    static_cast<Range*>(range)->end();
+    return;
+  }
   Thread* thread = Thread::existing();
   if (thread == nullptr) return;
   std::vector<Call>& calls = thread->calls;
@@ -135,7 +138,7 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
 }  // namespace
 
 extern "C" STEPSCOPE_API void stepscope_bridge_watch_operators() {
-  Shared<Origins>{};  // Made now, so that no callback fails for lack of its memory.
+  Shared<Origins>::make();  // Made now, so that no callback fails for lack of its memory.
   const auto callback = at::RecordFunctionCallback{on_start, on_end}.needsInputs(true);
   at::addGlobalCallback(at::RecordFunctionCallback{callback}.scopes({at::RecordScope::USER_SCOPE}));
   static const at::CallbackHandle operators =

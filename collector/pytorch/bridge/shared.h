@@ -12,6 +12,9 @@ namespace stepscope::bridge {
 template <class Value>
 class Shared {
  public:
+  // Otherwise the first use does.
+  static void make() { state(); }
+
   Value* operator->() const { return &state().value; }
   Value& operator*() const { return state().value; }
 
