@@ -23,6 +23,7 @@ struct Sample {
   std::int64_t steps = 0;
   double mean_ns = 0;
   double drift = 0;
+  double best = 0;
 };
 
 double mean_of(const auto& values) {
@@ -116,7 +117,8 @@ Sample sample_of(std::span<const std::int64_t> costs_ns) {
           .freedom = count - 1,
           .steps = std::ssize(costs_ns),
           .mean_ns = mean_without_hiccups(costs_ns),
-          .drift = drift_of(costs_ns)};
+          .drift = drift_of(costs_ns),
+          .best = sorted.front()};
 }
 
 std::optional<Sample> slowest_rank_of(const Report& run) {
@@ -164,12 +166,14 @@ std::optional<Slowdown> slowdown_of(std::span<const Report> baselines, const Rep
   variance.add(now->variance, now->freedom);
   std::vector<double> means;
   double within = 0;
+  double base_best = 0;
   for (const Report& baseline : baselines) {
     const std::optional<Sample> base = slowest_rank_of(baseline);
     if (!base) return std::nullopt;
     means.push_back(base->mean);
     variance.add(base->variance / squared(runs), base->freedom);
     slowdown.drift = std::max(slowdown.drift, base->drift);
+    base_best += base->best / runs;
     within += base->variance / runs;
     slowdown.base_mean_ns += base->mean_ns / runs;
     slowdown.base_steps = std::min(slowdown.base_steps, base->steps);
@@ -183,6 +187,7 @@ std::optional<Slowdown> slowdown_of(std::span<const Report> baselines, const Rep
     slowdown.is_mostly_between_runs = between > variance.total();
     variance.add(between, runs - 1);
   }
+  slowdown.best_ratio = std::exp(now->best - base_best);
   slowdown.base_ns = std::exp(base_mean);
   slowdown.ratio = estimate_of(now->mean - base_mean, variance.total(), variance.freedom());
   return slowdown;

@@ -29,6 +29,7 @@ struct Slowdown {
   std::int64_t base_steps = 0;  // The fewest of any run.
   StepTime now;
   Estimate ratio;
+  double best_ratio = 0;  // Of the runs' fastest blocks of steps, which noise has slowed least.
   // How much the speed wanders within a run, beyond the jitter of single steps: the largest
   // standard deviation of its logarithm.
   double drift = 0;

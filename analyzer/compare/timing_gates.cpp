@@ -61,7 +61,8 @@ Gate check_slowdown(const Comparison& comparison, double limit) {
   if (const std::optional<MachineSpeed>& machine = comparison.machine) {
     judge(machine->net_ratio, time.now.mean_ns / time.base_mean_ns / machine->factor, 1 + limit,
           steps, gate);
-    if (gate.outcome == Outcome::passed && time.ratio.value > 1 + limit) {
+    if (gate.outcome == Outcome::passed &&
+        std::min(time.ratio.value, time.best_ratio) > 1 + limit) {
       gate.outcome = Outcome::undecided;
       gate.message +=
           " But a change that slows every operator would look the same. Recording both runs again "
