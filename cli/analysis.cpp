@@ -1,11 +1,20 @@
 #include "cli/analysis.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "analyzer/compare/saved_report.h"
 #include "trace/error.h"
 
 namespace stepscope::cli {
+namespace {
+
+bool repeats_steps(const analyzer::RankReport& rank) {
+  return std::ranges::adjacent_find(rank.steps, std::greater_equal{}, &trace::Step::number) !=
+         rank.steps.end();
+}
+
+}  // namespace
 
 analyzer::StepRange parse_steps(std::string_view text) {
   const auto parse = [](std::string_view digits, std::int64_t& number) {
@@ -37,10 +46,17 @@ analyzer::Report analyze(const Inputs& inputs, const analyzer::AnalysisOptions& 
 
 analyzer::Report read_run(const Inputs& inputs, const analyzer::AnalysisOptions& options) {
   const std::string& first = inputs.paths().front();
-  if (inputs.paths().size() > 1 || !analyzer::is_saved_report(first))
-    return analyze(inputs, options,
-                   {.extent = trace::Selection::Extent::sample, .steps = options.steps});
-  return analyzer::read_saved_report(first);
+  const bool is_one_file = inputs.paths().size() == 1 && !std::filesystem::is_directory(first);
+  if (is_one_file && analyzer::is_saved_report(first)) return analyzer::read_saved_report(first);
+  analyzer::Report report = analyze(
+      inputs, options, {.extent = trace::Selection::Extent::sample, .steps = options.steps});
+  // As after `--baseline *.json`, where all but the first are taken for the run itself.
+  if (!is_one_file && std::ranges::any_of(report.ranks, repeats_steps)) {
+    throw trace::Error{inputs.title(),
+                       "these are several runs, and not the ranks of one; each baseline needs a "
+                       "--baseline of its own"};
+  }
+  return report;
 }
 
 }  // namespace stepscope::cli

@@ -129,10 +129,10 @@ std::vector<Change> causes_in(const Comparison& comparison) {
   return causes;
 }
 
-// Those of `run` that `other` is clean of, one for each rule.
-std::vector<Finding> findings_only_of(const Report& run, const Report& other) {
+// Those of `one` that `other` is clean of, one for each rule.
+std::vector<Finding> findings_only_of(const Report& one, const Report& other) {
   std::vector<Finding> found;
-  for (const Finding& finding : run.findings) {
+  for (const Finding& finding : one.findings) {
     const auto there = std::ranges::find(other.rules, finding.rule, &RuleStatus::rule);
     if (there != other.rules.end() && there->status == Status::clean &&
         std::ranges::count(found, finding.rule, &Finding::rule) == 0) {
@@ -167,6 +167,8 @@ void add_mismatches(const Report& base, const Report& run, std::vector<std::stri
   };
   require_same("the device", devices_of(base), devices_of(run));
   require_same("the world size", world_size_of(base), world_size_of(run));
+  if (world_size_of(base) == world_size_of(run))
+    require_same("the number of ranks that are traced", base.ranks.size(), run.ranks.size());
   if (const auto before = batch_of(base), now = batch_of(run); before && now)
     require_same("the batch", *before, *now);
 }

@@ -36,15 +36,18 @@ const trace::HealthIssue* loss_in(const Report& run, Needs needs) {
 
 // The host's memory counts only where there is no other.
 Figure peak_memory_of(const Report& run) {
-  std::optional<std::pair<bool, std::int64_t>> highest;
+  Figure highest;
   for (const RankReport& rank : run.ranks) {
+    std::optional<std::pair<bool, std::int64_t>> own;
     for (const MemoryUse& use : rank.memory) {
       const bool is_host = use.device == "cpu";
       if (!is_host || rank.devices.empty())
-        highest = std::max(highest, std::optional{std::pair{!is_host, use.peak.total_bytes}});
+        own = std::max(own, std::optional{std::pair{!is_host, use.peak.total_bytes}});
     }
+    if (!own) return std::nullopt;
+    highest = std::max(highest, Figure{own->second});
   }
-  return highest ? Figure{highest->second} : std::nullopt;
+  return highest;
 }
 
 Figure recompiles_of(const Report& run) {
@@ -56,7 +59,10 @@ Figure recompiles_of(const Report& run) {
 template <Figure TypicalStep::* Count>
 Figure most_in_a_step(const Report& run) {
   Figure most;
-  for (const RankReport& rank : run.ranks) most = std::max(most, rank.typical_step.*Count);
+  for (const RankReport& rank : run.ranks) {
+    if (!(rank.typical_step.*Count)) return std::nullopt;
+    most = std::max(most, rank.typical_step.*Count);
+  }
   return most;
 }
 
@@ -72,7 +78,7 @@ struct ExactGate {
 
 constexpr auto exact_gates = std::to_array<ExactGate>({
     {"peak-memory", &Budget::peak_memory, peak_memory_of, format_bytes, Needs::events,
-     "Peak memory", "the device's memory events"},
+     "Peak memory", "memory events"},
     {"recompiles", &Budget::recompiles, recompiles_of, format_count, Needs::events,
      "The number of recompiles", "compile events"},
     {"kernels", &Budget::kernels, most_in_a_step<&TypicalStep::kernels>, format_count,
@@ -88,7 +94,7 @@ Gate check_exactly(const ExactGate& exact, const Limit& limit, std::span<const R
   Figure base;
   for (const Report& each : baselines) base = std::max(base, exact.measure(each));
   if (!figure || (limit.is_growth && !base)) {
-    gate.message = fmt::format("The {} has no {}. Record it with them.",
+    gate.message = fmt::format("The {}, or a rank of it, has no {}. Record it with them.",
                                figure ? "baseline" : "run", exact.evidence);
     return gate;
   }
@@ -104,7 +110,7 @@ Gate check_exactly(const ExactGate& exact, const Limit& limit, std::span<const R
   gate.message = fmt::format(
       "{} is {}{}; the limit is {}{}.", exact.subject, exact.format(*figure), excess,
       exact.format(most),
-      limit.is_growth ? fmt::format(", {:g}% over the baseline", 100 * limit.amount) : "");
+      limit.is_growth ? fmt::format(", {:g}% over the highest baseline", 100 * limit.amount) : "");
   return gate;
 }
 

@@ -13,6 +13,8 @@ using Work = TypicalStep::Work;
 // Two runs may differ by this many times the drift within them, past what any run shows.
 constexpr double reach_of_drift = 5;
 constexpr double least_drift = 0.02;
+constexpr double largest_factor = 2;
+constexpr double widest_disagreement = 0.12;
 // Noise slows memory-bound operators more than others, but one this far from the rest has changed.
 constexpr double widest_deviation = 0.35;
 // The controls must be several operators of that share of the step each, and this much of it in
@@ -78,13 +80,20 @@ std::optional<MachineSpeed> machine_speed(const Slowdown& time, const RankReport
     same_now_ns += control.now_ns;
   }
   const double base_ns = host_ns(base.typical_step);
-  const double now_ns = host_ns(now.typical_step);
+  double now_ns = host_ns(now.typical_step);
   if (same_base_ns <= std::max(least_covered_share * base_ns, 0.0) ||
       std::min(base_ns, now_ns) <= 0)
     return std::nullopt;
 
+  // These are plain means. Where they tell another story than the step times, that is of stalls.
+  const double to_step_time = time.ratio.value / (now_ns / base_ns);
+  if (std::abs(std::log(to_step_time)) > widest_disagreement) return std::nullopt;
+  now_ns *= to_step_time;
+  same_now_ns *= to_step_time;
+
   const double seen = same_now_ns / same_base_ns;
-  const double reach = std::exp(reach_of_drift * (time.drift - least_drift));
+  const double reach =
+      std::min(std::exp(reach_of_drift * (time.drift - least_drift)), largest_factor);
   speed.factor = std::clamp(seen, 1 / reach, reach);
   // The rest of the step is other work, which the machine slows too, or waiting, which it does not.
   const double if_work = now_ns / speed.factor / base_ns;

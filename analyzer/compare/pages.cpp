@@ -65,7 +65,10 @@ std::string verdict_of(const Comparison& comparison) {
   if (!ratio || !comparison.step_time)
     return "Too few steps to time: each run needs two after warm-up.";
   const std::string_view direction = ratio->value > 1 ? "Slower" : "Faster";
-  return fmt::format("{}. {}.", is_clear(ratio) ? direction : "No clear change",
+  const Estimate& measured = comparison.step_time->ratio;
+  const std::string_view unsure =
+      measured.low > 1 ? "Slower, but that may be the machine" : "No clear change";
+  return fmt::format("{}. {}.", is_clear(ratio) ? direction : unsure,
                      describe(*comparison.step_time, comparison.machine));
 }
 
@@ -113,6 +116,8 @@ Page page_of(const Check& check, std::string title, std::size_t max_rows) {
   for (const Gate& gate : gates)
     page.items.push_back({fmt::format("{} {}", gate.name, trace::name_of(gate.outcome)),
                           gate.location, gate.message});
+  if (check.comparison && std::ranges::count(gates, "slowdown", &Gate::name) == 0)
+    page.notes.push_back("No gate limits the slowdown. " + verdict_of(*check.comparison));
   if (!check.comparison || outcome == Outcome::passed) return page;
   add_findings(*check.comparison, page);
   page.tables = tables_of(*check.comparison, max_rows);

@@ -152,10 +152,9 @@ Report read_saved_report(const std::filesystem::path& path) try {
     throw trace::Error{path, "this report has schema " + std::to_string(schema) +
                                  ", which needs a newer stepscope"};
   return read_report(json);
-} catch (const simdjson::simdjson_error& error) {
-  throw trace::Error{
-      path,
-      std::string{"this is not a whole report of `stepscope report --json`: "} + error.what()};
+} catch (const simdjson::simdjson_error&) {
+  throw trace::Error{path,
+                     "this is not a whole report of `stepscope report --json`; save it again"};
 }
 
 }  // namespace stepscope::analyzer

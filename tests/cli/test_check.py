@@ -226,3 +226,27 @@ def test_the_manuals_workflow_runs(bin_dir, tmp_path, pytestconfig):
     script = script.replace("python train.py", f"{bin_dir}/tests/c_client train=20")
     subprocess.run(["/bin/bash", "-ec", script], cwd=tmp_path, env=variables, check=True)
     assert "Passed: 1 of 1 gate" in (tmp_path / "summary.md").read_text()
+
+
+def test_a_late_stretch_of_slow_steps_is_not_put_down_to_the_machine(check, tmp_path):
+    operators = {"mm": 5, "relu": 3, "add": 2}
+    base = write_operators(tmp_path / "base.json", [1] * 100, **operators)
+    new = write_operators(tmp_path / "new.json", [1] * 82 + [3] * 18, **operators)
+    assert "stalls" in check(UNDECIDED, new, "--baseline", base)
+
+
+def test_baselines_that_a_glob_has_added_to_the_run_are_refused(check, made_up_run):
+    new, first, second = made_up_run(noisy(13)), made_up_run(noisy(10)), made_up_run(noisy(10))
+    second.write_text(second.read_text().replace('"ts": 17', '"ts": 18'))
+    assert "several runs" in check(2, new, "--baseline", first, second)
+
+
+def test_a_rank_that_is_missing_or_has_no_evidence_lets_nothing_pass(check, made_up_run, tmp_path):
+    job = tmp_path / "job"
+    job.mkdir()
+    for rank, peak in enumerate([1000, None]):
+        trace = json.loads(made_up_run(noisy(10), peak=peak).read_text())
+        place = {"distributedInfo": {"rank": rank, "world_size": 2}}
+        (job / f"{rank}.json").write_text(json.dumps(place | trace))
+    assert "ranks that are traced" in check(UNDECIDED, job / "0.json", "--baseline", job)
+    assert "a rank of it" in check(UNDECIDED, job, "--max-peak-memory", "1MB")
