@@ -16,6 +16,8 @@ using outline::Page;
 using outline::Table;
 using Format = std::string (*)(std::int64_t);
 
+constexpr double notable_stalls = 0.1;
+
 std::string calls_of(const Change& work) {
   if (!work.in || work.in == Difference::In::gap) return "-";
   const std::string now = fmt::format("{:g}", std::round(10 * work.calls.here) / 10);
@@ -90,6 +92,12 @@ Page page_of(const Comparison& comparison, std::string title, std::size_t max_ro
   if (!comparison.mismatches.empty())
     page.warnings.push_back(
         fmt::format("The runs are not comparable: {}.", fmt::join(comparison.mismatches, "; ")));
+  if (const auto& time = comparison.step_time) {
+    const double mean_ratio = time->now.mean_ns / time->base_mean_ns;
+    if (std::abs(std::log(mean_ratio / time->ratio.value)) > notable_stalls)
+      page.warnings.push_back(
+          fmt::format("With the stalls, the mean step changes by {}.", format_ratio(mean_ratio)));
+  }
   if (is_clear(comparison.ratio())) {
     for (const Change& cause : comparison.causes)
       page.items.push_back({describe(cause), cause.location});

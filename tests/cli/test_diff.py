@@ -22,6 +22,11 @@ def test_the_interval_holds_the_change_and_the_cause_comes_first(diff, made_up_r
     assert diff(new, base)["causes"][0]["change_ns"] == -cause["change_ns"]
 
 
+def test_stalls_that_the_typical_step_hides_are_told(made_up_run, stepscope):
+    runs = made_up_run([10] * 100), made_up_run([10] * 90 + [60] * 10)
+    assert "With the stalls, the mean step changes by +40.8%" in stepscope("diff", *runs).stdout
+
+
 def test_counts_memory_and_findings_that_came_or_went(diff, made_up_run):
     base = made_up_run(noisy(10), kernels=2, peak=1000)
     new = made_up_run(noisy(10), kernels=5, peak=3000)
