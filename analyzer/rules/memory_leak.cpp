@@ -95,11 +95,13 @@ std::optional<Leak> find_late_leak(Periods periods) {
   return Leak{later, typical_growth(later, late)};
 }
 
+std::optional<Leak> find_growth(Periods periods, const Levels& levels) {
+  if (keeps_growing(periods, levels)) return Leak{periods, typical_growth(periods, levels)};
+  return find_late_leak(periods);
+}
+
 std::optional<Leak> find_leak(const LinkedRank& rank, const DeviceSet& device, Periods periods) {
-  const Levels levels = lasting_ends(rank, device, periods);
-  const std::optional<Leak> leak = keeps_growing(periods, levels)
-                                       ? Leak{periods, typical_growth(periods, levels)}
-                                       : find_late_leak(periods);
+  const std::optional<Leak> leak = find_growth(periods, lasting_ends(rank, device, periods));
   const MemoryPeriod& last = periods.back();
   if (leak && !last.step &&
       last.peak_bytes - last.end.total_bytes < least_turnover * leak->bytes_per_step) {
@@ -199,10 +201,7 @@ std::vector<MemoryPeriod> summarized_periods(const Subject& subject) {
 
 // A few windows can miss a leak, or take one tooth of a saw for one.
 Verdict judge_by_summaries(const Subject& subject, const MemoryUse& use, Periods periods) {
-  const Levels levels = ends_without_inputs(periods);
-  const std::optional<Leak> leak = keeps_growing(periods, levels)
-                                       ? Leak{periods, typical_growth(periods, levels)}
-                                       : find_late_leak(periods);
+  const std::optional<Leak> leak = find_growth(periods, ends_without_inputs(periods));
   if (!leak || !matters(leak->bytes_per_step, use, subject.thresholds)) return Clean{};
   return Diagnosis{describe(subject.rank, use, *leak)};
 }
