@@ -41,7 +41,7 @@ Json step_json(const analyzer::RankReport& rank, std::size_t index) {
           {"compile_ns", known(step.compile_ns)},
           {"peak_bytes", known(step.peak_bytes)},
           {"counters", Json::object()},
-          {"has_detail", step.has_detail || step.is_unread},
+          {"has_detail", step.has_stored_detail()},
           {"warmup", index < rank.warmup_steps},
           {"inferred", step.inferred},
           {"parts", step.has_detail ? parts_json(rank.parts.by_step[index]) : Json{}}};

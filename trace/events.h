@@ -96,6 +96,7 @@ struct Step {
   bool is_unread = false;
 
   std::int64_t end_ns() const { return start_ns + duration_ns; }
+  bool has_stored_detail() const { return has_detail || is_unread; }
   bool operator==(const Step&) const = default;
 };
 

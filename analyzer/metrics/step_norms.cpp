@@ -6,15 +6,12 @@
 namespace stepscope::analyzer {
 namespace {
 
-bool was_recorded_in_detail(const trace::Step& step) { return step.has_detail || step.is_unread; }
-
 std::optional<StepNorms::Norm> norm_of(const LinkedRank& rank, std::span<const trace::Step> steps,
                                        std::span<const std::int64_t> costs_ns, bool in_detail) {
   std::vector<std::size_t> alike;
   std::vector<std::int64_t> alike_ns;
   for (std::size_t at = 0; at < steps.size(); ++at) {
-    if (was_recorded_in_detail(steps[at]) != in_detail ||
-        steps[at].duration_ns > rank.rare_above_ns)
+    if (steps[at].has_stored_detail() != in_detail || steps[at].duration_ns > rank.rare_above_ns)
       continue;
     alike.push_back(at);
     alike_ns.push_back(costs_ns[at]);
@@ -39,7 +36,7 @@ StepNorms::StepNorms(const LinkedRank& rank, std::span<const trace::Step> steps,
 }
 
 const StepNorms::Norm& StepNorms::of(const trace::Step& step) const {
-  const bool takes_detailed = detailed_ && (was_recorded_in_detail(step) || !summarized_);
+  const bool takes_detailed = detailed_ && (step.has_stored_detail() || !summarized_);
   return (takes_detailed ? detailed_ : summarized_).value();
 }
 

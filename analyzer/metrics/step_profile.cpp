@@ -83,7 +83,7 @@ StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : 
     if (rank.is_in_loop(span) && kind != Kind::frame && kind != Kind::module) host.open(index);
   }
   host.advance(time.end_ns);
-  has_ranges = !step.has_detail && !step.is_unread && !rank.spans_in(time).empty();
+  has_ranges = !step.has_stored_detail() && !rank.spans_in(time).empty();
 
   for (const GpuIndex at : rank.work_issued_in(time)) {
     const trace::GpuEvent& event = rank.events.gpu[at];

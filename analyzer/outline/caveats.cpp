@@ -47,7 +47,7 @@ std::string list_runs(const RankReport& rank, bool (*is_listed)(const trace::Ste
 }
 
 std::string about_detail(const RankReport& rank) {
-  const auto has_detail = [](const trace::Step& step) { return step.has_detail || step.is_unread; };
+  const auto has_detail = [](const trace::Step& step) { return step.has_stored_detail(); };
   const std::int64_t count = std::ranges::count_if(rank.steps, has_detail);
   if (count == std::ssize(rank.steps)) return {};
   if (count == 0) return "These steps have only their summaries: no operators or GPU work.";
@@ -60,8 +60,7 @@ std::string about_sample(const RankReport& rank) {
   if (std::ranges::none_of(rank.steps, &trace::Step::is_unread)) return {};
   return fmt::format(
       "The trace is long, so a sample of {} was read in detail. report takes --steps A:B for "
-      "others, "
-      "and --all-detail for all.",
+      "others, and --all-detail for all.",
       format_count(std::ranges::count_if(rank.steps, &trace::Step::has_detail), "step"));
 }
 
