@@ -120,6 +120,16 @@ TEST_P(PanelsOfAJob, GiveNoTwoWidgetsOneIdentity) {
   }
 }
 
+TEST_P(PanelsOfAJob, StaySoundAsAWindowShrinksAroundASelection) {
+  Focus& focus = app.workspace()->focus();
+  focus.tab = Tab::timeline;
+  focus.range = Interval{0, ms};
+  for (int height = 400; height > 0; --height) {
+    ImGui::GetIO().DisplaySize.y = static_cast<float>(height);
+    ASSERT_TRUE(has_finite_vertices(HeadlessGui::frame(app))) << height;
+  }
+}
+
 void press(ImGuiKey key, char letter = 0, ImGuiKey modifier = ImGuiKey_None) {
   ImGuiIO& io = ImGui::GetIO();
   if (modifier != ImGuiKey_None) io.AddKeyEvent(modifier, true);

@@ -73,6 +73,8 @@ void set_theme(bool is_dark, float scale) {
   style.ScrollbarSize = 11;
   style.FrameRounding = style.ChildRounding = style.PopupRounding = 5;
   style.ScaleAllSizes(scale);
+  // A pane with no room is 4 pixels high. With more padding, ImGui would divide by a length of 0.
+  style.ScrollbarPadding = 1;
   style.FontSizeBase = current_text_size = std::round(text_size * scale);
   set_colors(style);
   ImGui::GetStyle() = style;
