@@ -9,6 +9,7 @@
 #include "tests/support/temporary_folder.h"
 #include "tests/viewer/sketched_job.h"
 #include "trace/writer.h"
+#include "viewer/panels/time_axis.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -27,7 +28,18 @@ constexpr std::array jobs{
       sketch_job(sink, 1);
       TraceSketch{sink, {.rank = 9, .clock_base_ns = 1'700'000'000'000'000'000}}.on_gpu("k", 0, 9);
     },
+    +[](trace::Sink& sink) {
+      TraceSketch job{sink};
+      sketch_step(job, 0, 0);
+      sink.add(trace::Step{.number = 1,
+                           .start_ns = ms,
+                           .duration_ns = ms,
+                           .source = job.source,
+                           .has_detail = false});
+      sketch_step(job, 2, 2 * ms);
+    },
 };
+constexpr int job_with_a_gap = jobs.size() - 1;
 
 class Panels : public testing::TestWithParam<int> {
  protected:
@@ -153,6 +165,28 @@ TEST_P(PanelsOfAJob, FollowKeysThatPiledUpDuringASlowFrame) {
   EXPECT_TRUE(app.wants_to_quit());
 }
 
+class PanelsWithOrWithoutAGap : public Panels {};
+
+TEST_P(PanelsWithOrWithoutAGap, ShadeOnlyAStepThatLacksDetail) {
+  for (const Tab tab : {Tab::timeline, Tab::memory}) {
+    app.workspace()->focus().tab = tab;
+    for (int frame = 0; frame < 3; ++frame) HeadlessGui::frame(app);
+    float left = FLT_MAX;
+    float right = 0;
+    for (const ImDrawList* list : HeadlessGui::frame(app).CmdLists) {
+      for (const ImDrawVert& vertex : list->VtxBuffer) {
+        const bool is_below_legend = vertex.pos.y > 300;
+        if (vertex.col != shade_color() || !is_below_legend) continue;
+        left = std::min(left, vertex.pos.x);
+        right = std::max(right, vertex.pos.x);
+      }
+    }
+    const float share = std::max(right - left, 0.0F) / ImGui::GetIO().DisplaySize.x;
+    EXPECT_NEAR(share, GetParam() == job_with_a_gap ? 0.25 : 0, 0.1) << trace::name_of(tab);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(OneRank, PanelsWithOrWithoutAGap, testing::Values(0, job_with_a_gap));
 INSTANTIATE_TEST_SUITE_P(FourRanks, PanelsOfAJob, testing::Values(1));
 INSTANTIATE_TEST_SUITE_P(Jobs, Panels, testing::Range(0, static_cast<int>(jobs.size())));
 

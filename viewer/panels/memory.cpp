@@ -73,7 +73,10 @@ class MemoryPanel final : public Panel {
     const MemoryPlot plot{focus_.document, rank, curve, axis, area};
     heading(track.name);
     ImGui::SameLine(0, em());
-    legend(plot.legend_entries());
+    std::vector<LegendEntry> entries = plot.legend_entries();
+    if (!rank.linked.undetailed.parts().empty())
+      entries.push_back({"no detail: rises and falls are missing", shade_color()});
+    legend(entries);
 
     ImGui::SetCursorScreenPos(area.min);
     ImGui::PushID(static_cast<int>(track.plot));
@@ -91,6 +94,7 @@ class MemoryPanel final : public Panel {
     const FontScope font{Weight::regular, 0.85F};
     plot.draw_scale();
     const ClipScope clip{area};
+    shade_undetailed(rank, axis, area.min.y, area.max.y);
     plot.draw();
     if (level) plot.show_tooltip(*level);
     if (instant.curve != track.plot) return;

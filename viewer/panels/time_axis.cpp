@@ -68,6 +68,23 @@ void draw_ruler(const TimeAxis& axis, const Rect& area, float bottom) {
   fill({{area.min.x, area.max.y - 1}, area.max}, theme().rule);
 }
 
+ImU32 shade_color() { return translucent(theme().faint, 0.16F); }
+
+std::vector<Shade> shade_undetailed(const RankView& rank, const TimeAxis& axis, float top,
+                                    float bottom) {
+  std::vector<Shade> shades;
+  const Interval shown = axis.shown();
+  for (const Interval& time : rank.linked.undetailed.parts_in(shown)) {
+    const float painted_until = shades.empty() ? axis.left() : shades.back().area.max.x;
+    const Rect area{{std::max(std::round(axis.x_of(time.start_ns)), painted_until), top},
+                    {std::min(std::round(axis.x_of(time.end_ns)), axis.right()), bottom}};
+    if (area.width() < 1) continue;
+    fill(area, shade_color());
+    shades.push_back({area, std::max(time.start_ns, shown.start_ns)});
+  }
+  return shades;
+}
+
 void zoom_with_wheel(TimeView& view, const TimeAxis& axis) {
   const ImGuiIO& io = ImGui::GetIO();
   if (!ImGui::IsItemHovered() || io.KeyShift) return;

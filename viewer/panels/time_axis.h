@@ -32,6 +32,17 @@ class TimeAxis {
 // The ticks go in `area`, and what they count from to the left of it. Lines run down to `bottom`.
 void draw_ruler(const TimeAxis& axis, const Rect& area, float bottom);
 
+struct Shade {
+  Rect area;
+  std::int64_t start_ns = 0;  // Of what is in view.
+};
+
+ImU32 shade_color();
+// Covers the rank's steps that lack detail, so that they are not taken for idle time or for steady
+// memory. The axis is on the rank's clock.
+std::vector<Shade> shade_undetailed(const RankView& rank, const TimeAxis& axis, float top,
+                                    float bottom);
+
 // For the last item: the wheel zooms about the pointer.
 void zoom_with_wheel(TimeView& view, const TimeAxis& axis);
 // WASD, and F. Returns whether a key is held, which needs frames.

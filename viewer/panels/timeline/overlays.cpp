@@ -75,15 +75,9 @@ void draw_range(const TimelineFrame& frame, const Interval& time) {
 void draw_undetailed(const TimelineFrame& frame) {
   const RankView& rank = frame.focus.rank_view();
   const TimeAxis axis = frame.axis.on_clock_of(rank);
-  float painted_until = axis.left();
-  for (const Interval& time : rank.linked.undetailed.parts_in(axis.shown())) {
-    const Rect area{
-        {std::max(std::round(axis.x_of(time.start_ns)), painted_until), frame.ruler.max.y},
-        {std::min(std::round(axis.x_of(time.end_ns)), axis.right()), frame.whole.max.y}};
-    if (area.width() < 1) continue;
-    painted_until = area.max.x;
-    fill(area, translucent(theme().faint, 0.16F));
-    const auto step = rank.step_at(std::max(time.start_ns, axis.shown().start_ns));
+  for (const auto& [area, start_ns] :
+       shade_undetailed(rank, axis, frame.ruler.max.y, frame.whole.max.y)) {
+    const auto step = rank.step_at(start_ns);
     const std::string_view label =
         step && rank.linked.steps[*step].is_unread ? "Zoom in to read the detail" : "No detail";
     if (area.width() > width_of(label) + em())
