@@ -9,6 +9,7 @@ stepscope_library(analyzer
     evidence/needs.cpp
     evidence/places.cpp
     evidence/rank_excess.cpp
+    evidence/stack_tally.cpp
     evidence/tensor_cores.cpp
     link/activity.cpp
     link/attribution.cpp
@@ -21,6 +22,8 @@ stepscope_library(analyzer
     link/gpu/streams.cpp
     link/gpu/untraced_work.cpp
     link/gpu/window_backlogs.cpp
+    link/host/pauses.cpp
+    link/host/stacks.cpp
     link/linked_rank.cpp
     link/loop_threads.cpp
     link/memory/allocations.cpp

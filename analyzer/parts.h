@@ -19,6 +19,10 @@ enum class Part : std::uint8_t {
   host_sync,
   launch,
   allocator,
+  garbage_collection,
+  checkpoint,
+  evaluation,
+  python,  // Python code outside operators, where the trace has its stacks.
   other_host,
 };
 
@@ -26,11 +30,13 @@ enum class Part : std::uint8_t {
 
 template <>
 struct stepscope::trace::Spellings<stepscope::analyzer::Part> {
-  static constexpr std::array names{"compute",   "exposed_communication",
-                                    "copy",      "untraced",
-                                    "loader",    "compile",
-                                    "host_sync", "launch",
-                                    "allocator", "other_host"};
+  static constexpr std::array names{"compute",    "exposed_communication",
+                                    "copy",       "untraced",
+                                    "loader",     "compile",
+                                    "host_sync",  "launch",
+                                    "allocator",  "garbage_collection",
+                                    "checkpoint", "evaluation",
+                                    "python",     "other_host"};
 };
 
 namespace stepscope::analyzer {

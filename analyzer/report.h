@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analyzer/link/steps/step_table.h"
+#include "analyzer/metrics/host/host_figures.h"
 #include "analyzer/metrics/memory/memory.h"
 #include "analyzer/metrics/processes.h"
 #include "analyzer/metrics/roofline.h"
@@ -139,6 +140,7 @@ struct RankReport {
   std::vector<NamedTotal> kernels;    // Most time first.
   std::vector<NamedTotal> gpu_calls;  // To the runtime and the driver. Most self time first.
   TimeByOwner owners;
+  HostFigures host;
   std::vector<DeviceUse> devices;
   std::vector<StreamQueue> streams;
   Roofline roofline;

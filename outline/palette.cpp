@@ -45,7 +45,7 @@ Rgb color_of(Family family) {
 
 Rgb color_of(analyzer::Part part) {
   return pick(part, {0x0072b2, 0xcc79a7, 0x56b4e9, 0x7f9cc4, 0xe69f00, 0x882255, 0xd55e00, 0x009e73,
-                     0xf0e442, 0x999999});
+                     0xf0e442, 0x8c6d31, 0x332288, 0x44aa99, 0xaa4499, 0x999999});
 }
 
 Rgb color_of(trace::Category category) {

@@ -42,8 +42,7 @@ std::int64_t lost_gpu_records(const Health& health) {
 // of that. These losses are of a whole sort of events, in which a fault may lie.
 Health unread_parts(Health health) {
   std::erase_if(health.issues, [](const trace::HealthIssue& issue) {
-    return issue.cause != HealthCause::unreadable_events &&
-           issue.cause != HealthCause::compiles_thinned;
+    return issue.cause != HealthCause::compiles_thinned;
   });
   return {.issues = std::move(health.issues)};
 }
@@ -226,6 +225,14 @@ trace::EvidenceSet evidence_for(Need need) {
     case Need::recompiles:
     case Need::recompile_limits:
     case Need::graph_breaks: return compiles;
+    case Need::stacks:
+    case Need::thread_states: return stacks;
+    case Need::collections:
+    case Need::checkpoints:
+    case Need::evaluations:
+    case Need::settings: return steps;
+    case Need::machine:
+    case Need::gpu_health: return machine;
   }
   return trace::EvidenceSet::all();
 }

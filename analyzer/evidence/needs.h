@@ -23,6 +23,14 @@ enum class Need : std::uint8_t {
   recompiles,
   recompile_limits,
   graph_breaks,
+  stacks,         // What the Python code was doing: samples, or a profiler's frames.
+  thread_states,  // Samples, which also say what each thread was waiting for.
+  collections,    // Of garbage.
+  checkpoints,
+  evaluations,
+  settings,
+  machine,     // The processes' CPU time, waits for a core and memory.
+  gpu_health,  // Clocks, and why they were lowered.
 };
 
 // Its name in the health of a trace.
@@ -51,7 +59,7 @@ class MissingEvidence {
   const Lack& operator[](Need need) const { return lacks_.at(static_cast<std::size_t>(need)); }
 
  private:
-  std::array<Lack, static_cast<std::size_t>(Need::graph_breaks) + 1> lacks_;
+  std::array<Lack, static_cast<std::size_t>(Need::gpu_health) + 1> lacks_;
 };
 
 constexpr const char* ask_for_detail =

@@ -63,7 +63,9 @@ LinkedRank::LinkedRank(const trace::Catalog& names, const trace::RankEvents& ran
   const Coverage backlogs = link_window_backlogs(*this);
   work_by_issue = sort_by_issue(*this);
   run_together(rank.count(), {[&] { untraced = find_untraced_work(*this) | backlogs; },
-                              [this] { loop_threads = find_loop_threads(*this); }});
+                              [this] { loop_threads = find_loop_threads(*this); },
+                              [this] { stacks = link_stacks(*this); }});
+  pauses = find_pauses(*this);
   const auto link_owners = [this] {
     attribution = attribute(*this);
     allocations = link_allocations(*this);

@@ -10,6 +10,8 @@
 #include "analyzer/link/attribution.h"
 #include "analyzer/link/durations.h"
 #include "analyzer/link/gpu/streams.h"
+#include "analyzer/link/host/pauses.h"
+#include "analyzer/link/host/stacks.h"
 #include "analyzer/link/indices.h"
 #include "analyzer/link/memory/allocations.h"
 #include "analyzer/link/steps/step_table.h"
@@ -103,6 +105,8 @@ class LinkedRank : public StepTable {
   Coverage untraced;  // Gaps in streams that launches without a record account for.
   // By thread: the main one, and those that take turns with it, as autograd's do.
   std::vector<bool> loop_threads;
+  Stacks stacks;
+  LoopPauses pauses;
   Attribution attribution;
   Allocations allocations;
 

@@ -20,6 +20,8 @@ Coverage link_window_backlogs(LinkedRank& rank);
 Coverage find_untraced_work(const LinkedRank& rank);
 std::vector<bool> find_loop_threads(const LinkedRank& rank);
 Attribution attribute(const LinkedRank& rank);
+Stacks link_stacks(const LinkedRank& rank);
+LoopPauses find_pauses(const LinkedRank& rank);
 StepTable build_step_table(const LinkedRank& rank, StepRange range);
 std::vector<Collective> find_collectives(const LinkedRank& rank);
 std::vector<Wait> find_waits(const LinkedRank& rank);

@@ -98,6 +98,13 @@ const Rule* find_rule(std::string_view name);
 // Where two rules see the same time, the earlier owns the saving.
 #define STEPSCOPE_RULES(ROW)       \
   ROW(straggler_rule)              \
+  ROW(checkpoint_stall_rule)       \
+  ROW(evaluation_share_rule)       \
+  ROW(garbage_collection_rule)     \
+  ROW(gil_contention_rule)         \
+  ROW(debug_mode_rule)             \
+  ROW(cpu_starved_rule)            \
+  ROW(gpu_throttled_rule)          \
   ROW(loader_head_of_line_rule)    \
   ROW(input_bound_rule)            \
   ROW(recompile_limit_rule)        \
@@ -115,7 +122,10 @@ const Rule* find_rule(std::string_view name);
   ROW(zero_grad_fill_rule)         \
   ROW(conv_bias_before_norm_rule)  \
   ROW(exposed_communication_rule)  \
+  ROW(host_code_rule)              \
   ROW(launch_bound_rule)           \
+  ROW(slow_startup_rule)           \
+  ROW(slowdown_rule)               \
   ROW(slow_step_rule)              \
   ROW(miscounted_steps_rule)       \
   ROW(memory_leak_rule)            \

@@ -49,14 +49,20 @@ std::string module_path(std::string_view hierarchy) {
   return path;
 }
 
+Frame read_frame(std::string_view text) {
+  const std::size_t close = text.rfind("): ");
+  const std::size_t open = text.rfind('(', close);
+  if (close == std::string_view::npos || open == std::string_view::npos) return {text};
+  const auto line = parse_number<std::uint32_t>(text.substr(open + 1, close - open - 1));
+  if (!line) return {text};
+  const std::string_view file = text.substr(0, open);
+  return {text.substr(close + 3), file, *line, !is_library(file)};
+}
+
 std::optional<Location> user_location(std::string_view frame) {
-  const std::size_t close = frame.rfind("): ");
-  const std::size_t open = frame.rfind('(', close);
-  if (close == std::string_view::npos || open == std::string_view::npos) return std::nullopt;
-  const auto line = parse_number<std::uint32_t>(frame.substr(open + 1, close - open - 1));
-  const std::string_view file = frame.substr(0, open);
-  if (!line || is_library(file)) return std::nullopt;
-  return Location{file, *line};
+  const Frame read = read_frame(frame);
+  if (!read.is_users) return std::nullopt;
+  return Location{read.file, read.line};
 }
 
 }  // namespace stepscope::inline dialects::pytorch

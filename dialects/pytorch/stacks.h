@@ -20,6 +20,16 @@ struct Location {
   std::uint32_t line = 0;
 };
 
+struct Frame {
+  std::string_view function;  // All of the text, if it names no file.
+  std::string_view file;
+  std::uint32_t line = 0;
+  bool is_users = false;  // Not in a library, nor in Python itself.
+};
+
+// Reads a text such as "train.py(12): main".
+Frame read_frame(std::string_view text);
+
 // The place in a frame such as "train.py(12): main", unless it is in PyTorch or in Python itself.
 std::optional<Location> user_location(std::string_view frame);
 

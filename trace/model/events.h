@@ -78,8 +78,31 @@ struct CounterSample {
   double value = 0;
   ThreadId thread{};
   TextId name{};
+  TextId unit{};
+  std::int32_t gpu = absent;  // The index of the GPU that it is about, as its process counts them.
 
   bool operator==(const CounterSample&) const = default;
+};
+
+// The Python stack of one thread, as it was read at `start_ns`. One row may stand for several
+// readings: those of a thread that has not run between them, or old ones that were folded together.
+struct StackSample {
+  std::int64_t start_ns = 0;
+  // Until the thread was next read. For folded readings, the stretch that they were drawn from.
+  std::int64_t duration_ns = 0;
+  // The thread's time that it stands for. Less than `duration_ns` only for folded readings.
+  std::int64_t weight_ns = 0;
+  std::int64_t count = 1;
+  // An estimate of how much the process's own memory grew on this stack in that time.
+  std::int64_t growth_bytes = 0;
+  ThreadId thread{};
+  TextId stack{};  // One "file(line): function" a line, innermost first.
+  ThreadState state = ThreadState::unknown;
+  bool holds_gil = false;
+  bool is_collecting = false;  // It is in the garbage collector.
+
+  std::int64_t end_ns() const { return start_ns + duration_ns; }
+  bool operator==(const StackSample&) const = default;
 };
 
 // A step and its summary, which outlives the step's detail.
@@ -89,6 +112,9 @@ struct Step {
   std::int64_t duration_ns = 0;
   std::int64_t loader_wait_ns = absent;
   std::int64_t compile_ns = absent;
+  std::int64_t garbage_collection_ns = absent;
+  std::int64_t checkpoint_ns = absent;
+  std::int64_t evaluation_ns = absent;
   std::int64_t peak_bytes = absent;
   // From its start until the GPU work that was launched by its end was done.
   std::int64_t gpu_done_ns = absent;
@@ -132,14 +158,14 @@ struct TypeList {
 
 // The one list of the types of events. Sinks, the model, the file's writer and its readers all
 // follow it. A new type also needs an array in RankEvents, a table in tables.h and a view.
-using EventTypes = TypeList<Span, GpuEvent, MemoryEvent, CounterSample, Step, Compile>;
+using EventTypes = TypeList<Span, GpuEvent, MemoryEvent, CounterSample, Step, Compile, StackSample>;
 
 template <class Type, class... Others>
 constexpr bool is_any_of = (std::is_same_v<Type, Others> || ...);
 
 // Detail is what a size limit removes and a sample passes over. The rest is kept for every step.
 template <class Event>
-constexpr bool is_detail = !is_any_of<Event, CounterSample, Step, Compile>;
+constexpr bool is_detail = !is_any_of<Event, CounterSample, Step, Compile, StackSample>;
 
 // Detail that is kept or left by its time alone. These three need more care.
 template <class Event>

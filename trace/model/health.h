@@ -24,12 +24,14 @@ enum class EvidenceKind : std::uint8_t {
   compiles,
   counters,
   ranks,
+  stacks,   // The samples of Python stacks.
+  machine,  // The counters of the processes, the host and the GPUs.
 };
 
 template <>
 struct Spellings<EvidenceKind> {
-  static constexpr std::array names{"steps",    "operators", "kernels", "memory",
-                                    "compiles", "counters",  "ranks"};
+  static constexpr std::array names{"steps",    "operators", "kernels", "memory", "compiles",
+                                    "counters", "ranks",     "stacks",  "machine"};
 };
 
 class EvidenceSet {
@@ -120,8 +122,12 @@ enum class HealthCause : std::uint8_t {
   operators_not_recorded,
   memory_not_recorded,
   compiles_not_recorded,
-  unreadable_device,  // The input has the work of a device that no dialect knows.
-  unreadable_events,  // The input has a category of events that no dialect knows.
+  unreadable_device,    // The input has the work of a device that no dialect knows.
+  stacks_not_recorded,  // The process may not be read, or its Python is unknown.
+  torn_stacks,          // They changed while they were read, or made no sense.
+  machine_not_recorded,
+  gpu_health_not_recorded,
+  stacks_folded,
   counters_thinned,
   compiles_thinned,
   too_many_steps,

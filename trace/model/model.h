@@ -23,12 +23,13 @@ struct RankEvents {
   std::vector<CounterSample> counters;
   std::vector<Step> steps;
   std::vector<Compile> compiles;
+  std::vector<StackSample> stacks;
 };
 
 template <class Event>
 auto& array_of_type(auto& events) {
   auto arrays = std::tie(events.spans, events.gpu, events.memory, events.counters, events.steps,
-                         events.compiles);
+                         events.compiles, events.stacks);
   constexpr bool is_const = std::is_const_v<std::remove_reference_t<decltype(events)>>;
   return std::get<std::conditional_t<is_const, const std::vector<Event>, std::vector<Event>>&>(
       arrays);

@@ -18,10 +18,13 @@ struct StepGroup {
   std::int64_t count = 0;
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
-  // These three are totals.
+  // These six are totals.
   std::int64_t duration_ns = 0;
   std::int64_t loader_wait_ns = absent;
   std::int64_t compile_ns = absent;
+  std::int64_t garbage_collection_ns = absent;
+  std::int64_t checkpoint_ns = absent;
+  std::int64_t evaluation_ns = absent;
   std::int64_t slowest_number = 0;
   std::int64_t slowest_ns = 0;
   std::int64_t first_peak_bytes = absent;

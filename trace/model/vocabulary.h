@@ -58,6 +58,9 @@ enum class Role : std::uint8_t {
   compile,
   collective,
   collective_wait,
+  garbage_collection,
+  checkpoint,
+  evaluation,
   launch,
   sync,
   device_allocation,
@@ -111,6 +114,16 @@ enum class GuardKind : std::uint8_t {
   global_state,
 };
 
+// What a thread was doing when its stack was read.
+enum class ThreadState : std::uint8_t {
+  unknown,
+  running,
+  waiting_for_core,
+  waiting_for_gil,
+  waiting_for_storage,
+  sleeping,  // For anything else: a lock, a socket, a timer.
+};
+
 template <class Enum>
 struct Spellings;
 
@@ -142,6 +155,9 @@ struct Spellings<Role> {
                                     "compile",
                                     "collective",
                                     "collective_wait",
+                                    "garbage_collection",
+                                    "checkpoint",
+                                    "evaluation",
                                     "launch",
                                     "sync",
                                     "device_allocation"};
@@ -179,6 +195,12 @@ template <>
 struct Spellings<GuardKind> {
   static constexpr std::array names{"other", "shape",    "dtype",     "device",      "layout",
                                     "value", "identity", "grad-mode", "global-state"};
+};
+
+template <>
+struct Spellings<ThreadState> {
+  static constexpr std::array names{
+      "", "running", "waiting_for_core", "waiting_for_gil", "waiting_for_storage", "sleeping"};
 };
 
 template <class Enum>

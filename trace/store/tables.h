@@ -3,6 +3,7 @@
 // that older files need in order to open. See "Versions" in docs/trace-format.md.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@
 
 namespace stepscope::trace {
 
-constexpr std::int64_t format_version = 2;
+constexpr std::int64_t format_version = 3;
 
 template <class Row, class Field>
 struct Column {
@@ -34,8 +35,8 @@ constexpr Column<Row, Field> column(std::string_view name, Field Row::* field) {
   return {name, field};
 }
 
-template <class Row>
-constexpr Column<Row, std::int64_t> nullable(std::string_view name, std::int64_t Row::* field) {
+template <class Row, std::signed_integral Field>
+constexpr Column<Row, Field> nullable(std::string_view name, Field Row::* field) {
   return {name, field, true};
 }
 
@@ -256,7 +257,22 @@ inline constexpr auto table_of<CounterSample> = table("counter_sample",
     column("time_ns", &CounterSample::time_ns),
     column("thread", &CounterSample::thread),
     column("name", &CounterSample::name),
-    column("value", &CounterSample::value));
+    column("value", &CounterSample::value),
+    column("unit", &CounterSample::unit).added_in(3),
+    nullable("gpu", &CounterSample::gpu).added_in(3));
+
+template <>
+inline constexpr auto table_of<StackSample> = table("stack_sample",
+    column("start_ns", &StackSample::start_ns),
+    column("duration_ns", &StackSample::duration_ns),
+    column("weight_ns", &StackSample::weight_ns),
+    column("count", &StackSample::count),
+    column("growth_bytes", &StackSample::growth_bytes),
+    column("thread", &StackSample::thread),
+    column("stack", &StackSample::stack),
+    column("state", &StackSample::state),
+    column("holds_gil", &StackSample::holds_gil),
+    column("is_collecting", &StackSample::is_collecting)).added_in(3);
 
 template <>
 inline constexpr auto table_of<Step> = table("step",
@@ -269,7 +285,10 @@ inline constexpr auto table_of<Step> = table("step",
     nullable("peak_bytes", &Step::peak_bytes),
     column("has_detail", &Step::has_detail),
     column("inferred", &Step::inferred),
-    nullable("gpu_done_ns", &Step::gpu_done_ns).added_in(2));
+    nullable("gpu_done_ns", &Step::gpu_done_ns).added_in(2),
+    nullable("garbage_collection_ns", &Step::garbage_collection_ns).added_in(3),
+    nullable("checkpoint_ns", &Step::checkpoint_ns).added_in(3),
+    nullable("evaluation_ns", &Step::evaluation_ns).added_in(3));
 
 template <>
 inline constexpr auto table_of<StepGroup> = table("step_group",
@@ -291,7 +310,10 @@ inline constexpr auto table_of<StepGroup> = table("step_group",
     column("durations", &StepGroup::durations),
     nullable("first_gpu_done_ns", &StepGroup::first_gpu_done_ns).added_in(2),
     nullable("gpu_done_ns", &StepGroup::gpu_done_ns).added_in(2),
-    column("costs", &StepGroup::costs).added_in(2)).added_in(2);
+    column("costs", &StepGroup::costs).added_in(2),
+    nullable("garbage_collection_ns", &StepGroup::garbage_collection_ns).added_in(3),
+    nullable("checkpoint_ns", &StepGroup::checkpoint_ns).added_in(3),
+    nullable("evaluation_ns", &StepGroup::evaluation_ns).added_in(3)).added_in(2);
 
 template <>
 inline constexpr auto table_of<Compile> = table("compile",

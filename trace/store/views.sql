@@ -26,7 +26,8 @@ FROM source_health JOIN source ON source.id = source_health.source;
 
 CREATE VIEW steps AS
 SELECT source.rank, number, start_ns + clock.offset_ns AS start_ns, duration_ns, loader_wait_ns,
-  compile_ns, peak_bytes, has_detail, inferred, step.source, gpu_done_ns
+  compile_ns, peak_bytes, has_detail, inferred, step.source, gpu_done_ns, garbage_collection_ns,
+  checkpoint_ns, evaluation_ns
 FROM step
 JOIN source ON source.id = step.source
 JOIN source_clock AS clock ON clock.id = step.source;
@@ -34,7 +35,8 @@ JOIN source_clock AS clock ON clock.id = step.source;
 CREATE VIEW step_groups AS
 SELECT source.rank, first_number, last_number, count, start_ns + clock.offset_ns AS start_ns,
   end_ns + clock.offset_ns AS end_ns, duration_ns, loader_wait_ns, compile_ns, slowest_number,
-  slowest_ns, peak_number, peak_bytes, durations, step_group.source, gpu_done_ns, nullif(costs, '') AS costs
+  slowest_ns, peak_number, peak_bytes, durations, step_group.source, gpu_done_ns, nullif(costs, '') AS costs,
+  garbage_collection_ns, checkpoint_ns, evaluation_ns
 FROM step_group
 JOIN source ON source.id = step_group.source
 JOIN source_clock AS clock ON clock.id = step_group.source;
@@ -149,8 +151,25 @@ SELECT source.rank,
    FROM step WHERE source = clock.step_owner AND start_ns <= sample.time_ns + clock.step_shift_ns
    ORDER BY start_ns DESC LIMIT 1) AS step,
   (SELECT value FROM text WHERE id = sample.name) AS name,
-  sample.time_ns + clock.offset_ns AS time_ns, sample.value, thread.source
+  sample.time_ns + clock.offset_ns AS time_ns, sample.value, thread.source,
+  (SELECT value FROM text WHERE id = sample.unit) AS unit, 'cuda:' || sample.gpu AS device, thread.pid
 FROM counter_sample AS sample
+JOIN thread ON thread.id = sample.thread
+JOIN source ON source.id = thread.source
+JOIN source_clock AS clock ON clock.id = thread.source;
+
+CREATE VIEW stack_samples AS
+SELECT source.rank,
+  (SELECT CASE WHEN sample.start_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
+   FROM step WHERE source = clock.step_owner AND start_ns <= sample.start_ns + clock.step_shift_ns
+     AND sample.weight_ns >= sample.duration_ns
+   ORDER BY start_ns DESC LIMIT 1) AS step,
+  sample.start_ns + clock.offset_ns AS start_ns, sample.duration_ns, sample.weight_ns, sample.count,
+  thread.pid, thread.tid, nullif(thread.name, '') AS thread, nullif(sample.state, '') AS state,
+  sample.holds_gil, sample.is_collecting, sample.growth_bytes,
+  (SELECT value FROM text WHERE id = sample.stack) AS stack,
+  thread.source
+FROM stack_sample AS sample
 JOIN thread ON thread.id = sample.thread
 JOIN source ON source.id = thread.source
 JOIN source_clock AS clock ON clock.id = thread.source;

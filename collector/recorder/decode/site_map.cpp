@@ -16,10 +16,9 @@ trace::Kind kind_of(stepscope_site site) {
 }
 
 trace::Role role_of(std::uint32_t role) {
-  static_assert(static_cast<int>(trace::Role::collective_wait) == STEPSCOPE_ROLE_COLLECTIVE_WAIT,
+  static_assert(static_cast<int>(trace::Role::evaluation) == STEPSCOPE_ROLE_EVALUATION,
                 "the trace's roles begin with the probe's, in the same order");
-  return role <= STEPSCOPE_ROLE_COLLECTIVE_WAIT ? static_cast<trace::Role>(role)
-                                                : trace::Role::none;
+  return role <= STEPSCOPE_ROLE_EVALUATION ? static_cast<trace::Role>(role) : trace::Role::none;
 }
 
 }  // namespace

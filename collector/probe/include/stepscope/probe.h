@@ -64,7 +64,10 @@ typedef enum stepscope_role {
   STEPSCOPE_ROLE_LOADER_WORK,  // A batch is made.
   STEPSCOPE_ROLE_COMPILE,
   STEPSCOPE_ROLE_COLLECTIVE,
-  STEPSCOPE_ROLE_COLLECTIVE_WAIT  // A thread waits for collectives that another one runs.
+  STEPSCOPE_ROLE_COLLECTIVE_WAIT,  // A thread waits for collectives that another one runs.
+  STEPSCOPE_ROLE_GARBAGE_COLLECTION,
+  STEPSCOPE_ROLE_CHECKPOINT,  // The model or the optimizer is saved.
+  STEPSCOPE_ROLE_EVALUATION   // The model is run without being trained.
 } stepscope_role;
 
 // A name with its meaning and place in the source. Never 0, and valid until the process ends.

@@ -1,0 +1,48 @@
+// Adds up samples, and names the line of the user's that most of them are on.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analyzer/link/linked_rank.h"
+
+namespace stepscope::analyzer {
+
+struct Culprit {
+  // "log_metrics() at train.py:130, in dumps()", as far as that is known.
+  std::string describe() const;
+
+  // The user's line. Where no code of the user's is on the stacks, that of `callee`.
+  std::string location;
+  std::string function;  // The one that the line is in. Empty at a file's top level.
+  // The library's function, if any, that does most of the line's work, and its place.
+  std::string callee;
+  std::string callee_location;
+  std::int64_t weight = 0;
+};
+
+class StackTally {
+ public:
+  explicit StackTally(const LinkedRank& rank) : stacks_{rank.stacks} {}
+
+  // The weight may be a time, a size or a count.
+  void add(StackIndex stack, std::int64_t weight);
+  std::int64_t total() const { return total_; }
+
+  // The heaviest first.
+  std::vector<Culprit> culprits() const;
+  // Of no weight if nothing was added.
+  Culprit worst() const;
+
+ private:
+  const Stacks& stacks_;
+  std::unordered_map<StackIndex, std::int64_t> weights_;
+  std::int64_t total_ = 0;
+};
+
+// The samples of the training loop's threads that were taken in that time.
+StackTally tally_loop(const LinkedRank& rank, const Coverage& time);
+
+}  // namespace stepscope::analyzer
