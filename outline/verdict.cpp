@@ -122,7 +122,8 @@ std::string answer_line(const RankReport& rank, std::size_t question, const Repo
 std::string_view words_for(Part part) {
   static constexpr analyzer::ByPart<std::string_view> words{
       {"compute", "exposed communication", "copies", "untraced GPU work", "waiting for data",
-       "compiling", "idle after syncs", "waiting for launches", "allocating", "other host work"}};
+       "compiling", "idle after syncs", "waiting for launches", "allocating", "garbage collection",
+       "checkpoints", "evaluation", "Python", "other host work"}};
   return words[part];
 }
 

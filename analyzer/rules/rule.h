@@ -110,7 +110,9 @@ const Rule* find_rule(std::string_view name);
   ROW(recompile_limit_rule)        \
   ROW(recompile_rule)              \
   ROW(graph_break_rule)            \
+  ROW(slowdown_rule)               \
   ROW(elementwise_indexing_rule)   \
+  ROW(host_code_rule)              \
   ROW(fp32_matmul_rule)            \
   ROW(misaligned_matmul_rule)      \
   ROW(mixed_precision_unused_rule) \
@@ -122,10 +124,8 @@ const Rule* find_rule(std::string_view name);
   ROW(zero_grad_fill_rule)         \
   ROW(conv_bias_before_norm_rule)  \
   ROW(exposed_communication_rule)  \
-  ROW(host_code_rule)              \
   ROW(launch_bound_rule)           \
   ROW(slow_startup_rule)           \
-  ROW(slowdown_rule)               \
   ROW(slow_step_rule)              \
   ROW(miscounted_steps_rule)       \
   ROW(memory_leak_rule)            \

@@ -21,6 +21,12 @@ constexpr std::string_view libraries =
 constexpr auto library_folders =
     std::to_array<std::string_view>({"-packages/", "/lib/python", "/torch/", "/torchinductor_"});
 
+constexpr auto machinery = std::to_array<std::string_view>(
+    {"/torch/nn/functional.py", "/torch/nn/parallel/", "/torch/nn/utils/", "/torch/autograd/",
+     "/torch/amp/", "/torch/cuda/amp/", "/torch/distributed/", "/torch/distributions/",
+     "/torch/_dynamo/", "/torch/_functorch/", "/torch/_inductor/", "/torch/_ops.py",
+     "/torch/profiler/", "/torchinductor_"});
+
 bool is_library(std::string_view file) {
   const std::string first = ' ' + std::string{file.substr(0, file.find_first_of("/."))} + ' ';
   return file.starts_with('<') || libraries.find(first) != std::string_view::npos ||
@@ -28,7 +34,27 @@ bool is_library(std::string_view file) {
                              [&](auto part) { return file.find(part) != std::string_view::npos; });
 }
 
+Code code_of(std::string_view file, std::string_view function) {
+  const std::string path = '/' + std::string{file};
+  const auto is_in = [&](std::string_view part) { return path.find(part) != std::string::npos; };
+  if (is_in("/stepscope/python/")) return Code::recorder;
+  if (!is_library(file)) return Code::users;
+  if (is_in("/torch/nn/modules/module.py") && function.ends_with("_call_impl"))
+    return Code::module_call;
+  if (is_in("/torch/autograd/") && function.ends_with("backward")) return Code::backward;
+  if (is_in("/torch/optim/") && !function.ends_with("state_dict")) return Code::optimizer;
+  return std::ranges::any_of(machinery, is_in) ? Code::machinery : Code::library;
+}
+
 }  // namespace
+
+bool is_wrapper(std::string_view function) {
+  constexpr std::string_view wrappers =
+      " wrapper wrapped wrapped_fn wrap inner _inner _fn func decorate_context decorated"
+      " decorator __call__ __enter__ __exit__ _wrapped_call_impl _call_impl stepscope_hook ";
+  const std::string_view name = function.substr(function.rfind('.') + 1);
+  return wrappers.find(' ' + std::string{name} + ' ') != std::string_view::npos;
+}
 
 bool is_module_frame(std::string_view frame) { return frame.starts_with("nn.Module: "); }
 
@@ -56,12 +82,13 @@ Frame read_frame(std::string_view text) {
   const auto line = parse_number<std::uint32_t>(text.substr(open + 1, close - open - 1));
   if (!line) return {text};
   const std::string_view file = text.substr(0, open);
-  return {text.substr(close + 3), file, *line, !is_library(file)};
+  const std::string_view function = text.substr(close + 3);
+  return {function, file, *line, code_of(file, function)};
 }
 
 std::optional<Location> user_location(std::string_view frame) {
   const Frame read = read_frame(frame);
-  if (!read.is_users) return std::nullopt;
+  if (read.code != Code::users) return std::nullopt;
   return Location{read.file, read.line};
 }
 

@@ -20,12 +20,27 @@ struct Location {
   std::uint32_t line = 0;
 };
 
+// Whose code a frame runs.
+enum class Code : std::uint8_t {
+  library,  // Also Python's own.
+  users,
+  recorder,  // Our hooks.
+  // The rest are PyTorch's.
+  module_call,
+  backward,
+  optimizer,
+  machinery,  // Whatever else every step passes through: operators' wrappers, compiled code.
+};
+
 struct Frame {
   std::string_view function;  // All of the text, if it names no file.
   std::string_view file;
   std::uint32_t line = 0;
-  bool is_users = false;  // Not in a library, nor in Python itself.
+  Code code = Code::library;
 };
+
+// A function that only passes a call on, such as a decorator's, and whose name says nothing.
+bool is_wrapper(std::string_view function);
 
 // Reads a text such as "train.py(12): main".
 Frame read_frame(std::string_view text);

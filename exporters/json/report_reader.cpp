@@ -96,8 +96,12 @@ RankReport read_rank(simdjson::dom::element json) {
                                              ? StepDetail::no_gpu_records
                                              : StepDetail::whole});
   }
-  for (const Part part : all_parts)
-    rank.parts.steady_ns[part] = number(json["parts"][std::string{trace::name_of(part)} + "_ns"]);
+  for (const Part part : all_parts) {
+    // An older report has fewer parts.
+    const Value ns = json["parts"][std::string{trace::name_of(part)} + "_ns"];
+    if (ns.error() != simdjson::NO_SUCH_FIELD || part == Part::other_host)
+      rank.parts.steady_ns[part] = number(ns);
+  }
   return rank;
 }
 

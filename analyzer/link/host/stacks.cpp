@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "analyzer/link/passes.h"
@@ -10,6 +11,7 @@
 namespace stepscope::analyzer {
 namespace {
 
+using pytorch::Code;
 using trace::Kind;
 
 class StackTree {
@@ -23,11 +25,13 @@ class StackTree {
     const auto [found, is_new] = callees_.try_emplace(key, frames_.size());
     if (is_new) {
       const pytorch::Frame& frame = parsed_[known->second];
-      frames_.push_back({.function = frame.function,
-                         .file = frame.file,
-                         .line = frame.line,
-                         .caller = caller,
-                         .users = frame.is_users ? found->second : frames_[caller].users});
+      frames_.push_back(
+          {.function = frame.function,
+           .file = frame.file,
+           .line = frame.line,
+           .caller = caller,
+           .users = frame.code == Code::users ? found->second : frames_[caller].users});
+      codes_.push_back(frame.code);
     }
     return found->second;
   }
@@ -43,15 +47,52 @@ class StackTree {
     return stack;
   }
 
+  // A trainer is a library's function with both a forward pass and a backward pass or an update
+  // below it. Its own frames are those on the way to the latter two.
+  void find_owners() {
+    struct Below {
+      bool forward = false;
+      bool learning = false;
+    };
+    std::vector<Below> below(frames_.size());
+    std::set<std::pair<std::string_view, std::string_view>> drivers;
+    for (std::size_t at = frames_.size() - 1; at != no_stack; --at) {
+      Below& here = below[at];
+      if (here.learning && codes_[at] == Code::library)
+        drivers.emplace(frames_[at].file, frames_[at].function);
+      here.forward =
+          (here.forward || codes_[at] == Code::module_call) && codes_[at] != Code::backward;
+      here.learning |= codes_[at] == Code::backward || codes_[at] == Code::optimizer;
+      below[frames_[at].caller].forward |= here.forward;
+      below[frames_[at].caller].learning |= here.learning;
+    }
+    std::vector<bool> is_in_trainer(frames_.size());
+    for (StackIndex at = 1; at < frames_.size(); ++at) {
+      Frame& frame = frames_[at];
+      const Frame& caller = frames_[frame.caller];
+      const bool is_library = codes_[at] == Code::library;
+      const bool starts_trainer = is_library && below[at].forward && below[at].learning;
+      is_in_trainer[at] =
+          codes_[at] != Code::users && (is_in_trainer[frame.caller] || starts_trainer);
+      const bool owns =
+          codes_[at] == Code::users ||
+          (is_in_trainer[at] && !frame.file.empty() && !pytorch::is_wrapper(frame.function) &&
+           drivers.contains({frame.file, frame.function}));
+      frame.owner = owns ? at : caller.owner;
+      frame.is_machinery = !owns && (caller.is_machinery || codes_[at] >= Code::module_call);
+      frame.is_ours = codes_[at] == Code::recorder;
+    }
+  }
+
  private:
   std::vector<Frame>& frames_;
+  std::vector<Code> codes_{Code::library};  // By frame.
   std::unordered_map<std::string_view, std::uint32_t> numbers_;
   std::vector<pytorch::Frame> parsed_;
   std::unordered_map<std::uint64_t, StackIndex> callees_;
 };
 
-void add_samples(const LinkedRank& rank, Stacks& stacks) {
-  StackTree tree{stacks.frames};
+void add_samples(const LinkedRank& rank, StackTree& tree, Stacks& stacks) {
   std::unordered_map<trace::TextId, StackIndex> by_text;
   stacks.samples.reserve(rank.events.stacks.size());
   for (const trace::StackSample& read : rank.events.stacks) {
@@ -70,7 +111,7 @@ void add_samples(const LinkedRank& rank, Stacks& stacks) {
   }
 }
 
-void add_frames(const LinkedRank& rank, Stacks& stacks) {
+void add_frames(const LinkedRank& rank, StackTree& tree, Stacks& stacks) {
   struct Open {
     StackIndex stack;
     std::int64_t end_ns;
@@ -79,7 +120,6 @@ void add_frames(const LinkedRank& rank, Stacks& stacks) {
     std::vector<Open> open;
     std::int64_t done_ns = 0;
   };
-  StackTree tree{stacks.frames};
   std::unordered_map<trace::ThreadId, Thread> threads;
   const auto advance = [&](trace::ThreadId id, Thread& thread, std::int64_t until_ns) {
     while (!thread.open.empty()) {
@@ -149,11 +189,13 @@ std::string Stacks::place_of(StackIndex frame) const {
 
 Stacks link_stacks(const LinkedRank& rank) {
   Stacks stacks{.is_sampled = !rank.events.stacks.empty()};
+  StackTree tree{stacks.frames};
   if (stacks.is_sampled) {
-    add_samples(rank, stacks);
+    add_samples(rank, tree, stacks);
   } else {
-    add_frames(rank, stacks);
+    add_frames(rank, tree, stacks);
   }
+  tree.find_owners();
   return stacks;
 }
 

@@ -26,6 +26,12 @@ struct Frame {
   std::uint32_t line = 0;        // In a profiler's frames, only where the function begins.
   StackIndex caller = no_stack;  // Always an earlier one.
   StackIndex users = no_stack;   // Itself or its nearest caller that is in the user's own code.
+  // The same, but where a line of the user's starts a trainer and so stands for everything, the
+  // trainer's own frames count too.
+  StackIndex owner = no_stack;
+  bool is_machinery =
+      false;             // Below its owner, it is in the framework's modules, autograd or such.
+  bool is_ours = false;  // It is in the recorder's hooks.
 };
 
 struct Sample {

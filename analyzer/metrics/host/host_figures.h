@@ -24,20 +24,14 @@ struct WallTime {
   std::int64_t other_ns = 0;
 };
 
-// A line of the user's, with the loop's steady time on it and in the library code that it calls.
+// A line of the user's or of a trainer, with the loop's time on it and in the libraries below it.
 struct PythonLine {
-  struct Callee {
-    std::string function;
-    std::string location;
-    std::int64_t total_ns = 0;
-    std::int64_t python_ns = 0;
-  };
-
-  std::string location;  // Empty for the time that no line of the user's is behind.
+  std::string location;  // Empty for the time that no such line is behind.
   std::string function;
+  std::string callee;  // The library's function that takes most of that time, if any does.
+  bool is_users = true;
   std::int64_t total_ns = 0;
-  std::int64_t python_ns = 0;   // The part of it outside operators.
-  std::vector<Callee> callees;  // Only for a line that does the work of many, as a trainer does.
+  std::int64_t python_ns = 0;  // The part of it in the interpreter, and not in operators or waits.
 };
 
 // The first node is the root, its children are the threads, and a parent comes before its children.
@@ -52,7 +46,7 @@ struct FlameNode {
 };
 
 struct PythonTime {
-  std::int64_t samples = 0;       // Of the loop, in its steady time. 0 for a profiler's frames.
+  std::int64_t samples = 0;       // Of the loop, after warm-up. 0 for a profiler's frames.
   std::vector<PythonLine> lines;  // Most time first. They add up to the steady time.
   std::vector<FlameNode> flame;   // Of all threads, without what is too thin to draw.
 };
