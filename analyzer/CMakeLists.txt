@@ -48,6 +48,7 @@ stepscope_library(analyzer
     metrics/compiles.cpp
     metrics/devices.cpp
     metrics/health.cpp
+    metrics/host/machine.cpp
     metrics/memory/memory.cpp
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/machine.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/metrics/steps/step_waits.h"
@@ -32,6 +33,7 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       [&] { report.memory = memory_use(rank); },
       [&] { report.owners = time_by_owner(rank); },
       [&] { report.typical_step = typical_step(rank); },
+      [&] { report.host.machine = machine_figures(rank); },
       [&] { report.ops = operator_totals(rank); },
       [&] { report.streams = stream_queues(rank); },
       [&] { report.gpu_calls = gpu_call_totals(rank); },

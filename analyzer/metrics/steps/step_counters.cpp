@@ -11,6 +11,7 @@ std::vector<StepCounter> step_counters(const LinkedRank& rank) {
   std::map<trace::TextId, std::vector<StepCounter::Value>> by_name;
   std::size_t step = 0;
   for (const trace::CounterSample& sample : rank.events.counters) {
+    if (sample.unit != trace::TextId{}) continue;  // It is one of the machine's.
     while (step < rank.steps.size() && rank.steps[step].end_ns() <= sample.time_ns) ++step;
     if (step == rank.steps.size()) break;
     if (sample.time_ns < rank.steps[step].start_ns) continue;
