@@ -94,6 +94,9 @@ struct Bar {
   std::string detail;
   trace::Kind kind = trace::Kind::range;
   trace::Role role = trace::Role::none;
+  // These two are for sampled stacks, whose first row has the thread's state.
+  std::optional<trace::ThreadState> state;
+  bool is_users = false;
 };
 
 struct Lane {
@@ -105,6 +108,21 @@ struct Timeline {
   std::optional<std::int64_t> step_number;  // The median step; without steps, all that there is.
   Interval time;
   std::vector<Lane> lanes;
+};
+
+// One of the machine's counters over time. An amount that adds up, such as CPU time, is a rate
+// here.
+struct MachineCurve {
+  struct Point {
+    std::int64_t time_ns = 0;
+    double value = 0;  // It holds until the next.
+  };
+
+  std::string title;
+  std::string unit;
+  bool is_main = false;  // Most people want to see it.
+  std::vector<Point> points;
+  std::int64_t end_ns = 0;
 };
 
 // The reply to a what-if question.
@@ -147,6 +165,7 @@ struct RankReport {
   std::vector<MemoryUse> memory;
   std::vector<CompiledFunction> compiles;
   Timeline timeline;
+  std::vector<MachineCurve> machine_curves;
 };
 
 using Evidence =
