@@ -16,6 +16,7 @@ namespace stepscope::trace {
 enum class MachineCounter : std::uint8_t {
   // Of one process.
   cpu_time,
+  system_time,      // The part of that in the kernel.
   run_queue_delay,  // The time in which its threads were ready to run, and had no core.
   loop_cpu_time,    // These two are of its main thread or, while that sleeps, of its busiest.
   loop_run_queue_delay,
@@ -50,6 +51,7 @@ enum class MachineCounter : std::uint8_t {
   gpu_temperature,
   gpu_power,
   gpu_power_limit,
+  gpu_max_power_limit,
   gpu_energy,
   gpu_sm_activity,
   gpu_tensor_activity,
@@ -65,6 +67,7 @@ struct MachineCounterFacts {
 // In the order of MachineCounter.
 constexpr auto machine_counters = std::to_array<MachineCounterFacts>({
     {"cpu_time", "ns", true},
+    {"system_time", "ns", true},
     {"run_queue_delay", "ns", true},
     {"loop_cpu_time", "ns", true},
     {"loop_run_queue_delay", "ns", true},
@@ -97,6 +100,7 @@ constexpr auto machine_counters = std::to_array<MachineCounterFacts>({
     {"gpu_temperature", "C"},
     {"gpu_power", "W"},
     {"gpu_power_limit", "W"},
+    {"gpu_max_power_limit", "W"},
     {"gpu_energy", "J", true},
     {"gpu_sm_activity", "%"},
     {"gpu_tensor_activity", "%"},
