@@ -22,6 +22,7 @@ stepscope_library(analyzer
     link/gpu/streams.cpp
     link/gpu/untraced_work.cpp
     link/gpu/window_backlogs.cpp
+    link/host/loop_samples.cpp
     link/host/pauses.cpp
     link/host/stacks.cpp
     link/linked_rank.cpp
@@ -49,6 +50,7 @@ stepscope_library(analyzer
     metrics/devices.cpp
     metrics/health.cpp
     metrics/host/machine.cpp
+    metrics/host/python_time.cpp
     metrics/memory/memory.cpp
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp

@@ -69,6 +69,41 @@ void add_communication(const Job& job, Report& report) {
     report.ranks[at].communication = std::move(by_rank[at]);
 }
 
+// Two rules may see one cause. The later then names the same line, and has little left to give.
+void drop_echoes(Report& report) {
+  std::vector<Finding> kept;
+  for (Finding& finding : report.findings) {
+    const bool adds_little =
+        2 * finding.saving_ns_per_step.value_or(0) < finding.saving_alone_ns_per_step.value_or(0);
+    const auto is_same_cause = [&](const Finding& earlier) {
+      return earlier.rank == finding.rank && earlier.location == finding.location &&
+             !earlier.location.empty();
+    };
+    if (!adds_little || std::ranges::none_of(kept, is_same_cause))
+      kept.push_back(std::move(finding));
+  }
+  report.findings = std::move(kept);
+  for (RuleStatus& rule : report.rules) {
+    if (rule.status == Status::finding &&
+        std::ranges::count(report.findings, rule.rule, &Finding::rule) == 0)
+      rule.status = Status::clean;
+  }
+}
+
+// By what the whole run gains, so that a cost which is paid once has its place among the others.
+void sort_by_gain(Report& report) {
+  std::int64_t steps = 1;
+  for (const RankReport& rank : report.ranks) steps = std::max(steps, std::ssize(rank.steps));
+  // An empty optional is the smallest, so findings with no estimate come last.
+  std::ranges::stable_sort(report.findings, std::ranges::greater{}, [&](const Finding& finding) {
+    std::optional<double> gain_ns;
+    if (finding.saving_ns) gain_ns = static_cast<double>(*finding.saving_ns);
+    if (finding.saving_ns_per_step)
+      gain_ns = static_cast<double>(*finding.saving_ns_per_step) * static_cast<double>(steps);
+    return std::tuple{gain_ns, finding.saving_bytes, finding.observed_ns};
+  });
+}
+
 }  // namespace
 
 void conclude(std::vector<RankAnalysis> ranks, const AnalysisOptions& options, Report& report) {
@@ -112,11 +147,8 @@ void conclude(std::vector<RankAnalysis> ranks, const AnalysisOptions& options, R
     }
   }
   std::erase_if(report.ranks, [&](const RankReport& rank) { return !options.shows(rank.rank); });
-  // An empty optional is the smallest, so findings with no estimate come last.
-  std::ranges::stable_sort(report.findings, std::ranges::greater{}, [](const Finding& finding) {
-    return std::tie(finding.saving_ns_per_step, finding.saving_ns, finding.saving_bytes,
-                    finding.observed_ns);
-  });
+  drop_echoes(report);
+  sort_by_gain(report);
 }
 
 }  // namespace stepscope::analyzer

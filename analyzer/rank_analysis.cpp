@@ -5,6 +5,7 @@
 
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/metrics/host/python_time.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/metrics/steps/step_waits.h"
@@ -32,6 +33,7 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   const std::vector<base::Job> metrics{
       [&] { report.memory = memory_use(rank); },
       [&] { report.owners = time_by_owner(rank); },
+      [&] { report.host.python = python_time(rank); },
       [&] { report.typical_step = typical_step(rank); },
       [&] { report.host.machine = machine_figures(rank); },
       [&] { report.ops = operator_totals(rank); },

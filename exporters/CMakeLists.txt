@@ -21,6 +21,7 @@ stepscope_library(exporters
     json/communication.cpp
     json/explained_steps.cpp
     json/gpu.cpp
+    json/host.cpp
     json/memory.cpp
     json/owners.cpp
     json/processes.cpp

@@ -46,6 +46,7 @@ std::string step_markdown(const analyzer::Report& report) {
   if (const analyzer::RankReport* rank = outline::featured_rank(report)) {
     for (const outline::PartShare& part : outline::step_shares(*rank))
       text += (text.empty() ? "\n" : " · ") + part.text;
+    if (const std::string run = outline::run_line(*rank); !run.empty()) text += "\n\n" + run;
   }
   if (!text.empty()) text += '\n';
   for (const std::string& note : outline::step_notes(report))

@@ -128,6 +128,8 @@ void write_step(const analyzer::Report& report, Screen& screen) {
     screen.flowed(rank->steps.empty() ? "Time   " : "Step   ", shares, "   ");
   }
   for (const std::string& note : outline::step_notes(report)) screen.wrapped("       ", note);
+  if (const std::vector<std::string> run = outline::run_shares(*rank); !run.empty())
+    screen.flowed("Run    ", run, "   ");
 }
 
 void write_findings(const analyzer::Report& report, Screen& screen) {

@@ -11,6 +11,7 @@ stepscope_library(outline
     tables/critical_path.cpp
     tables/explained_step.cpp
     tables/gpu.cpp
+    tables/host.cpp
     tables/memory.cpp
     tables/owners.cpp
     tables/totals.cpp

@@ -148,7 +148,7 @@ std::string about_missing_records(const RankReport& rank) {
 std::string about_start_up(const RankReport& rank) {
   constexpr std::int64_t slow_call_ns = 300'000;
   const auto& parts = rank.parts.steady_ns;
-  const std::int64_t idle_ns = parts[Part::other_host] + parts[Part::launch];
+  const std::int64_t idle_ns = parts[Part::other_host] + parts[Part::python] + parts[Part::launch];
   if (rank.gpu_calls.empty() || rank.steady_steps > 1 || rank.warmup_steps > 0) return {};
   const NamedTotal& call = rank.gpu_calls.front();
   const bool may_wait = call.name.find("Synchronize") != std::string::npos ||

@@ -5,6 +5,7 @@
 #include "outline/tables/critical_path.h"
 #include "outline/tables/explained_step.h"
 #include "outline/tables/gpu.h"
+#include "outline/tables/host.h"
 #include "outline/tables/memory.h"
 #include "outline/tables/owners.h"
 #include "outline/tables/totals.h"
@@ -95,7 +96,8 @@ std::vector<Table> rank_tables(const RankReport& rank, std::size_t max_rows) {
       first_rows(streams_table(rank), max_rows / 4),
       phases_table(rank),
       first_rows(modules_table(rank), max_rows / 2),
-      first_rows(lines_table(rank), max_rows / 2),
+      lines_table(rank, max_rows / 2),
+      python_table(rank, max_rows),
       first_rows(kernels_table(rank), max_rows),
       first_rows(roofline_table(rank.roofline), max_rows / 2),
       first_rows(operators_table(rank), max_rows),
@@ -104,6 +106,8 @@ std::vector<Table> rank_tables(const RankReport& rank, std::size_t max_rows) {
       first_rows(compile_causes_table(rank), max_rows),
   };
   for (Table& table : memory_tables(rank, max_rows)) tables.push_back(std::move(table));
+  tables.push_back(machine_table(rank));
+  tables.push_back(first_rows(settings_table(rank), max_rows));
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }

@@ -38,6 +38,8 @@ std::string change_of(std::int64_t saving_ns) {
 double share_of_run(std::int64_t ns, const Finding& finding, const Report& report) {
   const auto own = std::ranges::find(report.ranks, finding.rank, &RankReport::rank);
   const RankReport& rank = own == report.ranks.end() ? report.ranks.front() : *own;
+  if (!finding.saving_ns_per_step && !rank.steps.empty() && rank.host.wall_time)
+    return share_of(ns, rank.host.wall_time->total_ns());
   std::int64_t step_ns = rank.replayed_ns / std::max<std::int64_t>(rank.steady_steps, 1);
   // The steps with detail may have missed what takes the time.
   const auto later = std::span{rank.step_facts}.subspan(rank.warmup_steps);
@@ -138,6 +140,32 @@ std::vector<PartShare> step_shares(const RankReport& rank) {
   }
   std::ranges::stable_sort(shares, std::ranges::greater{}, &PartShare::share);
   return shares;
+}
+
+std::vector<std::string> run_shares(const RankReport& rank) {
+  if (!rank.host.wall_time || rank.steps.empty()) return {};
+  const analyzer::WallTime& time = *rank.host.wall_time;
+  std::vector<std::pair<std::int64_t, std::string_view>> parts{
+      {time.training_ns, "training"},     {time.startup_ns, "start-up"},
+      {time.evaluation_ns, "evaluation"}, {time.checkpoint_ns, "checkpoints"},
+      {time.compile_ns, "compiling"},     {time.other_ns, "other"}};
+  std::ranges::stable_sort(parts, std::ranges::greater{},
+                           [](const auto& part) { return part.first; });
+  std::vector<std::string> shares;
+  for (const auto& [ns, words] : parts) {
+    const double share = share_of(ns, time.total_ns());
+    if (share >= least_named_share)
+      shares.push_back(fmt::format("{} {}", words, format_share(share)));
+  }
+  if (share_of(time.training_ns, time.total_ns()) > 1 - least_named_share) return {};
+  return shares;
+}
+
+std::string run_line(const RankReport& rank) {
+  const std::vector<std::string> shares = run_shares(rank);
+  if (shares.empty()) return {};
+  return fmt::format("Run of {}: {}.", format_duration(rank.host.wall_time->total_ns()),
+                     fmt::join(shares, ", "));
 }
 
 std::vector<std::string> step_notes(const Report& report) {

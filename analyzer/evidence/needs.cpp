@@ -7,6 +7,7 @@
 
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_presence.h"
+#include "analyzer/link/host/loop_samples.h"
 #include "analyzer/metrics/compiles.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -160,6 +161,21 @@ Lack lack_of_compiles(const LinkedRank& rank, const SourceFacts& facts, bool sho
           "PyTorch 2.6 or later, or with TORCH_LOGS=recompiles,graph_breaks"};
 }
 
+Lack lack_of_stacks(const LinkedRank& rank, const Health& health, bool needs_states) {
+  const SourceFacts& facts = rank.events.facts;
+  if (script_thread(rank) && (rank.stacks.is_sampled || !needs_states)) return {};
+  const auto refusal = std::ranges::find(health.issues, HealthCause::stacks_not_recorded,
+                                         &trace::HealthIssue::cause);
+  if (refusal != health.issues.end()) return {Extent::all, refusal->message};
+  if (facts.framework == trace::Framework::engine && rank.stacks.empty())
+    return {Extent::nothing_to_see};
+  if (facts.tool == Tool::recorder)
+    return {Extent::all,
+            "the trace has no Python stacks of the loop; record with a --sample-rate above 0"};
+  return {Extent::all,
+          "the trace has no samples of Python stacks; run the job under stepscope record"};
+}
+
 }  // namespace
 
 MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figures) {
@@ -178,6 +194,9 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
   if (facts.unseen.loader)
     lack(Need::batches) = {Extent::part, "the data loader was not recorded; its health says why"};
   lack(Need::memory) = lack_of_memory(figures, uses_gpu, facts);
+
+  lack(Need::stacks) = lack_of_stacks(rank, health, false);
+  lack(Need::thread_states) = lack_of_stacks(rank, health, true);
 
   const Lack work = lack_of_gpu_work(rank, uses_gpu, lost, facts);
   const bool misses_work = work.extent == Extent::part || work.extent == Extent::all;

@@ -2,15 +2,37 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
+#include "analyzer/link/host/loop_samples.h"
 #include "dialects/pytorch/stacks.h"
 
 namespace stepscope::analyzer {
 
+namespace {
+
+std::string_view callee_of(const Stacks& stacks, StackIndex stack, StackIndex owner) {
+  std::string_view outermost;
+  for (; stack != owner; stack = stacks.frames[stack].caller) {
+    const Frame& frame = stacks.frames[stack];
+    if (!frame.is_ours && !frame.file.empty() && !pytorch::is_wrapper(frame.function))
+      outermost = frame.function;
+  }
+  return outermost;
+}
+
+std::string_view file_name(std::string_view location) {
+  return location.substr(location.rfind('/') + 1);
+}
+
+}  // namespace
+
 std::string Culprit::describe() const {
-  std::string text = function.empty() ? location : function + "() at " + location;
-  if (!callee.empty() && callee_location != location) text += ", in " + callee + "()";
-  return text;
+  // A profiler's frame has no line, and its place names the function.
+  const bool names_function = function.empty() || own_location.ends_with(')');
+  std::string text = names_function ? "" : function + "() at ";
+  text += file_name(own_location);
+  return callee.empty() ? text : text + ", in " + callee + "()";
 }
 
 void StackTally::add(StackIndex stack, std::int64_t weight) {
@@ -20,17 +42,42 @@ void StackTally::add(StackIndex stack, std::int64_t weight) {
 }
 
 std::vector<Culprit> StackTally::culprits() const {
-  std::map<std::string, Culprit> by_place;
+  struct Line {
+    StackIndex owner = no_stack;
+    std::int64_t weight = 0;
+    std::map<std::string_view, std::int64_t> by_callee;
+  };
+  std::map<std::tuple<std::string_view, std::uint32_t, std::string_view>, Line> lines;
   for (const auto& [stack, weight] : weights_) {
-    const StackIndex users = stacks_.frames[stack].users;
-    const StackIndex named = users == no_stack ? stack : users;
-    Culprit& culprit = by_place[stacks_.place_of(named)];
-    culprit.location = stacks_.place_of(named);
-    if (!pytorch::is_top_level(stacks_.frames[named].function))
-      culprit.function = stacks_.frames[named].function;
-    culprit.weight += weight;
+    const StackIndex owner =
+        stacks_.frames[stack].owner == no_stack ? stack : stacks_.frames[stack].owner;
+    const Frame& frame = stacks_.frames[owner];
+    Line& line = lines[{frame.file, frame.line, frame.function}];
+    line.owner = std::max(line.owner, owner);
+    line.weight += weight;
+    line.by_callee[callee_of(stacks_, stack, owner)] += weight;
+  }
+  // A comprehension has a frame of its own, on the line of the function around it.
+  std::map<std::string, Culprit> by_place;
+  for (const auto& [key, line] : lines) {
+    StackIndex named = line.owner;
+    while (pytorch::is_nameless(stacks_.frames[named].function) &&
+           stacks_.frames[named].caller != no_stack)
+      named = stacks_.frames[named].caller;
+    const std::string_view function = stacks_.frames[named].function;
+    const std::string place = stacks_.place_of(line.owner);
+    const std::string users = stacks_.user_location(line.owner);
+    Culprit& culprit = by_place[place];
+    culprit.location = users.empty() ? place : users;
+    culprit.own_location = place;
+    culprit.function = pytorch::is_top_level(function) ? "" : function;
+    culprit.weight += line.weight;
+    for (const auto& [callee, weight] : line.by_callee) {
+      if (2 * weight > culprit.weight) culprit.callee = callee;
+    }
   }
   std::vector<Culprit> all;
+  all.reserve(by_place.size());
   for (auto& [place, culprit] : by_place) all.push_back(std::move(culprit));
   std::ranges::stable_sort(all, std::ranges::greater{}, &Culprit::weight);
   return all;
@@ -43,13 +90,9 @@ Culprit StackTally::worst() const {
 
 StackTally tally_loop(const LinkedRank& rank, const Coverage& time) {
   StackTally tally{rank};
+  const std::optional<trace::ThreadId> thread = script_thread(rank);
   for (const Sample& sample : rank.stacks.samples) {
-    if (!rank.loop_threads[static_cast<std::size_t>(sample.thread)]) continue;
-    // A single reading tells only of its own moment.
-    const bool was_taken_then = time.contains(sample.time.start_ns);
-    tally.add(sample.stack, sample.count == 1 && !sample.is_folded()
-                                ? (was_taken_then ? sample.weight_ns : 0)
-                                : sample.weight_in(time));
+    if (sample.thread == thread) tally.add(sample.stack, weight_read_in(sample, time));
   }
   return tally;
 }

@@ -14,12 +14,12 @@ struct Culprit {
   // "log_metrics() at train.py:130, in dumps()", as far as that is known.
   std::string describe() const;
 
-  // The user's line. Where no code of the user's is on the stacks, that of `callee`.
+  // The user's line. Where no code of the user's is on the stacks, the innermost one.
   std::string location;
-  std::string function;  // The one that the line is in. Empty at a file's top level.
-  // The library's function, if any, that does most of the line's work, and its place.
-  std::string callee;
-  std::string callee_location;
+  // The same, or under a trainer the trainer's own line. Culprits differ in this.
+  std::string own_location;
+  std::string function;  // The one that holds that line. Empty at a file's top level.
+  std::string callee;    // The library's function, if any, that does most of the line's work.
   std::int64_t weight = 0;
 };
 
@@ -42,7 +42,7 @@ class StackTally {
   std::int64_t total_ = 0;
 };
 
-// The samples of the training loop's threads that were taken in that time.
+// The samples of the training loop that were taken in that time.
 StackTally tally_loop(const LinkedRank& rank, const Coverage& time);
 
 }  // namespace stepscope::analyzer

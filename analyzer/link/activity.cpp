@@ -2,6 +2,7 @@
 #include <set>
 #include <string>
 
+#include "analyzer/link/host/loop_samples.h"
 #include "analyzer/link/passes.h"
 #include "base/large_array.h"
 
@@ -122,6 +123,30 @@ Coverage idle_after_syncs(const LinkedRank& rank, const Coverage& idle) {
   return stalls;
 }
 
+// Where the loop runs Python code: a trace with stacks shows no operator and no call to the GPU.
+Coverage python_time(const LinkedRank& rank, const Interval& whole) {
+  if (!script_thread(rank)) return {};
+  Coverage native;
+  bool has_operators = false;
+  for (const trace::Span& span : rank.events.spans) {
+    const Kind kind = rank.site(span).kind;
+    if (!rank.is_in_loop(span)) continue;
+    has_operators |= kind == Kind::op;
+    if (kind == Kind::op || kind == Kind::backward || kind == Kind::runtime)
+      native.add(interval_of(span));
+  }
+  return has_operators ? Coverage{native.gaps_in(whole)} : Coverage{};
+}
+
+// Those that no launch or sync explains.
+Coverage long_parts(const Coverage& time) {
+  Coverage parts;
+  for (const Interval& part : time.parts()) {
+    if (part.duration_ns() >= 10 * short_pause_ns) parts.add(part);
+  }
+  return parts;
+}
+
 class Division {
  public:
   explicit Division(const Interval& whole) {
@@ -154,24 +179,30 @@ ByPart<Coverage> divide_time(const LinkedRank& rank) {
   for (const StepFacts& step : rank.step_facts)
     whole.end_ns = std::max(whole.end_ns, step.paced.end_ns);
   Division time{whole};
+  time.claim(Part::evaluation, rank.pauses.evaluations.time);
   time.claim(Part::compute, gpu.compute);
   time.claim(Part::communication, gpu.collective);
   time.claim(Part::copy, gpu.copy);
   time.claim(Part::untraced, rank.untraced);
   const Coverage after_syncs = idle_after_syncs(rank, time.rest());
 
+  time.claim(Part::checkpoint, rank.pauses.checkpoints.time);
+  time.claim(Part::garbage_collection, rank.pauses.collections.time);
   time.claim(Part::loader, host.loader);
   time.claim(Part::compile, host.compile);
   time.claim(Part::communication, host.collective);
   time.claim(Part::allocator, host.allocator);
   time.claim(Part::untraced, rank.gpu_unknown);
+  const Coverage python = python_time(rank, whole);
   if (rank.has_gpu_work()) {
+    time.claim(Part::python, long_parts(python));
     time.claim(Part::host_sync, after_syncs);
     time.claim(Part::launch, gpu.launching);
   } else {
     time.claim(Part::copy, host.copy);
     time.claim(Part::compute, host.operators);
   }
+  time.claim(Part::python, python);
   return std::move(time).finish();
 }
 

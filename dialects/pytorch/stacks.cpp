@@ -56,6 +56,18 @@ bool is_wrapper(std::string_view function) {
   return wrappers.find(' ' + std::string{name} + ' ') != std::string_view::npos;
 }
 
+bool is_pytorch_file(std::string_view file) {
+  return file.starts_with("torch/") || file.find("/torch/") != std::string_view::npos;
+}
+
+bool is_loader_file(std::string_view file) {
+  return file.find("torch/utils/data/") != std::string_view::npos;
+}
+
+bool is_compiled_region(std::string_view range) {
+  return range.starts_with("Torch-Compiled Region") || range.starts_with("## Call CompiledFxGraph");
+}
+
 bool is_module_frame(std::string_view frame) { return frame.starts_with("nn.Module: "); }
 
 std::string module_path(std::string_view hierarchy) {

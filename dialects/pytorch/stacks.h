@@ -11,6 +11,14 @@ namespace stepscope::inline dialects::pytorch {
 bool is_module_frame(std::string_view frame);
 // Whether the function of a frame is a file's top level.
 constexpr bool is_top_level(std::string_view function) { return function == "<module>"; }
+// Whether it is a comprehension's or a lambda's.
+constexpr bool is_nameless(std::string_view function) {
+  return function.ends_with('>') && !is_top_level(function);
+}
+bool is_pytorch_file(std::string_view file);
+bool is_loader_file(std::string_view file);
+// A range whose time outside operators is that of generated kernels.
+bool is_compiled_region(std::string_view range);
 
 // "Net.encoder.0" for "TOP(Net)::forward.encoder(Sequential)::forward.0(Linear)::forward".
 std::string module_path(std::string_view hierarchy);

@@ -83,6 +83,8 @@ std::string step_html(const analyzer::Report& report) {
   if (!bar.empty())
     html = fmt::format("<div class=\"parts\">{}</div>\n<p class=\"legend\">{}</p>\n", bar, legend);
   for (const std::string& note : outline::step_notes(report)) html += element("p", "step", note);
+  if (const analyzer::RankReport* rank = outline::featured_rank(report))
+    html += element("p", "step", outline::run_line(*rank));
   return html;
 }
 

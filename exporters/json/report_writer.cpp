@@ -7,6 +7,7 @@
 #include "exporters/json/document.h"
 #include "exporters/json/explained_steps.h"
 #include "exporters/json/gpu.h"
+#include "exporters/json/host.h"
 #include "exporters/json/memory.h"
 #include "exporters/json/owners.h"
 #include "exporters/json/processes.h"
@@ -63,6 +64,9 @@ Json step_json(const analyzer::RankReport& rank, std::size_t index) {
           {"gpu_done_ns", known(step.gpu_done_ns)},
           {"loader_wait_ns", known(step.loader_wait_ns)},
           {"compile_ns", known(step.compile_ns)},
+          {"garbage_collection_ns", known(step.garbage_collection_ns)},
+          {"checkpoint_ns", known(step.checkpoint_ns)},
+          {"evaluation_ns", known(step.evaluation_ns)},
           {"peak_bytes", known(step.peak_bytes)},
           {"counters", Json::object()},
           {"has_detail", step.has_stored_detail()},
@@ -182,6 +186,7 @@ Json rank_json(const analyzer::RankReport& rank) {
           {"unread_steps", std::ranges::count_if(rank.steps, &trace::Step::is_unread)},
           {"steady_steps", rank.steady_steps},
           {"parts", parts_json(rank.parts.steady_ns)},
+          {"wall_time", wall_time_json(rank.host.wall_time)},
           {"typical_step", typical_step_json(rank.typical_step)},
           {"explained_steps", array_of(rank.explained_steps, explained_step_json)},
           {"critical_path", path_json(rank)},
@@ -194,6 +199,9 @@ Json rank_json(const analyzer::RankReport& rank) {
           {"phases", phases_json(rank.owners)},
           {"modules", modules_json(rank.owners)},
           {"lines", lines_json(rank.owners)},
+          {"python", python_json(rank.host.python)},
+          {"machine", array_of(rank.host.machine, machine_figure_json)},
+          {"settings", array_of(rank.host.settings, setting_json)},
           {"devices", array_of(rank.devices, device_json)},
           {"memory", memory_json(rank)},
           {"streams", array_of(rank.streams, stream_json)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "outline/tables/cells.h"
 
@@ -34,6 +35,8 @@ class OwnerTable {
   std::int64_t main_ns(const WorkTime& work) const {
     return (has_gpu_ ? work.gpu_ns : work.host_ns) / steps_;
   }
+
+  const WorkTime& whole() const { return whole_; }
 
   Table table;
 
@@ -119,10 +122,15 @@ Table modules_table(const analyzer::RankReport& rank) {
   return modules.table;
 }
 
-Table lines_table(const analyzer::RankReport& rank) {
+Table lines_table(const analyzer::RankReport& rank, std::size_t max_rows) {
   OwnerTable lines{rank, "Source"};
-  for (const analyzer::LineTime& line : rank.owners.lines)
+  WorkTime rest = lines.whole();
+  for (const analyzer::LineTime& line : rank.owners.lines | std::views::take(max_rows)) {
     lines.add(path_cell(line.location, '/'), line.own);
+    rest.host_ns -= line.own.host_ns;
+    rest.gpu_ns -= line.own.gpu_ns;
+  }
+  if (!lines.table.rows.empty() && rest != WorkTime{}) lines.add({"all the rest"}, rest);
   return lines.table;
 }
 

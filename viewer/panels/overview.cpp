@@ -102,6 +102,8 @@ class OverviewPanel final : public Panel {
                   ? printable(fmt::to_string(fmt::join(step_notes_, " ")))
                   : fmt::format("These are the shares of rank {}.", shown->rank),
               theme().faint);
+    if (const std::string run = outline::run_line(*shown); !run.empty())
+      paragraph(run, theme().faint);
   }
 
   void draw_findings() {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/steps/step_norms.h"
 
@@ -31,11 +32,26 @@ SpanIndex frame_that_fills(const LinkedRank& rank, const Interval& gap) {
   return no_span;
 }
 
+// Of no weight unless two or more samples, and most of the gap's, agree.
+Culprit line_that_fills(const LinkedRank& rank, const Interval& gap) {
+  if (!rank.stacks.is_sampled) return {};
+  StackTally tally{rank};
+  for (const Sample& sample : rank.stacks.samples_in(gap)) {
+    if (rank.loop_threads[static_cast<std::size_t>(sample.thread)])
+      tally.add(sample.stack, sample.count);
+  }
+  Culprit line = tally.worst();
+  return line.weight >= 2 && 2 * line.weight > tally.total() ? line : Culprit{};
+}
+
 void name_gap(const LinkedRank& rank, const Entry& gap, Difference& difference) {
   const SpanIndex frame = frame_that_fills(rank, gap.longest);
   if (frame != no_span) {
     difference.name = fmt::format("in {}", rank.name(rank.events.spans[frame]));
     difference.location = rank.user_location(frame);
+  } else if (const Culprit line = line_that_fills(rank, gap.longest); line.weight > 0) {
+    difference.name = "in " + line.describe();
+    difference.location = line.location;
   } else {
     difference.name = gap.span == no_span ? "at the step's start" : "after " + difference.name;
   }

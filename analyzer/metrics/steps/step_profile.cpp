@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyzer/link/host/loop_walk.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -20,48 +22,25 @@ void add_call(const LinkedRank& rank, StepProfile::Entry& entry, SpanIndex span)
   if (span != no_span) entry.shapes.insert(rank.catalog[rank.events.spans[span].arguments].shapes);
 }
 
-// The loop's threads take turns, so they are walked as one.
-class HostWalk {
- public:
-  HostWalk(const LinkedRank& rank, StepProfile& profile, std::int64_t start_ns)
-      : rank_{rank}, profile_{profile}, now_ns_{start_ns} {}
-
-  void open(SpanIndex span) {
-    advance(rank_.events.spans[span].start_ns);
-    add_call(rank_, entry(In::host, span), span);
-    open_.push_back(span);
-  }
-
-  void advance(std::int64_t time_ns) {
-    for (; !open_.empty(); open_.pop_back()) {
-      const std::int64_t end_ns = rank_.events.spans[open_.back()].end_ns();
-      spend(In::host, open_.back(), std::min(end_ns, time_ns));
-      if (end_ns > time_ns) return;
-      last_ended_ = open_.back();
-    }
-    spend(In::gap, last_ended_, time_ns);
-  }
-
- private:
-  StepProfile::Entry& entry(In in, SpanIndex span) {
-    const auto name = span == no_span ? trace::TextId{} : rank_.site(rank_.events.spans[span]).name;
-    return profile_.entries[{in, name}];
-  }
-
-  void spend(In in, SpanIndex span, std::int64_t until_ns) {
-    if (until_ns <= now_ns_) return;
-    StepProfile::Entry& spender = entry(in, span);
-    spender.count += in == In::gap;
-    add_time(spender, spender.host_time.emplace_back(now_ns_, until_ns), span);
-    now_ns_ = until_ns;
-  }
-
-  const LinkedRank& rank_;
-  StepProfile& profile_;
-  std::int64_t now_ns_;
-  std::vector<SpanIndex> open_;
-  SpanIndex last_ended_ = no_span;
-};
+void add_host_time(const LinkedRank& rank, const Interval& time, StepProfile& profile,
+                   auto&& counts) {
+  const auto entry = [&](In in, SpanIndex span) -> StepProfile::Entry& {
+    const auto name = span == no_span ? trace::TextId{} : rank.site(rank.events.spans[span]).name;
+    return profile.entries[{in, name}];
+  };
+  const auto open = [&](SpanIndex span) {
+    if (!counts(rank.events.spans[span])) return false;
+    add_call(rank, entry(In::host, span), span);
+    return true;
+  };
+  walk_loop(rank, time, open, [&](const Stretch& stretch) {
+    const bool is_gap = stretch.inside == no_span;
+    const SpanIndex span = is_gap ? stretch.after : stretch.inside;
+    StepProfile::Entry& spender = entry(is_gap ? In::gap : In::host, span);
+    spender.count += is_gap;
+    add_time(spender, spender.host_time.emplace_back(stretch.time), span);
+  });
+}
 
 template <class Event>
 std::span<const Event> events_in(const std::vector<Event>& events, const Interval& time) {
@@ -76,13 +55,8 @@ std::span<const Event> events_in(const std::vector<Event>& events, const Interva
 
 StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : step{profiled} {
   const Interval time = interval_of(step);
-  HostWalk host{rank, *this, time.start_ns};
-  for (const SpanIndex index : rank.spans_in(time)) {
-    const trace::Span& span = rank.events.spans[index];
-    const Kind kind = rank.site(span).kind;
-    if (rank.is_in_loop(span) && kind != Kind::frame && kind != Kind::module) host.open(index);
-  }
-  host.advance(time.end_ns);
+  add_host_time(rank, time, *this,
+                [&](const trace::Span& span) { return is_loop_work(rank, span); });
   has_ranges = !step.has_stored_detail() && !rank.spans_in(time).empty();
 
   for (const GpuIndex at : rank.work_issued_in(time)) {
@@ -108,12 +82,9 @@ StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : 
 
 void StepProfile::borrow_ranges(const LinkedRank& rank, const trace::Step& lender) {
   entries.clear();
-  HostWalk host{rank, *this, lender.start_ns};
-  for (const SpanIndex index : rank.spans_in(interval_of(lender))) {
-    const trace::Span& span = rank.events.spans[index];
-    if (rank.is_in_loop(span) && rank.site(span).kind == Kind::range) host.open(index);
-  }
-  host.advance(lender.end_ns());
+  add_host_time(rank, interval_of(lender), *this, [&](const trace::Span& span) {
+    return rank.is_in_loop(span) && rank.site(span).kind == Kind::range;
+  });
   has_ranges = true;
 }
 

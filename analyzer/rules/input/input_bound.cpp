@@ -4,7 +4,7 @@
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_presence.h"
-#include "analyzer/rules/input/loader_use.h"
+#include "analyzer/rules/input/batch_making.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 
@@ -13,35 +13,93 @@ namespace {
 
 // A wait costs nothing while the GPU still has work, so this much of it must leave the GPU idle.
 constexpr double least_exposed_share = 0.2;
-// More than this is seldom on offer to one rank.
-constexpr std::int64_t most_sensible_workers = 32;
+// A line that takes this much of a batch's time is worth naming.
+constexpr double notable_line_share = 0.25;
+// Of the wait. Where more workers remove this much, nobody needs to rewrite anything.
+constexpr double most_of_the_wait = 0.8;
 
 std::optional<std::int64_t> workers_needed(const LoaderUse& loader) {
   if (!loader.make_ns) return std::nullopt;
   return std::max<std::int64_t>((*loader.make_ns + loader.use_ns() - 1) / loader.use_ns(), 1);
 }
 
-std::string advise(const LoaderUse& loader, const LinkedRank& rank) {
+struct Remedy {
+  std::string fix;
+  std::string assumption =
+      "Assumes that workers with cores to spare have every batch ready in time.";
+  double removes = 1;  // Of the wait.
+};
+
+Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const LinkedRank& rank) {
   const std::string option =
       Wording{"num_workers", "LoaderOptions::workers", "the number of workers"}.for_trace(rank);
   const std::optional<std::int64_t> needed = workers_needed(loader);
   if (!needed) {
-    return fmt::format(
+    return {fmt::format(
         "Batches must come {:.1f} times as fast: raise {} by that factor, or make a batch cheaper.",
-        1 + share_of(loader.exposed_ns, loader.use_ns() * std::ssize(loader.requests)), option);
+        1 + share_of(loader.exposed_ns, loader.use_ns() * std::ssize(loader.requests)), option)};
   }
-  const std::string pace =
-      fmt::format("a batch takes {} to make and {} to use", format_duration(*loader.make_ns),
-                  format_duration(loader.use_ns()));
+  const std::int64_t make_ns = *loader.make_ns;
+  const std::string pace = fmt::format("a batch takes {} to make and {} to use",
+                                       format_duration(make_ns), format_duration(loader.use_ns()));
   if (*needed <= *loader.workers) {
-    return fmt::format(
-        "Raise prefetch_factor: the workers keep up on average ({}), but not at all times.", pace);
+    return {fmt::format(
+        "Raise prefetch_factor: the workers keep up on average ({}), but not at all times.", pace)};
   }
-  if (*needed > most_sensible_workers) {
-    return fmt::format("Make batches cheaper, and raise {}: {}, so it would take {} to keep up.",
-                       option, pace, format_count(*needed, "worker"));
+  const std::int64_t now_ns = making.pace_ns(make_ns, *loader.workers);
+  const auto removed_by = [&](std::int64_t new_make_ns, std::int64_t workers) {
+    return std::clamp(
+        share_of(now_ns - making.pace_ns(new_make_ns, workers), now_ns - loader.use_ns()), 0.0,
+        1.0);
+  };
+  const std::int64_t workers = std::max(std::min(*needed, making.most_workers), *loader.workers);
+  const double by_workers = removed_by(make_ns, workers);
+  const std::string more_workers = fmt::format("Set {} to {}", option, workers);
+  if (workers == *needed && by_workers >= most_of_the_wait) {
+    return {.fix = fmt::format(
+                "{}: {}.{}", more_workers, pace,
+                making.mostly_waits() ? " The workers mostly wait, so they need few cores." : ""),
+            .removes = by_workers};
   }
-  return fmt::format("Set {} to {} or more: {}.", option, *needed, pace);
+  const std::string limit =
+      making.cores
+          ? fmt::format("this rank has {:.3g} core{}", *making.cores, *making.cores == 1 ? "" : "s")
+          : fmt::format("it would take {} to keep up", format_count(*needed, "worker"));
+  const std::string of_workers = by_workers < 1 - most_of_the_wait
+                                     ? fmt::format("More workers would not help, since {}.", limit)
+                                     : fmt::format("{} for {} of the wait; no more, since {}.",
+                                                   more_workers, format_share(by_workers), limit);
+  const std::string cheaper =
+      making.mostly_waits() ? "Keep the data in memory or on a local disk, in a few large files"
+      : making.line_share < notable_line_share
+          ? "Make batches cheaper: prepare the data once, ahead of training"
+          : "Make that line cheaper: work on whole arrays, or do it once ahead of training";
+  const double by_line =
+      removed_by(static_cast<std::int64_t>(static_cast<double>(make_ns) * (1 - making.line_share)),
+                 *loader.workers);
+  if (making.line_share < notable_line_share) {
+    return {fmt::format("{}: {}. {}", cheaper, pace, of_workers),
+            "Assumes that every batch is then ready in time."};
+  }
+  if (by_line < by_workers) {
+    return {fmt::format("{}, and no more, since {}: {}. {}, for the rest.", more_workers, limit,
+                        pace, cheaper),
+            "Assumes that those workers keep their cores busy.", by_workers};
+  }
+  return {fmt::format("{}. {}", cheaper, of_workers), "Assumes that this line then takes no time.",
+          by_line};
+}
+
+std::string about_line(const LoaderUse& loader, const BatchMaking& making) {
+  if (making.line_share < notable_line_share) return {};
+  const std::string_view how = !making.mostly_waits() ? "computing"
+                               : 2 * making.storage_share > making.waiting_share
+                                   ? "waiting for storage"
+                                   : "waiting, as for a network or a lock";
+  return fmt::format(". {} takes {} of the {} of a batch, {}", making.line.describe(),
+                     format_duration(static_cast<std::int64_t>(
+                         making.line_share * static_cast<double>(*loader.make_ns))),
+                     format_duration(*loader.make_ns), how);
 }
 
 std::string who_makes_batches(const LoaderUse& loader) {
@@ -50,18 +108,20 @@ std::string who_makes_batches(const LoaderUse& loader) {
   return " from " + format_count(*loader.workers, "worker");
 }
 
-Finding describe(const LoaderUse& loader, const LinkedRank& rank) {
+Finding describe(const LoaderUse& loader, const BatchMaking& making, const Remedy& remedy,
+                 const LinkedRank& rank) {
   const double share = share_of(loader.wait_ns, loader.steady_ns);
   const std::int64_t batches = std::ssize(loader.requests);
   Finding finding{
       .title = rank.has_gpu_work() ? "The GPU waits for the data loader"
                                    : "The loop waits for the data loader",
-      .summary = fmt::format("{} of step time, {} for each of {} batch{}{}", format_share(share),
+      .summary = fmt::format("{} of step time, {} for each of {} batch{}{}{}", format_share(share),
                              format_duration(loader.wait_ns / batches), format_count(batches),
-                             batches == 1 ? "" : "es", who_makes_batches(loader)),
-      .location = loader.location,
-      .fix = advise(loader, rank),
-      .assumption = "Assumes that workers with cores to spare have every batch ready in time.",
+                             batches == 1 ? "" : "es", who_makes_batches(loader),
+                             about_line(loader, making)),
+      .location = making.line_share < notable_line_share ? loader.location : making.line.location,
+      .fix = remedy.fix,
+      .assumption = remedy.assumption,
       .evidence = {{"share_of_step_time", share},
                    {"batches", batches},
                    {"exposed_ns", loader.exposed_ns},
@@ -73,6 +133,12 @@ Finding describe(const LoaderUse& loader, const LinkedRank& rank) {
                                                      {"workers", *loader.workers},
                                                      {"workers_needed", *needed}});
   }
+  if (making.line.weight > 0) {
+    finding.evidence.insert(finding.evidence.end(),
+                            {{"line_share_of_batch", making.line_share},
+                             {"waiting_share_of_batch", making.waiting_share}});
+  }
+  if (making.cores) finding.evidence.emplace_back("cores", *making.cores);
   return finding;
 }
 
@@ -122,15 +188,20 @@ Verdict check(const Subject& subject) {
   const LoaderUse loader{subject.rank};
   if (loader.requests.empty()) return no_loader_seen(subject.rank);
   const double threshold = subject.thresholds[input_bound_share];
-  if (share_of(loader.wait_ns, loader.steady_ns) < threshold ||
+  const std::int64_t hiccups_ns = loader.hiccups.overlap_ns(subject.rank.steady);
+  if (share_of(loader.wait_ns - hiccups_ns, loader.steady_ns - hiccups_ns) < threshold ||
       share_of(loader.exposed_ns, loader.steady_ns) < threshold * least_exposed_share) {
     return Clean{};
   }
   if (loader.restarting.overlap_ns(subject.rank.steady) * 2 > loader.wait_ns)
     return blame_restarts(loader, subject.rank);
   Edit fix;
-  for (const BatchRequest& request : loader.requests) fix.scale_host(request.time, 0);
-  return Diagnosis{describe(loader, subject.rank), std::move(fix)}.at(weigh_places(
+  const BatchMaking making{subject.rank, loader};
+  const Remedy remedy = choose_remedy(loader, making, subject.rank);
+  for (const BatchRequest& request : loader.requests) {
+    if (!loader.hiccups.overlaps(request.time)) fix.scale_host(request.time, 1 - remedy.removes);
+  }
+  return Diagnosis{describe(loader, making, remedy, subject.rank), std::move(fix)}.at(weigh_places(
       loader.wait_ns_by_location, share_of(loader.wait_ns, loader.steady_ns), threshold));
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <queue>
+#include <ranges>
 
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
@@ -40,22 +41,41 @@ std::map<std::string, std::int64_t> waits_by_line(const LinkedRank& rank,
   return by_name;
 }
 
+Coverage find_hiccups(std::span<const BatchRequest> requests) {
+  constexpr std::size_t most = 2;
+  constexpr std::size_t fewest_requests = 10;  // For each hiccup.
+  constexpr std::int64_t stands_apart = 5;
+  std::vector<Interval> longest(std::min(requests.size() / fewest_requests, most) + 1);
+  std::ranges::partial_sort_copy(requests | std::views::transform(&BatchRequest::time), longest,
+                                 std::ranges::greater{}, &Interval::duration_ns,
+                                 &Interval::duration_ns);
+  while (longest.size() > 1 &&
+         longest.rbegin()[1].duration_ns() <= stands_apart * longest.back().duration_ns())
+    longest.pop_back();
+  longest.pop_back();
+  return Coverage{std::move(longest)};
+}
+
 }  // namespace
 
 LoaderUse::LoaderUse(const LinkedRank& rank)
     : steady_ns{rank.paced.total_ns()},
+      paused_ns{
+          (rank.pauses.evaluations.time | rank.pauses.checkpoints.time).overlap_ns(rank.paced)},
       exposed_ns{rank.activity[Part::loader].overlap_ns(rank.paced)} {
   Batches batches = find_batches(rank);
-  const auto is_outside = [&](const Interval& time) { return rank.steady.parts_in(time).empty(); };
+  // An evaluation has its own loader, and its own rule.
+  const auto is_outside = [&](const Interval& time) {
+    return rank.steady.parts_in(time).empty() ||
+           rank.pauses.evaluations.time.contains(time.start_ns);
+  };
   std::int64_t making_ns = 0;
-  std::int64_t made = 0;
   for (const BatchRequest& request : batches.requests) {
     if (is_outside(request.time)) continue;
     requests.push_back(request);
     const std::int64_t ns = rank.steady.overlap_ns(request.time);
     wait_ns += ns;
     making_ns += request.makes_it ? ns : 0;
-    made += request.makes_it;
   }
   if (requests.empty()) return;
   wait_ns_by_location = waits_by_line(rank, requests);
@@ -72,19 +92,29 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
   }
   restarting = Coverage{std::move(restart_times)};
 
+  hiccups = find_hiccups(requests) - restarting;
+
+  const auto is_unusual = [&](const Interval& time) {
+    return is_outside(time) || 2 * hiccups.overlap_ns(time) > time.duration_ns();
+  };
   if (2 * making_ns > wait_ns) {
     workers = 0;
-    make_ns = making_ns / made;
+    std::vector<Interval> jobs;
+    for (const BatchRequest& request : requests) {
+      if (request.makes_it) jobs.push_back(request.time);
+    }
+    if (!std::ranges::all_of(jobs, is_unusual)) std::erase_if(jobs, is_unusual);
+    make_ns = mean_ns(jobs);
   } else if (std::vector<Interval>& jobs = batches.worker_jobs; !jobs.empty()) {
     // Threads cannot be counted, since each epoch may start new ones.
     workers = std::max(most_at_once(jobs), std::ssize(batches.worker_names));
-    if (!std::ranges::all_of(jobs, is_outside)) std::erase_if(jobs, is_outside);
+    if (!std::ranges::all_of(jobs, is_unusual)) std::erase_if(jobs, is_unusual);
     make_ns = mean_ns(jobs);
   }
 }
 
 std::int64_t LoaderUse::use_ns() const {
-  return std::max<std::int64_t>((steady_ns - exposed_ns) / std::ssize(requests), 1);
+  return std::max<std::int64_t>((steady_ns - paused_ns - exposed_ns) / std::ssize(requests), 1);
 }
 
 std::optional<SummarizedWait> missed_loader_wait(const Subject& subject) {

@@ -23,6 +23,7 @@ struct LoaderUse {
 
   std::vector<BatchRequest> requests;
   std::int64_t steady_ns = 0;
+  std::int64_t paused_ns = 0;  // For checkpoints and evaluation.
   std::int64_t wait_ns = 0;
   std::int64_t exposed_ns = 0;  // The part of that wait in which no GPU had work.
   // 0 if the loop makes the batches; unset if the trace does not show them.
@@ -30,6 +31,8 @@ struct LoaderUse {
   std::optional<std::int64_t> make_ns;  // The mean for a batch. It is known if `workers` is.
   std::string location;                 // Of the line that waits longest in all.
   std::map<std::string, std::int64_t> wait_ns_by_location;
+  // A stall or two in many batches, which says nothing of the loader's pace.
+  Coverage hiccups;
   // Ending one set of workers, starting the next, and waiting for its first batch.
   Coverage restarting;
   std::int64_t restarts = 0;

@@ -4,12 +4,15 @@
 #include <map>
 #include <set>
 
+#include "analyzer/evidence/places.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/link/steps/updates.h"
 #include "analyzer/metrics/steps/step_norms.h"
 #include "analyzer/rules/input/loader_use.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/rules/steps/slow_step_advice.h"
+#include "analyzer/rules/steps/step_samples.h"
+#include "analyzer/rules/steps/turns.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
 #include "trace/model/step_group.h"
@@ -35,10 +38,28 @@ constexpr std::size_t ordinary_samples = 4;
 constexpr std::int64_t stands_apart = 4;
 // What more of the steps do is the loop's rhythm.
 constexpr double rhythm_share = 0.4;
-// Further training that so many steps hold is a part of the loop.
-constexpr std::size_t fewest_turns = 2;
 // In a run this long, a machine that has hiccups has had many.
 constexpr std::size_t enough_to_show_hiccups = 10'000;
+constexpr std::int64_t least_sampled_ns = 25'000'000;
+constexpr std::size_t fewest_recurrences = 3;
+
+// A busy machine does not count steps, so slow ones that come every so many have a cause.
+std::set<std::size_t> find_recurring(std::span<const std::size_t> places, std::size_t steps) {
+  std::map<std::size_t, std::size_t> count_by_distance;
+  for (std::size_t at = 1; at < places.size(); ++at) {
+    if (places[at] > places[at - 1] + 1) ++count_by_distance[places[at] - places[at - 1]];
+  }
+  if (count_by_distance.empty()) return {};
+  const std::size_t period = costliest_of(count_by_distance);
+  std::map<std::size_t, std::set<std::size_t>> by_phase;
+  for (const std::size_t place : places) by_phase[place % period].insert(place);
+  const auto& alike = std::ranges::max_element(by_phase, {}, [](const auto& each) {
+                        return each.second.size();
+                      })->second;
+  const bool is_regular =
+      alike.size() >= fewest_recurrences && 5 * alike.size() >= 4 * (steps / period);
+  return is_regular ? alike : std::set<std::size_t>{};
+}
 
 // The least excess that cannot be put down to a busy machine.
 std::int64_t beyond_hiccups_ns(std::vector<std::int64_t> excesses, const Thresholds& thresholds) {
@@ -96,12 +117,6 @@ bool only_adds_update(const LinkedRank& rank, const trace::Step& step, std::int6
              excess_ns;
 }
 
-std::int64_t count_of(const LinkedRank& rank, const trace::Step& step, trace::Role role) {
-  return std::ranges::count_if(rank.spans_in(interval_of(step)), [&](SpanIndex index) {
-    return rank.site(rank.events.spans[index]).role == role;
-  });
-}
-
 // It takes batches that it does not learn from. The end of an epoch alone adds a request or two.
 bool evaluates(const LinkedRank& rank, const trace::Step& step, const trace::Step& usual) {
   using trace::Role;
@@ -109,91 +124,6 @@ bool evaluates(const LinkedRank& rank, const trace::Step& step, const trace::Ste
   return count_of(rank, step, Role::loader_wait) > count_of(rank, usual, Role::loader_wait) + 2 &&
          passes > 0 && count_of(rank, step, Role::backward_pass) == passes;
 }
-
-// A loop may train a second network in some steps only, as a GAN does its generator. Those steps
-// are longer by design, so each is held against the others that train the same. A step without
-// detail does not show what it trained, and counts with the kind nearest to it in cost.
-class Turns {
- public:
-  using Norm = StepNorms::Norm;
-
-  Turns(const LinkedRank& rank, std::span<const trace::Step> steps, const StepNorms& norms)
-      : rank_{rank}, norms_{norms} {
-    const auto detailed = std::ranges::find_if(steps, &trace::Step::has_detail);
-    if (detailed == steps.end()) return;
-    const trace::Step& usual = norms.of(*detailed).usual.step;
-    usual_updates_ = find_updates(rank, interval_of(usual));
-    if (!usual.has_detail || usual_updates_.empty()) return;
-    const Training usual_training = training_of(usual);
-
-    std::map<Training, std::vector<trace::Step>> kinds;
-    for (const trace::Step& step : steps) {
-      if (!step.has_detail) continue;
-      const Training training = training_of(step);
-      if (training.adds_to(usual_training)) kinds[training].push_back(step);
-    }
-    for (const auto& [training, alike] : kinds) {
-      if (alike.size() >= fewest_turns) add_kind(alike);
-    }
-  }
-
-  const Norm& norm_of(const trace::Step& step) const {
-    const Norm* nearest = &norms_.of(step);
-    if (step.has_detail) {
-      const auto found = kind_by_start_.find(step.start_ns);
-      return found == kind_by_start_.end() ? *nearest : kinds_[found->second];
-    }
-    // Waits for the loader and compiles are in a summary, and are no training.
-    const std::int64_t work_ns = rank_.facts_of(step).cost_ns() -
-                                 std::max<std::int64_t>(step.loader_wait_ns, 0) -
-                                 std::max<std::int64_t>(step.compile_ns, 0);
-    if (work_ns * 2 < nearest->spread.median * 3) return *nearest;
-    const auto distance = [&](const Norm& norm) {
-      return share_of(std::max(work_ns, norm.spread.median), std::min(work_ns, norm.spread.median));
-    };
-    if (kinds_.empty()) return *nearest;
-    const Norm& kind = *std::ranges::min_element(kinds_, {}, distance);
-    return kind.spread.median > nearest->spread.median ? kind : *nearest;
-  }
-
- private:
-  struct Training {
-    std::int64_t optimizer_calls = 0;
-    std::int64_t backward_passes = 0;
-    // Only names, since an optimizer's first update also sets up its state.
-    std::set<trace::TextId> other_optimizers;
-
-    bool adds_to(const Training& usual) const {
-      return optimizer_calls > usual.optimizer_calls || backward_passes > usual.backward_passes ||
-             !other_optimizers.empty();
-    }
-    auto operator<=>(const Training&) const = default;
-  };
-
-  Training training_of(const trace::Step& step) const {
-    Training training{.optimizer_calls = count_of(rank_, step, trace::Role::optimizer_step),
-                      .backward_passes = count_of(rank_, step, trace::Role::backward_pass)};
-    for (const Update& update : find_updates(rank_, interval_of(step))) {
-      const auto is_same = [&](const Update& usual) { return update.is_by_same_optimizer(usual); };
-      if (std::ranges::none_of(usual_updates_, is_same))
-        training.other_optimizers.insert(update.optimizer);
-    }
-    return training;
-  }
-
-  void add_kind(std::span<const trace::Step> alike) {
-    for (const trace::Step& step : alike) kind_by_start_[step.start_ns] = kinds_.size();
-    const std::vector<std::int64_t> costs = costs_of(rank_, alike);
-    const auto median = std::ranges::find(costs, lower_median(costs));
-    kinds_.push_back({Spread{costs}, {rank_, alike[median - costs.begin()]}});
-  }
-
-  const LinkedRank& rank_;
-  const StepNorms& norms_;
-  std::vector<Update> usual_updates_;
-  std::vector<Norm> kinds_;
-  std::map<std::int64_t, std::size_t> kind_by_start_;
-};
 
 void bring_back(const LinkedRank& rank, const StepProfile& step, const StepProfile& usual,
                 Edit& edit) {
@@ -217,14 +147,15 @@ class Judge {
     if (ordinary_.size() < ordinary_samples && step.has_detail) ordinary_.emplace_back(rank_, step);
   }
 
-  bool has_cause(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) const {
+  bool has_cause(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns,
+                 bool is_explained) const {
     const bool accumulates = find_updates(rank_, interval_of(usual.step)).empty();
     if (accumulates && only_adds_update(rank_, step.step, excess_ns)) return false;
     const auto did_as_much = [&](const StepProfile& other) {
       return other_work_ns(compare(rank_, step, other)) + gaps_after_other_work_ns(step, other) <
              excess_ns / 2;
     };
-    if (excess_ns >= stall_ns_) return true;
+    if (is_explained || excess_ns >= stall_ns_) return true;
     return !did_as_much(usual) &&
            !(step.step.has_detail && std::ranges::any_of(ordinary_, did_as_much));
   }
@@ -297,7 +228,9 @@ Verdict check(const Subject& subject) {
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
   if (steps.size() < fewest_steps) return NotChecked{"record three steps or more after warm-up"};
 
-  const std::vector<std::int64_t> costs = costs_of(rank, steps);
+  std::vector<std::int64_t> costs = costs_of(rank, steps);
+  for (std::size_t at = 0; at < steps.size(); ++at)
+    costs[at] = std::max<std::int64_t>(costs[at] - paused_ns(rank, steps[at]), 0);
   const StepNorms norms{rank, steps, costs};
   const auto is_far_above = [&](const StepNorms::Norm& norm, std::size_t at) {
     return norm.spread.is_far_above(costs[at], thresholds[least_ratio]);
@@ -319,6 +252,7 @@ Verdict check(const Subject& subject) {
           ? 0
           : thresholds[least_ratio] * static_cast<double>(quantile(costs, 1 - rhythm_share));
   std::vector<std::size_t> outliers;
+  std::vector<trace::Step> ordinary;
   SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
@@ -328,28 +262,38 @@ Verdict check(const Subject& subject) {
       outliers.push_back(at);
     } else {
       judge.add_ordinary(steps[at]);
+      ordinary.push_back(steps[at]);
     }
   }
 
+  const UsualLines usual_lines{rank, ordinary};
+  const std::set<std::size_t> recurring = find_recurring(outliers, steps.size());
   Remedy remedy{subject};
   std::map<std::string, double> weights;  // By location.
   for (const std::size_t at : outliers) {
     const auto& [spread, usual] = turns.norm_of(steps[at]);
     const std::int64_t excess_ns = costs[at] - spread.median;
     const StepProfile profile{rank, steps[at]};
-    if (!judge.has_cause(profile, usual, excess_ns)) continue;
+    Culprit line = usual_lines.greatest_excess(steps.subspan(at, 1));
+    if (2 * line.weight < excess_ns) line = {};
+    // One reading lands somewhere by chance.
+    const bool is_explained =
+        recurring.contains(at) || (rank.stacks.is_sampled && line.weight >= least_sampled_ns);
+    if (!judge.has_cause(profile, usual, excess_ns, is_explained)) continue;
 
     remedy.add(profile, usual, excess_ns);
     ++slow.count;
     if (!trace::is_estimated(steps[at])) slow.numbers.push_back(steps[at].number);
     slow.excess_ns += excess_ns;
     StepComparison comparison = compare(rank, profile, usual);
-    weights[location_of_cause(comparison)] +=
+    if (!rank.stacks.is_sampled || !is_outside_operators(comparison)) line = {};
+    weights[line.weight > 0 ? line.location : location_of_cause(comparison)] +=
         weight_of(costs[at], spread.median, slow.all_steps_ns, thresholds);
     if (costs[at] <= slow.slowest_ns) continue;
     slow.median_ns = spread.median;
     slow.slowest_ns = costs[at];
     slow.slowest = std::move(comparison);
+    slow.slowest_line = std::move(line);
     slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
   const bool is_rhythm = share_of(slow.count, slow.steps) > rhythm_share;

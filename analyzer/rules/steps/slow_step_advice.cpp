@@ -15,6 +15,51 @@ using In = Difference::In;
 
 constexpr std::size_t most_numbers_named = 5;
 
+std::string advise(const StepComparison& step, const Difference& cause, bool has_line,
+                   trace::Framework framework) {
+  const auto is_mostly = [&](Part part) {
+    return (step.parts.here[part] - step.parts.usual[part]) * 2 > cause.ns.excess();
+  };
+  if (cause.in == In::compile || is_mostly(Part::compile)) {
+    return "Keep the compiled function's inputs alike, or compile every variant before training.";
+  }
+  if (is_mostly(Part::loader)) {
+    return fmt::format("Find the samples that are slow to load, or read further ahead{}.",
+                       framework == trace::Framework::pytorch
+                           ? " with prefetch_factor and persistent_workers"
+                           : "");
+  }
+  if (is_mostly(Part::communication)) return "The step waited for other ranks: look at theirs.";
+  if (is_mostly(Part::allocator)) return "Run the largest batch first, so that memory is at hand.";
+  if (!cause.shapes.here.empty()) return "Cap the size of a batch, or group samples by size.";
+  if (has_line) return "Do that less often, or on another thread so that training goes on.";
+  if (cause.in == In::gap && !step.has_detail) {
+    return "The step has no detail. Name checkpoints, logging and evaluation with ranges, which "
+           "a slow step keeps, or capture the steps in which it comes again.";
+  }
+  if (cause.in == In::gap) {
+    return "Look there for checkpoints, logging or garbage collection, and do them less often or "
+           "on another thread.";
+  }
+  if (cause.count.excess() > 0) return "Do that work less often, or on another thread.";
+  return "The same work took longer: look for what else used the machine then.";
+}
+
+std::string list_of(const SlowSteps& slow) {
+  const auto named = slow.numbers | std::views::take(most_numbers_named);
+  return fmt::format("{}{}", fmt::join(named, ", "), slow.count > std::ssize(named) ? ", ..." : "");
+}
+
+// Steps are judged by when their GPU work is done, while what differed is on the host's clock.
+std::string time_of_slowest(const SlowSteps& slow) {
+  const std::int64_t on_host_ns = slow.slowest.duration_ns.here;
+  if (on_host_ns - slow.slowest_ns <= slow.slowest_ns / 10) return format_duration(slow.slowest_ns);
+  return fmt::format("{} ({} without the GPU work left from earlier steps)",
+                     format_duration(on_host_ns), format_duration(slow.slowest_ns));
+}
+
+}  // namespace
+
 // The largest increase, unless a compile or a kernel explains most of it: the host's time is then
 // spent in the one or waiting for the other.
 Difference main_cause(const StepComparison& step) {
@@ -46,54 +91,23 @@ std::string what_differed(const Difference& cause, const StepComparison& step) {
   return fmt::format("{} more in {}{}", more, cause.name, how);
 }
 
-std::string advise(const StepComparison& step, const Difference& cause,
-                   trace::Framework framework) {
-  const auto is_mostly = [&](Part part) {
-    return (step.parts.here[part] - step.parts.usual[part]) * 2 > cause.ns.excess();
-  };
-  if (cause.in == In::compile || is_mostly(Part::compile)) {
-    return "Keep the compiled function's inputs alike, or compile every variant before training.";
-  }
-  if (is_mostly(Part::loader)) {
-    return fmt::format("Find the samples that are slow to load, or read further ahead{}.",
-                       framework == trace::Framework::pytorch
-                           ? " with prefetch_factor and persistent_workers"
-                           : "");
-  }
-  if (is_mostly(Part::communication)) return "The step waited for other ranks: look at theirs.";
-  if (is_mostly(Part::allocator)) return "Run the largest batch first, so that memory is at hand.";
-  if (!cause.shapes.here.empty()) return "Cap the size of a batch, or group samples by size.";
-  if (cause.in == In::gap && !step.has_detail) {
-    return "The step has no detail. Name checkpoints, logging and evaluation with ranges, which "
-           "a slow step keeps, or capture the steps in which it comes again.";
-  }
-  if (cause.in == In::gap) {
-    return "Look there for checkpoints, logging or garbage collection, and do them less often or "
-           "on another thread.";
-  }
-  if (cause.count.excess() > 0) return "Do that work less often, or on another thread.";
-  return "The same work took longer: look for what else used the machine then.";
+bool is_outside_operators(const StepComparison& step) {
+  const Difference cause = main_cause(step);
+  const std::int64_t more_compute_ns =
+      step.parts.here[Part::compute] - step.parts.usual[Part::compute];
+  return cause.in == In::gap || (cause.in == In::host && 2 * more_compute_ns < cause.ns.excess());
 }
-
-std::string list_of(const SlowSteps& slow) {
-  const auto named = slow.numbers | std::views::take(most_numbers_named);
-  return fmt::format("{}{}", fmt::join(named, ", "), slow.count > std::ssize(named) ? ", ..." : "");
-}
-
-// Steps are judged by when their GPU work is done, while what differed is on the host's clock.
-std::string time_of_slowest(const SlowSteps& slow) {
-  const std::int64_t on_host_ns = slow.slowest.duration_ns.here;
-  if (on_host_ns - slow.slowest_ns <= slow.slowest_ns / 10) return format_duration(slow.slowest_ns);
-  return fmt::format("{} ({} without the GPU work left from earlier steps)",
-                     format_duration(on_host_ns), format_duration(slow.slowest_ns));
-}
-
-}  // namespace
 
 std::string location_of_cause(const StepComparison& step) { return main_cause(step).location; }
 
 Finding describe(const SlowSteps& slow, trace::Framework framework) {
-  const Difference cause = main_cause(slow.slowest);
+  Difference cause = main_cause(slow.slowest);
+  const Culprit& line = slow.slowest_line;
+  if (line.weight > 0) {
+    cause.in = In::gap;
+    cause.name = "in " + line.describe();
+    cause.location = line.location;
+  }
   const std::int64_t number = slow.slowest.number.here;
   const std::int64_t count = slow.count;
   const double share = share_of(slow.excess_ns, slow.all_steps_ns);
@@ -108,7 +122,7 @@ Finding describe(const SlowSteps& slow, trace::Framework framework) {
       .location = cause.location,
       .fix = slow.slowest_evaluates
                  ? "That step also evaluates. Do so less often, or on fewer or larger batches."
-                 : advise(slow.slowest, cause, framework),
+                 : advise(slow.slowest, cause, line.weight > 0, framework),
       .assumption = "Assumes that what took longer in these steps takes as long as in the median.",
       .evidence = {{"slow_steps", count},
                    {"steps", list_of(slow)},

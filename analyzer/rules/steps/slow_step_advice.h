@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/report.h"
 
 namespace stepscope::analyzer {
@@ -16,9 +17,16 @@ struct SlowSteps {
   std::int64_t excess_ns = 0;         // What they take beyond the median.
   std::int64_t slowest_ns = 0;
   StepComparison slowest;
+  Culprit slowest_line;  // Of no weight unless samples show where most of its excess went.
   bool slowest_evaluates = false;
 };
 
+// The largest increase, or the compile or kernel behind it.
+Difference main_cause(const StepComparison& step);
+// "12 ms more in aten::mm, with 9 calls instead of 3"
+std::string what_differed(const Difference& cause, const StepComparison& step);
+// Whether that is in a gap or a range, where only samples can tell more.
+bool is_outside_operators(const StepComparison& step);
 // Where in the user's code most of a step's excess lies. May be empty.
 std::string location_of_cause(const StepComparison& step);
 

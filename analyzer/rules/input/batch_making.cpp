@@ -1,0 +1,75 @@
+#include "analyzer/rules/input/batch_making.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "analyzer/link/host/loop_samples.h"
+#include "analyzer/metrics/host/machine.h"
+#include "analyzer/units.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+using trace::ThreadState;
+
+std::map<trace::ThreadId, Coverage> times_of_making(const LinkedRank& rank,
+                                                    const LoaderUse& loader) {
+  std::map<trace::ThreadId, Coverage> by_thread;
+  for (const trace::Span& span : rank.events.spans) {
+    const Interval time = interval_of(span);
+    if (rank.site(span).role != trace::Role::loader_work || !rank.steady.overlaps(time)) continue;
+    if (rank.is_in_loop(span) == (loader.workers == 0) && !loader.hiccups.overlaps(time))
+      by_thread[span.thread].add(time);
+  }
+  return by_thread;
+}
+
+}  // namespace
+
+BatchMaking::BatchMaking(const LinkedRank& rank, const LoaderUse& loader)
+    : use_ns_{loader.use_ns()} {
+  const std::map<trace::ThreadId, Coverage> making = times_of_making(rank, loader);
+  StackTally tally{rank};
+  std::map<ThreadState, std::int64_t> ns_by_state;
+  for (const Sample& sample : rank.stacks.samples) {
+    const auto found = making.find(sample.thread);
+    if (found == making.end()) continue;
+    const std::int64_t weight_ns = weight_read_in(sample, found->second);
+    tally.add(sample.stack, weight_ns);
+    ns_by_state[sample.state] += weight_ns;
+  }
+  line = tally.worst();
+  line_share = share_of(line.weight, tally.total());
+  storage_share = share_of(ns_by_state[ThreadState::waiting_for_storage], tally.total());
+  waiting_share = storage_share + share_of(ns_by_state[ThreadState::sleeping], tally.total());
+  queued_share = share_of(ns_by_state[ThreadState::waiting_for_core], tally.total());
+
+  const Machine machine{rank};
+  const Interval time = time_after_warmup(rank);
+  const std::optional<double> usable = machine.usable_cores(time);
+  if (!usable) return;
+  // Other ranks have as good a claim to the idle cores as this one.
+  const double own = machine.mean(MachineCounter::cpu_time, time, Machine::Of::all);
+  const double job = machine.mean(MachineCounter::job_cpu_time, time);
+  const double part = job > 1.3 * own ? own / job : 1;
+  cores = std::max(*usable * part, 1.0);
+  const double batch_ns = share_of(loader.steady_ns, std::ssize(loader.requests));
+  const double making_cpu_ns =
+      loader.workers == 0 ? static_cast<double>(loader.make_ns.value_or(0)) * (1 - waiting_share)
+                          : 0;
+  loop_cpu_ns_ = std::clamp(machine.mean(MachineCounter::cpu_time, time) * batch_ns - making_cpu_ns,
+                            0.0, static_cast<double>(use_ns_) * *cores);
+  const double computing_share = std::max(1 - waiting_share, 0.05);
+  most_workers = std::max<std::int64_t>(std::llround(std::floor(*cores / computing_share)), 1);
+}
+
+std::int64_t BatchMaking::pace_ns(std::int64_t make_ns, std::int64_t workers) const {
+  if (workers == 0) return use_ns_ + make_ns;
+  const double cpu_ns =
+      static_cast<double>(make_ns) * (1 - waiting_share - queued_share) + loop_cpu_ns_;
+  return std::max<std::int64_t>(
+      {use_ns_, make_ns / workers, cores ? std::llround(cpu_ns / *cores) : 0});
+}
+
+}  // namespace stepscope::analyzer

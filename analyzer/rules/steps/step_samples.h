@@ -1,0 +1,33 @@
+// What the summaries and the samples say of steps, with or without their detail.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "analyzer/evidence/stack_tally.h"
+
+namespace stepscope::analyzer {
+
+// Its time in collections, checkpoints and evaluation, which have rules of their own.
+std::int64_t paused_ns(const LinkedRank& rank, const trace::Step& step);
+
+// The time that each line takes in some usual steps.
+class UsualLines {
+ public:
+  UsualLines(const LinkedRank& rank, std::span<const trace::Step> usual);
+
+  // The line that those steps spend the most more on, with that excess for each step as its weight.
+  // Waiting for a core, and the framework's own work, are no line's doing.
+  Culprit greatest_excess(std::span<const trace::Step> steps) const;
+
+ private:
+  std::vector<Culprit> lines_of(std::span<const trace::Step> steps) const;
+
+  const LinkedRank& rank_;
+  std::optional<trace::ThreadId> thread_;
+  std::map<std::string, std::int64_t> usual_ns_;
+};
+
+}  // namespace stepscope::analyzer
