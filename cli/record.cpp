@@ -20,6 +20,15 @@ std::size_t spool_bytes_of(std::int64_t mebibytes) {
   return mebibytes << 20;
 }
 
+int sample_rate_of(std::int64_t hertz) {
+  if (hertz < 0 || hertz > sampler::highest_rate_hz) {
+    throw std::invalid_argument{"--sample-rate: " + std::to_string(hertz) +
+                                " is not between 0 and " +
+                                std::to_string(sampler::highest_rate_hz)};
+  }
+  return static_cast<int>(hertz);
+}
+
 class RecordCommand final : public Command {
  public:
   About about() const override {
@@ -40,6 +49,10 @@ class RecordCommand final : public Command {
                                         "Make each NVTX or probe range of this name a step. A "
                                         "number may follow the name, and * and ? are wildcards.",
                                         "NAME"});
+    arguments.add(
+        sample_rate_,
+        {"--sample-rate",
+         "Samples of each thread's Python stack a second (default 100); 0 for none.", "HZ"});
     arguments.add(options_.leaves_gpu_untraced,
                   {"--no-gpu", "Leave the GPU untraced, and CUPTI free for another profiler."});
     arguments.add(options_.keeps_arguments,
@@ -53,6 +66,7 @@ class RecordCommand final : public Command {
 
   int run() override {
     if (spool_mb_) options_.spool_bytes = spool_bytes_of(*spool_mb_);
+    if (sample_rate_) options_.sample_rate_hz = sample_rate_of(*sample_rate_);
     options_.limits = limits();
     const bool chooses_steps = overhead_ || options_.limits.schedule.active > 0;
     if (chooses_steps && !options_.step_range.empty()) {
@@ -103,6 +117,7 @@ class RecordCommand final : public Command {
 
   recorder::RecordOptions options_{.tell_user = say, .find_dialect = find_dialect};
   std::optional<std::int64_t> spool_mb_;
+  std::optional<std::int64_t> sample_rate_;
   std::optional<std::string> overhead_;
   std::optional<std::string> max_size_;
   std::optional<std::int64_t> skip_first_;

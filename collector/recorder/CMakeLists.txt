@@ -27,6 +27,7 @@ stepscope_library(recorder_core
     launch/detached_recorder.cpp
     launch/signal_witness.cpp
     launch/spawn.cpp
+    launch/stack_recorder.cpp
     policy/capture.cpp
     policy/overhead_governor.cpp
     policy/supervisor.cpp

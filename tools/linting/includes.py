@@ -16,7 +16,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "collector/cupti": ["collector/probe"],
     "collector/nvtx": ["collector/probe"],
     "collector/pytorch": ["collector/probe"],
-    "collector/recorder": ["base", "collector/probe", "dialects", "trace"],
+    "collector/sampler": ["base", "collector/probe", "trace"],
+    "collector/recorder": ["base", "collector/probe", "collector/sampler", "dialects", "trace"],
     "engine": ["collector/probe/include"],
     "importers": ["base", "dialects", "trace"],
     "inputs": [

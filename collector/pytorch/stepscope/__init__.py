@@ -63,7 +63,9 @@ def _record_pytorch() -> None:
 
 
 if _IS_RECORDED:
-    from stepscope import _cupti
+    from stepscope import _announce, _cupti
 
+    if _pythons_folder := os.environ.get("STEPSCOPE_PYTHONS_FOLDER"):
+        _announce.start(_pythons_folder)
     _cupti.install()
     _imports.when_imported("torch", _record_pytorch)

@@ -54,6 +54,10 @@ void Decoder::resume(const ResumePoint& point) {
                       point.is_in_window);
   steps_.resume(point);
   gpu_.number_from(point.time_ns + 1);
+  adopt_threads();
+}
+
+void Decoder::adopt_threads() {
   const auto& threads = sink_->catalog().threads;
   for (std::size_t index = 0; index < threads.size(); ++index) {
     const auto id = static_cast<trace::ThreadId>(index);

@@ -64,6 +64,13 @@ class Decoder {
   // Keeps the ids that it still needs of the catalog, and drops the rest.
   void keep_names(trace::CatalogRenewal& renewal);
 
+  // By its id in the system. One that has written nothing yet is added, and keeps its ThreadId.
+  trace::ThreadId find_thread(std::int64_t tid) {
+    return gpu_.thread_of(static_cast<std::uint32_t>(tid));
+  }
+  // Does the same for the threads that the source has already.
+  void adopt_threads();
+
   void save(ResumePoint& point) const;
   // Goes on where another decoder stopped. That one knew the live blocks, so memory ends there.
   void resume(const ResumePoint& point);

@@ -37,6 +37,8 @@ class GpuDecoder {
   void see_thread(std::int64_t tid, trace::ThreadId thread) { threads_[tid] = {thread, true}; }
   void offer_thread(std::int64_t tid, trace::ThreadId thread) { threads_[tid] = {thread, false}; }
   std::optional<trace::ThreadId> unclaimed_thread(std::int64_t tid) const;
+  // Finds or adds it.
+  trace::ThreadId thread_of(std::uint32_t tid);
 
   // Writes what is complete, or has waited long enough. Every operator and range that began before
   // `open_ticks` has been numbered or is among `open`.
@@ -81,7 +83,6 @@ class GpuDecoder {
   bool write_sync(const WaitingSync& sync, bool is_overdue);
 
   bool is_in_window(std::int64_t start_ns, std::int64_t end_ns) const;
-  trace::ThreadId thread_of(std::uint32_t tid);
   trace::DeviceId device_of(std::uint32_t index);
   trace::DeviceId any_device();
 

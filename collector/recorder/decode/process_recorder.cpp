@@ -63,10 +63,7 @@ std::vector<std::byte> names_in(Bytes records) {
   return names;
 }
 
-}  // namespace
-
-trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& identity,
-                           bool keeps_arguments) {
+trace::Source describe(const spool::Identity& identity, bool keeps_arguments) {
   trace::Source source{.name = to_utf8(text_in(identity.command)),
                        .framework = "stepscope",
                        .host = host_name(),
@@ -85,7 +82,14 @@ trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& ident
   // This is what stays in the trace if the recorder dies.
   source.note(trace::HealthCause::still_recording, 1,
               "the recording is still running, or was killed before it could finish");
-  return catalog.sources.add(std::move(source));
+  return source;
+}
+
+}  // namespace
+
+trace::SourceId add_source(trace::Catalog& catalog, const spool::Identity& identity,
+                           bool keeps_arguments) {
+  return catalog.sources.add(describe(identity, keeps_arguments));
 }
 
 void end_source(trace::Source& source, std::string_view failure) {
@@ -103,6 +107,21 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& ident
     : ProcessRecorder{sink,     add_source(sink.catalog(), identity, settings.keeps_arguments),
                       identity, attachment,
                       reader,   settings} {}
+
+ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,
+                                 const JobSettings& settings)
+    : ProcessRecorder{sink,
+                      source,
+                      file.identity(),
+                      {.view = file.view(), .start = file.identity().created},
+                      spool::outside_reader,
+                      settings} {
+  trace::Source described = describe(file.identity(), settings.keeps_arguments);
+  described.metadata.merge(this->source().metadata);
+  described.health = this->source().health;
+  this->source() = std::move(described);
+  decoder_.adopt_threads();
+}
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
                                  const SpoolFile& leftover, const JobSettings& settings)

@@ -28,6 +28,9 @@ class ProcessRecorder {
   ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                   const spool::Attachment& attachment, std::uint32_t reader,
                   const JobSettings& settings = {});
+  // For a process whose stacks were given a source before it had a spool.
+  ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,
+                  const JobSettings& settings);
   // For a spool that has lost its recorder. `source` may hold what that one wrote.
   ProcessRecorder(trace::Sink& sink, trace::SourceId source, const SpoolFile& leftover,
                   const JobSettings& settings);
@@ -47,6 +50,8 @@ class ProcessRecorder {
   std::optional<std::string> finish();
 
   trace::Source& source() { return sink_->catalog().sources[source_]; }
+  trace::SourceId source_id() const { return source_; }
+  trace::ThreadId find_thread(std::int64_t tid) { return decoder_.find_thread(tid); }
 
  private:
   ProcessRecorder(trace::Sink& sink, trace::SourceId source, const spool::Identity& identity,

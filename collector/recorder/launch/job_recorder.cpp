@@ -4,6 +4,7 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 
@@ -15,6 +16,8 @@ using namespace std::chrono_literals;
 
 // Workers often end just after the process that started them.
 constexpr auto grace_for_stragglers = 500ms;
+
+std::int64_t now_ns() { return spool::read_clock_ns(CLOCK_MONOTONIC); }
 
 std::string failure_of(std::int64_t pid, const std::string& cause) {
   return cause.empty() ? "" : "process " + std::to_string(pid) + ' ' + cause;
@@ -38,20 +41,50 @@ void excuse_helpers(trace::Catalog& catalog, std::int64_t command_pid) {
 }  // namespace
 
 JobRecorder::Member::Member(trace::Sink& sink, const fs::path& spool_path,
-                            const JobSettings& settings)
+                            const JobSettings& settings, std::optional<EarlySource>& early)
     : path{spool_path},
       file{spool_path, SpoolFile::Use::recording},
       watch{static_cast<pid_t>(file.identity().pid)},
-      recorder{sink,
-               file.identity(),
-               {.view = file.view(), .start = file.identity().created},
-               spool::outside_reader,
-               settings} {}
+      recorder{start_recorder(sink, file, settings, early)} {}
+
+ProcessRecorder JobRecorder::start_recorder(trace::Sink& sink, SpoolFile& file,
+                                            const JobSettings& settings,
+                                            std::optional<EarlySource>& early) {
+  const spool::Identity& identity = file.identity();
+  if (!early || early->pid != identity.pid ||
+      early->start.monotonic_ns > identity.created.monotonic_ns) {
+    return {sink,
+            identity,
+            {.view = file.view(), .start = identity.created},
+            spool::outside_reader,
+            settings};
+  }
+  file.backdate(early->start);
+  return {sink, file, std::exchange(early, std::nullopt)->id, settings};
+}
 
 JobRecorder::JobRecorder(trace::Sink& sink, const SpoolFolder& folder,
-                         const spool::Identity& command, JobSettings settings)
-    : sink_{&sink}, folder_{&folder}, command_{command}, settings_{std::move(settings)} {
+                         const spool::Identity& command, JobSettings settings,
+                         const Sampling& sampling)
+    : sink_{&sink},
+      folder_{&folder},
+      command_{command},
+      settings_{std::move(settings)},
+      stacks_{sink,
+              {.add_source = [this](pid_t pid) { return add_early_source(pid); },
+               .tell_problem = [this](std::string_view text) { tell_sampling_problem(text); },
+               .after_sample =
+                   [this, see_new_stack = sampling.see_new_stack](std::size_t new_bytes) {
+                     see_new_stack(new_bytes);
+                     settings_.after_chunk();
+                   }}} {
   settings_.windows_by_rank = &windows_by_rank_;
+  settings_.see_step = [this, see_step = settings_.see_step](const trace::Step& step) {
+    stacks_.see_step(step);
+    see_step(step);
+  };
+  if (sampling.rate_hz > 0 && !folder.path().empty())
+    sampler_.emplace(pythons_folder(folder), sampling.rate_hz);
   if (!folder.problem().empty())
     command_source().note(trace::HealthCause::process_not_recorded, 1,
                           "nothing was recorded: " + folder.problem());
@@ -63,6 +96,7 @@ void JobRecorder::poll() {
     if (!member->file.is_whole()) {
       end_source(member->recorder.source(),
                  failure_of(member->file.identity().pid, "had its spool cut short"));
+      stacks_.retire_owner(member->recorder.source_id(), now_ns());
       member = members_.erase(member);
       continue;
     }
@@ -73,6 +107,56 @@ void JobRecorder::poll() {
     if (!is_gone) continue;
     retire(*current);
     retired_.splice(retired_.end(), members_, current);
+  }
+  take_samples();
+}
+
+void JobRecorder::take_samples() {
+  if (!sampler_) return;
+  std::vector<pid_t> leaders;
+  for (Member& member : members_) {
+    if (!member.recorder.source().metadata.contains("loader_worker"))
+      leaders.push_back(static_cast<pid_t>(member.file.identity().pid));
+  }
+  sampler_->guide(std::move(leaders), stacks_.step_ns());
+  stacks_.take(sampler_->take_news(), now_ns());
+  note_sampling_problem();
+}
+
+StackRecorder::Owner JobRecorder::add_early_source(pid_t pid) {
+  spool::Identity identity = command_;
+  identity.pid = pid;
+  identity.created = spool::read_clock_pair(spool::TickSource::cycle_counter);
+  early_source_ = {add_source(sink_->catalog(), identity, settings_.keeps_arguments), pid,
+                   identity.created};
+  return {.source = early_source_->id, .pid = pid, .zero_ns = identity.created.monotonic_ns};
+}
+
+void JobRecorder::tell_sampling_problem(std::string_view problem) {
+  if (!sampling_problem_.empty()) return;
+  sampling_problem_ = problem;
+  settings_.tell_omission(problem);
+}
+
+// It waits until there is a source to note it in.
+void JobRecorder::note_sampling_problem() {
+  auto& sources = sink_->catalog().sources;
+  if (sampling_problem_.empty() || sources.size() == 0 || std::exchange(is_problem_noted_, true))
+    return;
+  sources.begin()->note(trace::HealthCause::stacks_not_recorded, 1, sampling_problem_);
+}
+
+void JobRecorder::finish_samples() {
+  if (!sampler_) return;
+  sampler_->stop();
+  take_samples();
+  stacks_.finish();
+  if (!early_source_) return;
+  if (!command_source_ && (early_source_->pid == command_.pid || !found_probe_)) {
+    command_source_ = early_source_->id;
+    command_source().pid = command_.pid;
+  } else {
+    end_source(sink_->catalog().sources[early_source_->id], "");
   }
 }
 
@@ -111,7 +195,14 @@ void JobRecorder::open_new_spools() {
     }
     found_probe_ = true;
     try {
-      members_.emplace_back(*sink_, path, settings_);
+      Member& member = members_.emplace_back(*sink_, path, settings_, early_source_);
+      const spool::Identity& identity = member.file.identity();
+      stacks_.add_owner({.source = member.recorder.source_id(),
+                         .pid = static_cast<pid_t>(identity.pid),
+                         .zero_ns = identity.created.monotonic_ns,
+                         .find_thread = [&recorder = member.recorder](std::int64_t tid) {
+                           return recorder.find_thread(tid);
+                         }});
     } catch (const Error& error) {
       give_up(path, error.what());
     }
@@ -136,6 +227,7 @@ void JobRecorder::note_removal_of_folder() {
 }
 
 void JobRecorder::retire(Member& member) {
+  stacks_.retire_owner(member.recorder.source_id(), now_ns());
   const std::optional<std::string> place = member.recorder.finish();
   const ProcessWatch::Fate fate = fate_of(member);
   std::string cause = cause_of_death(member, fate, place.has_value());
@@ -185,6 +277,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
   for (poll(); !members_.empty() && std::chrono::steady_clock::now() < deadline; poll()) {
     std::this_thread::sleep_for(10ms);
   }
+  finish_samples();
   for (Member& member : members_) {
     member.recorder.finish();
     trace::Source& source = member.recorder.source();
@@ -212,6 +305,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
       source.exit_status = exit_status_of(*wait_status);
     }
   }
+  note_sampling_problem();
   if (wait_status == 0) excuse_helpers(sink_->catalog(), command_.pid);
 }
 

@@ -1,8 +1,10 @@
 #include "collector/recorder/launch/record_command.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <optional>
@@ -25,6 +27,7 @@
 #include "collector/recorder/launch/spawn.h"
 #include "collector/recorder/spool/spool_folder.h"
 #include "collector/recorder/steps/step_range.h"
+#include "collector/sampler/announcement.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -49,7 +52,9 @@ std::vector<std::string> job_variables(const RecordOptions& options, const Spool
       std::string{spool::folder_variable} + '=' + folder.path().string(),
       std::string{spool::recorder_variable} + '=' + std::to_string(getpid()),
       std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes),
-      std::string{spool::keep_arguments_variable} + (options.keeps_arguments ? "=1" : "=0")};
+      std::string{spool::keep_arguments_variable} + (options.keeps_arguments ? "=1" : "=0"),
+      std::string{sampler::folder_variable} + '=' +
+          (options.sample_rate_hz > 0 ? JobRecorder::pythons_folder(folder).string() : "")};
   const auto inject = [&](const Injector& injector) {
     const Injection injection = plan_injection(injector);
     if (!injection.variable.empty()) variables.push_back(injection.variable);
@@ -65,8 +70,17 @@ std::vector<std::string> job_variables(const RecordOptions& options, const Spool
   return variables;
 }
 
+// The sampler keeps two open for each thread. The job has started, and keeps the user's limit.
+void allow_many_open_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::clamp<rlim_t>(1 << 16, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& folder, TraceFile& file,
                       const RecordOptions& options) {
+  allow_many_open_files();
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;
   if (!options.step_range.empty()) step_range.emplace(options.step_range);
@@ -85,7 +99,9 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& fold
        .see_step = [&](const trace::Step& step) { supervisor.see_step(step); },
        .see_gpu_time = [&](const trace::Step& step) { supervisor.see_gpu_time(step); },
        .after_chunk = [&] { supervisor.after_chunk(recorder); },
-       .keeps_arguments = options.keeps_arguments}};
+       .keeps_arguments = options.keeps_arguments},
+      {.rate_hz = options.sample_rate_hz,
+       .see_new_stack = [&](std::size_t bytes) { supervisor.see_new_stack(bytes); }}};
   ProcessWatch::Fate fate;
   for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
     next_poll = Clock::now() + poll_interval;
@@ -98,8 +114,9 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& fold
   supervisor.finish();
 
   if (!recorder.found_probe() && folder.problem().empty() && !folder.was_removed()) {
-    options.tell_user(options.command[0] +
-                      " never loaded the probe, so the trace has no events: it did not import "
+    options.tell_user(options.command[0] + " never loaded the probe, so the trace has " +
+                      (recorder.has_samples() ? "only Python stacks" : "no events") +
+                      ": it did not import "
                       "torch with the PYTHONPATH that it was given, start CUDA "
                       "or call NVTX, and is not built on the engine or stepscope::probe; see "
                       "`stepscope doctor`");

@@ -8,6 +8,7 @@
 
 #include "collector/probe/spool/layout.h"
 #include "collector/recorder/policy/supervisor.h"
+#include "collector/sampler/sampler.h"
 #include "trace/model/dialect.h"
 
 namespace stepscope::recorder {
@@ -20,6 +21,7 @@ struct RecordOptions {
   bool leaves_gpu_untraced = false;
   bool keeps_arguments = false;
   std::size_t spool_bytes = spool::default_bytes;
+  int sample_rate_hz = sampler::default_rate_hz;  // 0 for no Python stacks.
   DetailLimits limits;
   std::function<void(std::string_view)> tell_user;
   trace::FindDialect find_dialect;

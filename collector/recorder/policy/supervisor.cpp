@@ -17,6 +17,7 @@ constexpr std::int64_t bytes_per_event = 32;
 constexpr std::size_t recent_steps = 15;
 // Texts, sites and argument sets. A job whose shapes repeat has fewer, and is never renewed.
 constexpr std::size_t most_new_names = 1 << 16;
+constexpr std::size_t most_stack_bytes = 64 << 20;
 
 std::size_t count_names(const trace::Catalog& catalog) {
   return catalog.text_count() + catalog.site_count() + catalog.arguments_count();
@@ -117,7 +118,8 @@ void Supervisor::keep_within_size() {
 }
 
 bool Supervisor::is_renewal_due() const {
-  return count_names(file_->writer().catalog()) > 2 * kept_names_ + most_new_names;
+  return count_names(file_->writer().catalog()) > 2 * kept_names_ + most_new_names ||
+         stack_bytes_ > most_stack_bytes;
 }
 
 void Supervisor::renew_catalog(const std::function<void(trace::CatalogRenewal&)>& keep_names) {
@@ -126,6 +128,7 @@ void Supervisor::renew_catalog(const std::function<void(trace::CatalogRenewal&)>
   keep_names(renewal);
   writer.follow(renewal);
   kept_names_ = count_names(writer.catalog());
+  stack_bytes_ = 0;
 }
 
 bool Supervisor::commit(std::span<const trace::Span> open_spans) {

@@ -55,6 +55,9 @@ class Supervisor {
     if (is_renewal_due()) renew_catalog([&](auto& renewal) { recorder.keep_names(renewal); });
   }
 
+  // A stack takes the room of many names, so it brings the renewal nearer by as much.
+  void see_new_stack(std::size_t bytes) { stack_bytes_ += bytes; }
+
   // Throws Error, which counts the loss, if the trace could not all be written.
   void finish();
 
@@ -80,6 +83,7 @@ class Supervisor {
   Clock::time_point next_commit_;
   std::int64_t budget_bytes_;
   std::size_t kept_names_ = 0;  // By the latest renewal.
+  std::size_t stack_bytes_ = 0;  // Since then.
   bool has_told_of_size_ = false;
   bool has_told_of_failure_ = false;
 

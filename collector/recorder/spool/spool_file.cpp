@@ -101,6 +101,11 @@ void SpoolFile::shrink() const {
   }
 }
 
+void SpoolFile::backdate(spool::ClockPair start) {
+  if (identity_.tick_source == spool::TickSource::monotonic_ns) start.ticks = start.monotonic_ns;
+  view_.header->identity.created = identity_.created = start;
+}
+
 bool SpoolFile::has_writer() const {
   if (flock(file_.get(), LOCK_SH | LOCK_NB) == 0) return false;
   return errno == EWOULDBLOCK || is_running(identity_);

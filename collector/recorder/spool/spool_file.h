@@ -28,6 +28,10 @@ class SpoolFile {
   const spool::Identity& identity() const { return identity_; }
   const spool::View& view() const { return view_; }
 
+  // Moves its time 0 back, also for whoever reads it as a leftover. The pair is of the cycle
+  // counter.
+  void backdate(spool::ClockPair start);
+
   // False once the process has ended or, where files can be locked, has become another program.
   bool has_writer() const;
   // False if the file was cut short, after which touching the mapping would be a SIGBUS.

@@ -1,0 +1,60 @@
+"""Tells the recorder's sampler that this Python is there. sampler/announcement.h has the form.
+
+Every Python of the job runs this as it starts and forks, so it imports next to nothing.
+"""
+
+# ruff: noqa: PTH, SIM105 (pathlib and contextlib would slow every start)
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+_SET_PTRACER = 0x59616D61
+
+_text = b""  # The sampler looks for it in our memory.
+
+
+def start(folder: str) -> None:
+    runtime = _address_of("_PyRuntime")
+    _announce(folder, runtime, is_forked=False)
+    os.register_at_fork(after_in_child=lambda: _announce(folder, runtime, is_forked=True))
+
+
+def _address_of(symbol: str) -> int:
+    try:
+        import _ctypes
+
+        return int(_ctypes.dlsym(_ctypes.dlopen(None), symbol))  # type: ignore[attr-defined]
+    except (ImportError, AttributeError, OSError):
+        return 0
+
+
+def _let_the_recorder_read() -> None:
+    """Yama admits only ancestors, which a rank's detached recorder is not, nor that of srun."""
+    prctl = _address_of("prctl")
+    recorder = os.environ.get("STEPSCOPE_RECORDER_PID", "")
+    if prctl and recorder.isdecimal():
+        import _ctypes
+
+        _ctypes.call_function(prctl, (_SET_PTRACER, int(recorder), 0, 0, 0))  # type: ignore[attr-defined]
+
+
+def _announce(folder: str, runtime: int, *, is_forked: bool) -> None:
+    global _text
+    facts = (os.getpid(), time.monotonic_ns(), is_forked, sys.hexversion, runtime)
+    code_type = id(type(start.__code__))
+    _text = b"%d %d %d %d %d %d %s/" % (*facts, code_type, os.fsencode(os.path.dirname(__file__)))
+    path = f"{folder}/{facts[0]}-{facts[1]}"
+    try:
+        os.mkdir(folder, 0o700)
+    except OSError:
+        pass
+    # This fails on another host, and once the recording is over.
+    try:
+        with open(f"{path}.new", "xb", buffering=0) as file:
+            _let_the_recorder_read()
+            file.write(b"%d %s" % (id(_text) + bytes.__basicsize__ - 1, _text))
+        os.rename(f"{path}.new", path)
+    except OSError:
+        pass
