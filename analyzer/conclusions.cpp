@@ -79,7 +79,8 @@ void drop_echoes(Report& report) {
       return earlier.rank == finding.rank && earlier.location == finding.location &&
              !earlier.location.empty();
     };
-    if (!adds_little || std::ranges::none_of(kept, is_same_cause))
+    if (!adds_little || !find_rule(finding.rule)->is_general ||
+        std::ranges::none_of(kept, is_same_cause))
       kept.push_back(std::move(finding));
   }
   report.findings = std::move(kept);

@@ -85,6 +85,8 @@ struct Rule {
   PointsAt points_at = PointsAt::fix;
   std::vector<trace::CompileAction> compile_actions;
   bool is_never_minor = false;  // Its finding is shown in full, however little it would save.
+  // It sees time that is lost for any reason, so a rule that knows the reason speaks for it.
+  bool is_general = false;
 };
 
 // The rule's verdict on one rank. This is the one place that keeps a rule from being clean about

@@ -81,8 +81,8 @@ TEST_F(Analysis, TheTimelineShowsTheMedianStepAndFoldsWhatIsTiny) {
   EXPECT_EQ(rank.warmup_steps, 1);
   EXPECT_THAT(*rank.step_times, FieldsAre(250'000, 400'000, 500'000));
   EXPECT_EQ(rank.timeline.step_number, 2);
-  EXPECT_THAT(rank.timeline.lanes.at(0).bars,
-              ElementsAre(FieldsAre(_, 0, 1, "long", _, _, _), FieldsAre(_, 1, 10, _, _, _, _)));
+  EXPECT_THAT(rank.timeline.lanes.at(0).bars, ElementsAre(FieldsAre(_, 0, 1, "long", _, _, _, _, _),
+                                                          FieldsAre(_, 1, 10, _, _, _, _, _, _)));
 }
 
 TEST_F(Analysis, GroupsRecompilesByTheGuardThatFailed) {

@@ -31,6 +31,7 @@ constexpr double least_part = 0.3;
 // In a step that is shorter still, calling operators costs as much.
 constexpr std::int64_t least_ns_per_step = 200'000;
 constexpr std::size_t fewest_steps_to_recur = 3;
+constexpr std::int64_t longest_first_call_ns = 10'000'000;
 
 bool is_in(const LinkedRank& rank, SpanIndex span, Role role) {
   return rank.enclosing(span, [&](const trace::Span& each) {
@@ -61,10 +62,26 @@ bool is_for_other_rules(const LinkedRank& rank, const Sample& sample) {
          rank.stacks.frames[sample.stack].is_ours;
 }
 
-// One stall is a matter for `slow-step`.
-bool recurs(const LinkedRank& rank, const StretchGroup& group) {
-  return rank.periods.size() < fewest_steps_to_recur ||
-         2 * group.longest.time.duration_ns() <= group.total_ns;
+bool recurs(const StretchGroup& group) {
+  return 2 * group.longest.time.duration_ns() <= group.total_ns;
+}
+
+// What happens once is a stall or a part of starting up, and has its own rule. But the same code
+// may follow another span in the first step, and a profile may hold only a step or two.
+void drop_single_stretches(const LinkedRank& rank, std::vector<StretchGroup>& groups) {
+  std::int64_t longest_recurring_ns = 0;
+  for (const StretchGroup& group : groups) {
+    if (recurs(group))
+      longest_recurring_ns = std::max(longest_recurring_ns, group.longest.time.duration_ns());
+  }
+  std::erase_if(groups, [&](const StretchGroup& group) {
+    const std::int64_t longest_ns = group.longest.time.duration_ns();
+    if (recurs(group) || (!rank.steps.empty() && longest_ns <= 2 * longest_recurring_ns &&
+                          !is_operator(rank, group.longest.inside)))
+      return false;
+    return rank.periods.size() >= fewest_steps_to_recur || longest_ns < longest_first_call_ns ||
+           (rank.steps.empty() && (rank.stacks.is_sampled || group.readings.empty()));
+  });
 }
 
 class Search {
@@ -75,7 +92,7 @@ class Search {
         enough_ns_{threshold * static_cast<double>(code_.steps_ns)} {}
 
   void add(const StretchGroup& group) {
-    if (!recurs(rank_, group) || !is_worth(group.exposed_ns, least_part)) return;
+    if (!is_worth(group.exposed_ns, least_part)) return;
     const bool has_machinery = counts_machinery(rank_, group);
     const bool is_inside = is_operator(rank_, group.longest.inside);
     if (has_machinery && (is_inside || group.readings.empty())) {
@@ -213,7 +230,9 @@ Verdict check(const Subject& subject) {
     return NotChecked{
         "the trace shows neither operators nor launches, so not what lies between them"};
   Search search{rank, threshold};
-  for (const StretchGroup& group : find_stretches(rank)) search.add(group);
+  std::vector<StretchGroup> groups = find_stretches(rank);
+  drop_single_stretches(rank, groups);
+  for (const StretchGroup& group : groups) search.add(group);
   Verdict verdict = std::move(search).verdict(threshold);
   return std::holds_alternative<Clean>(verdict) ? check_summarized_steps(rank, threshold) : verdict;
 }
@@ -224,7 +243,8 @@ Rule host_code_rule() {
   return {.name = "host-code",
           .needs = {Need::gpu_idle_time},
           .thresholds = {least_share},
-          .check = check};
+          .check = check,
+          .is_general = true};
 }
 
 }  // namespace stepscope::analyzer

@@ -248,7 +248,10 @@ Verdict check(const Subject& subject) {
 }  // namespace
 
 Rule slowdown_rule() {
-  return {.name = "slowdown", .thresholds = {least_ratio, unexplained_seconds}, .check = check};
+  return {.name = "slowdown",
+          .thresholds = {least_ratio, unexplained_seconds},
+          .check = check,
+          .is_general = true};
 }
 
 }  // namespace stepscope::analyzer

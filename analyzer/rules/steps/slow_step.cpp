@@ -312,7 +312,8 @@ Rule slow_step_rule() {
           .thresholds = {least_ratio, least_share, stall_ratio, hiccup_seconds},
           .check = check,
           // One stall in a long run costs little, and is still what its reader came for.
-          .is_never_minor = true};
+          .is_never_minor = true,
+          .is_general = true};
 }
 
 }  // namespace stepscope::analyzer
