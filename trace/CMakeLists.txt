@@ -12,6 +12,7 @@ stepscope_library(trace
     model/launch_ledger.cpp
     model/memory_gap.cpp
     model/model.cpp
+    model/process_facts.cpp
     model/secrets.cpp
     model/source_facts.cpp
     model/step_group.cpp

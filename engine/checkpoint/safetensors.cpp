@@ -64,7 +64,8 @@ Tensor read_tensor(InputFile& file, const TensorEntry& entry) {
 }  // namespace
 
 void save(const std::filesystem::path& file, const StateDict& tensors, const Metadata& metadata) {
-  STEPSCOPE_SCOPE("checkpoint::save");
+  const Scope scope{
+      site_of("checkpoint::save", STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_CHECKPOINT)};
   naming_errors("save", file, [&] {
     const Header header = lay_out(tensors, metadata);
     const std::string json = to_json(header);

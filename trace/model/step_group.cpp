@@ -107,6 +107,31 @@ void estimate_gpu_times(const StepGroup& group, std::span<Step> steps) {
   }
 }
 
+// A checkpoint or an evaluation comes in few steps, and makes them the slowest. So each step, from
+// the slowest on, is given its time beyond the usual step until the totals are used up.
+void share_out_pauses(const StepGroup& group, std::span<Step> steps) {
+  if (group.checkpoint_ns == absent && group.evaluation_ns == absent) return;
+  const std::int64_t saving_ns = std::clamp<std::int64_t>(group.checkpoint_ns, 0, group.duration_ns);
+  const std::int64_t all_ns =
+      saving_ns + std::clamp<std::int64_t>(group.evaluation_ns, 0, group.duration_ns - saving_ns);
+  std::vector<std::size_t> order(steps.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::size_t at) { return steps[at].duration_ns; });
+  const std::int64_t usual_ns = std::min(steps[order[order.size() / 2]].duration_ns,
+                                         (group.duration_ns - all_ns) / group.count);
+  std::int64_t given_ns = 0;
+  for (const std::size_t at : order) {
+    Step& step = steps[at];
+    const std::int64_t ns = std::clamp<std::int64_t>(step.duration_ns - usual_ns, 0, all_ns - given_ns);
+    const std::int64_t saved_ns =
+        share(saving_ns, given_ns + ns, all_ns) - share(saving_ns, given_ns, all_ns);
+    if (group.checkpoint_ns != absent) step.checkpoint_ns = saved_ns;
+    if (group.evaluation_ns != absent) step.evaluation_ns = ns - saved_ns;
+    given_ns += ns;
+  }
+}
+
 }  // namespace
 
 void StepGrouper::add(const Step& step) {
@@ -119,6 +144,9 @@ void StepGrouper::add(const Step& step) {
                         .duration_ns = step.duration_ns,
                         .loader_wait_ns = step.loader_wait_ns,
                         .compile_ns = step.compile_ns,
+                        .garbage_collection_ns = step.garbage_collection_ns,
+                        .checkpoint_ns = step.checkpoint_ns,
+                        .evaluation_ns = step.evaluation_ns,
                         .slowest_number = step.number,
                         .slowest_ns = step.duration_ns,
                         .first_peak_bytes = step.peak_bytes,
@@ -178,6 +206,9 @@ void StepGrouper::add_figures(const StepGroup& group) {
   group_.duration_ns += group.duration_ns;
   add_known(group_.loader_wait_ns, group.loader_wait_ns);
   add_known(group_.compile_ns, group.compile_ns);
+  add_known(group_.garbage_collection_ns, group.garbage_collection_ns);
+  add_known(group_.checkpoint_ns, group.checkpoint_ns);
+  add_known(group_.evaluation_ns, group.evaluation_ns);
   if (group.slowest_ns > group_.slowest_ns) {
     group_.slowest_number = group.slowest_number;
     group_.slowest_ns = group.slowest_ns;
@@ -231,7 +262,7 @@ bool is_sound(const StepGroup& group) {
       group.duration_ns > group.end_ns - group.start_ns || group.first_number < 0 ||
       !is_among_them(group.slowest_number) || !is_among_them(group.peak_number) ||
       group.count < 1 || group.count - 1 > group.last_number - group.first_number ||
-      std::min({group.loader_wait_ns, group.compile_ns, group.first_peak_bytes,
+      std::min({group.loader_wait_ns, group.compile_ns, group.garbage_collection_ns, group.checkpoint_ns, group.evaluation_ns, group.first_peak_bytes,
                 group.last_peak_bytes}) < absent) {
     return false;
   }
@@ -269,11 +300,13 @@ void estimate_steps(const StepGroup& group, std::vector<Step>& steps) {
          .duration_ns = durations_ns[at],
          .loader_wait_ns = part_of(group.loader_wait_ns),
          .compile_ns = part_of(group.compile_ns),
+         .garbage_collection_ns = part_of(group.garbage_collection_ns),
          .peak_bytes = at == place_of(group.peak_number) ? group.peak_bytes : usual_bytes,
          .source = group.source,
          .has_detail = false,
          .inferred = true});
   }
+  share_out_pauses(group, std::span{steps}.last(last + 1));
   if (group.gpu_done_ns != absent) estimate_gpu_times(group, std::span{steps}.last(last + 1));
 }
 

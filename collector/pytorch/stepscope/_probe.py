@@ -28,6 +28,9 @@ class Role(enum.IntEnum):
     LOADER_WAIT = 14
     LOADER_WORK = 15
     COMPILE = 16
+    GARBAGE_COLLECTION = 19
+    CHECKPOINT = 20
+    EVALUATION = 21
 
 
 class CompileAction(enum.IntEnum):
@@ -97,7 +100,12 @@ _step = declare(_library, "stepscope_step")
 ticks = declare(_library, "stepscope_private_ticks", result=c_uint64)
 report_gpu_done = declare(_library, "stepscope_private_report_gpu_done", c_uint64, c_int64)
 batch_done = declare(_library, "stepscope_batch_done")
+past_span = declare(_library, "stepscope_private_past_span", c_uint32, c_uint64, c_uint64)
 _detail = c_int.in_dll(_library, "stepscope_detail_flag")
+
+
+def declare_private(name: str, *arguments: Any) -> Any:
+    return declare(_library, f"stepscope_private_{name}", *arguments)
 
 
 def wants_detail() -> bool:

@@ -7,8 +7,17 @@
 
 #include "collector/recorder/decode/compile_details.h"
 #include "collector/recorder/decode/process_notes.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::recorder {
+namespace {
+
+// A step may hold hundreds of young collections. Those count only in its summary.
+constexpr std::int64_t shortest_collection_ns = 200'000;
+// Such a pause is kept in a step without detail too, and after the last step, for its line.
+constexpr std::int64_t long_pause_ns = 1'000'000;
+
+}  // namespace
 
 Decoder::Decoder(trace::Sink& sink, trace::SourceId source, const TickClock& clock,
                  const JobSettings& settings)
@@ -167,11 +176,16 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
                    .site = sites_.id(record.site),
                    .module = sites_.name(record.module)};
   if (!tail.empty() && !operators_.describe(span, tail, dialect_.get())) return false;
-  if (record.is_threadless == 0) gpu_.number(span);
+  const trace::Role role = sink_->catalog()[span.site].role;
+  // Launches are looked up in the order in which spans ended, and an evaluation is told late.
+  if (record.is_threadless == 0 && role != trace::Role::evaluation) gpu_.number(span);
   steps_.see_span(span);
   last_event_ns_ = std::max(last_event_ns_, *end_ns);
+  if (role == trace::Role::garbage_collection && span.duration_ns < shortest_collection_ns)
+    return true;
   // The probe has left out all other spans between windows.
-  const bool may_be_between = is_loader_worker_ || (record.site & spool::summary_bit) != 0;
+  const bool may_be_between = is_loader_worker_ || ((record.site & spool::summary_bit) != 0 &&
+                               !(trace::is_pause(role) && span.duration_ns >= long_pause_ns));
   if (!may_be_between || is_in_window(span)) {
     sink_->add(span);
   } else if (!is_loader_worker_) {
@@ -291,11 +305,10 @@ std::optional<trace::Span> Decoder::open_span(std::uint32_t thread, stepscope_si
   const auto known = threads_.find(thread);
   const auto start_ns = clock_->to_ns(start_ticks);
   if (known == threads_.end() || !start_ns || *start_ns > clock_->now_ns()) return std::nullopt;
-  const std::int64_t end_ns = ends_at_last_event_ ? last_event_ns_ : clock_->now_ns();
   trace::Catalog& catalog = sink_->catalog();
   const trace::Arguments arguments{.extra = catalog.intern(trace::open_span_mark)};
   return trace::Span{.start_ns = *start_ns,
-                     .duration_ns = std::max<std::int64_t>(end_ns - *start_ns, 0),
+                     .duration_ns = std::max<std::int64_t>(end_ns() - *start_ns, 0),
                      .thread = known->second,
                      .site = sites_.id(site),
                      .arguments = catalog.intern(arguments),

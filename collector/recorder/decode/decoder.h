@@ -78,6 +78,8 @@ class Decoder {
   void review(Bytes records, std::optional<trace::ThreadId>& thread);
   // For a spool that is read late: open spans then last until its last event.
   void end_at_last_event() { ends_at_last_event_ = true; }
+  // How long the process is known to have run.
+  std::int64_t end_ns() const { return ends_at_last_event_ ? last_event_ns_ : clock_->now_ns(); }
 
  private:
   using Thread = std::optional<trace::ThreadId>;

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/command_line.h"
+#include "base/proc_file.h"
 #include "base/utf8.h"
 #include "collector/recorder/spool/host.h"
+#include "trace/model/process_facts.h"
 #include "trace/model/secrets.h"
 
 namespace stepscope::recorder {
@@ -31,6 +33,19 @@ void leave_cpu(int cpu) {
   CPU_CLR(cpu, &others);
   if (sched_setaffinity(0, sizeof others, &others) == 0)
     sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+// How long the process had run when its probe started. 0 if it is gone, as a short program may be.
+std::int64_t age_at_probe_ns(const spool::Identity& identity) {
+  constexpr int place_of_start = 19;
+  std::string buffer;
+  const ProcFile stat{"/proc/" + std::to_string(identity.pid) + "/stat"};
+  const auto start_ticks = number_at(stat_fields(stat.read(buffer)), place_of_start);
+  if (!start_ticks) return 0;
+  const std::int64_t asleep_ns =
+      spool::read_clock_ns(CLOCK_BOOTTIME) - spool::read_clock_ns(CLOCK_MONOTONIC);
+  const std::int64_t start_ns = *start_ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK)) - asleep_ns;
+  return std::max<std::int64_t>(identity.created.monotonic_ns - start_ns, 0);
 }
 
 auto entries_of(const spool::OpenSpans& open) {
@@ -106,7 +121,10 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& ident
                                  const JobSettings& settings)
     : ProcessRecorder{sink,     add_source(sink.catalog(), identity, settings.keeps_arguments),
                       identity, attachment,
-                      reader,   settings} {}
+                      reader,   settings} {
+  // A program that records itself asks only about the time from then on.
+  trace::note_process_start(source(), reader == spool::outside_reader ? -age_at_probe_ns(identity) : 0);
+}
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,
                                  const JobSettings& settings)
@@ -220,11 +238,13 @@ void ProcessRecorder::prepare_commit(std::vector<trace::Span>& open_spans) {
                     .dropped_events = dropped_seen_,
                     .read_bytes = reader_.read_bytes()};
   decoder_.save(point);
+  trace::note_process_end(source(), decoder_.end_ns());
   source().metadata[trace::Source::resume_key] = point.text();
 }
 
 std::optional<std::string> ProcessRecorder::finish() {
   decoder_.finish();
+  trace::note_process_end(source(), decoder_.end_ns());
   const std::vector<trace::Span> spans = open_spans();
   std::optional<std::string> place;
   for (const trace::Span& span : spans) {

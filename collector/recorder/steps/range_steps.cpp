@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/intervals.h"
+#include "trace/model/process_facts.h"
+
 namespace stepscope::recorder {
 namespace {
 
@@ -32,11 +35,6 @@ bool RangeSteps::see_span(const trace::Span& span) {
 
 void RangeSteps::see_wait(std::int64_t trace::Step::* cause, std::int64_t start_ns,
                           std::int64_t end_ns) {
-  // A loader that wraps another waits once, not twice.
-  while (!waits_.empty() && waits_.back().cause == cause && waits_.back().start_ns >= start_ns &&
-         waits_.back().end_ns <= end_ns) {
-    waits_.pop_back();
-  }
   if (waits_.size() == most_kept_waits) waits_.pop_front();
   waits_.push_back({cause, start_ns, end_ns});
 }
@@ -68,6 +66,7 @@ void RangeSteps::write_next() {
                    .source = source_};
   sum_up(step);
   sink_->add(step);
+  trace::note_step(sink_->catalog().sources[source_], step);
   written_until_ns_ = range.end_ns;
 }
 
@@ -75,11 +74,14 @@ void RangeSteps::sum_up(trace::Step& step) {
   while (!levels_.empty() && levels_.front().until_ns <= step.start_ns) levels_.pop_front();
   if (!levels_.empty()) step.peak_bytes = levels_.front().bytes;
 
-  for (const Wait& wait : waits_) {
-    const std::int64_t inside_ns =
-        std::min(wait.end_ns, step.end_ns()) - std::max(wait.start_ns, step.start_ns);
-    const std::int64_t earlier_ns = std::max<std::int64_t>(step.*wait.cause, 0);
-    step.*wait.cause = std::clamp(earlier_ns + inside_ns, earlier_ns, step.duration_ns);
+  // Time is charged once, though a loader may wrap another and a compile may hold others.
+  for (auto first = waits_.begin(); first != waits_.end(); ++first) {
+    if (step.*first->cause != trace::absent) continue;
+    std::vector<Interval> times;
+    for (const Wait& wait : std::ranges::subrange{first, waits_.end()}) {
+      if (wait.cause == first->cause) times.push_back({wait.start_ns, wait.end_ns});
+    }
+    step.*first->cause = Coverage{std::move(times)}.overlap_ns(interval_of(step));
   }
   std::erase_if(waits_, [&](const Wait& wait) { return wait.end_ns <= step.end_ns(); });
 }

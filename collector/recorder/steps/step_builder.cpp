@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/model/process_facts.h"
+
 namespace stepscope::recorder {
 namespace {
 
@@ -46,6 +48,7 @@ void StepBuilder::resume(const ResumePoint& point) {
 
 void StepBuilder::write(const trace::Step& step) {
   sink_->add(step);
+  trace::note_step(sink_->catalog().sources[source_], step);
   if (see_step_) see_step_(step);
 }
 
@@ -66,9 +69,9 @@ void StepBuilder::see_span(const trace::Span& span) {
   const trace::Site& site = sink_->catalog()[span.site];
   keep_earliest(first_span_ns_, span.start_ns);
   if (begins_training(span)) keep_earliest(first_work_ns_, span.start_ns);
-  if (site.role == Role::loader_wait) {
-    add_wait(loader_waits_, &trace::Step::loader_wait_ns, {span.start_ns, span.end_ns()});
-  }
+  // The engine reports each of its compiles, which Triton does not.
+  const bool is_reported = site.role == Role::compile && setup_is_marked_;
+  if (Waits* waits = waits_of(site.role); waits && !is_reported) add_wait(*waits, interval_of(span));
   if (ranges_) see_range(span);
 }
 
@@ -80,29 +83,34 @@ void StepBuilder::see_range(const trace::Span& span) {
 }
 
 void StepBuilder::see_compile(const trace::Compile& compile) {
-  add_wait(compiles_, &trace::Step::compile_ns,
-           {compile.start_ns, compile.start_ns + compile.duration_ns});
+  add_wait(*waits_of(Role::compile), interval_of(compile));
 }
 
-void StepBuilder::add_wait(std::deque<Wait>& waits, StepSeries::Cause cause, Wait wait) {
-  if (ranges_) ranges_->see_wait(cause, wait.start_ns, wait.end_ns);
+StepBuilder::Waits* StepBuilder::waits_of(Role role) {
+  auto* const found = std::ranges::find(waits_, role, &Waits::role);
+  return found == waits_.end() ? nullptr : found;
+}
+
+void StepBuilder::add_wait(Waits& waits, Interval wait) {
+  if (ranges_) ranges_->see_wait(waits.cause, wait.start_ns, wait.end_ns);
   if (ranges_are_steps()) return;
-  // A loader that wraps another waits once, not twice.
-  while (!waits.empty() && waits.back().start_ns >= wait.start_ns &&
-         waits.back().end_ns <= wait.end_ns) {
-    waits.pop_back();
-  }
-  if (waits.size() == most_kept_waits) waits.pop_front();
-  waits.insert(std::ranges::upper_bound(waits, wait.end_ns, {}, &Wait::end_ns), wait);
+  std::deque<Interval>& kept = waits.by_end;
+  if (kept.size() == most_kept_waits) kept.pop_front();
+  kept.insert(std::ranges::upper_bound(kept, wait.end_ns, {}, &Interval::end_ns), wait);
 }
 
-void StepBuilder::charge_waits(std::deque<Wait>& waits, StepSeries::Cause cause,
-                               std::int64_t until_ns) {
-  for (; !waits.empty() && waits.front().end_ns <= until_ns; waits.pop_front()) {
-    const std::int64_t duration_ns = waits.front().end_ns - waits.front().start_ns;
-    counted_.add_wait(cause, duration_ns);
-    batches_.add_wait(cause, duration_ns);
-  }
+// Time is charged once, though a loader may wrap another and a compile may hold others.
+void StepBuilder::charge(Waits& waits, std::int64_t until_ns) {
+  std::deque<Interval>& kept = waits.by_end;
+  const auto later = std::ranges::upper_bound(kept, until_ns, {}, &Interval::end_ns);
+  if (later == kept.begin()) return;
+  // A model may be saved or tried before it is trained.
+  const bool is_first = !counted_.has_begun() && !batches_.has_begun();
+  const std::int64_t from_ns = is_first && trace::is_pause(waits.role) ? first_work_ns_.value_or(0) : 0;
+  const std::int64_t duration_ns = Coverage{{kept.begin(), later}}.overlap_ns({from_ns, until_ns});
+  kept.erase(kept.begin(), later);
+  counted_.add_wait(waits.cause, duration_ns);
+  batches_.add_wait(waits.cause, duration_ns);
 }
 
 void StepBuilder::see_memory(std::int64_t time_ns, std::int64_t live_bytes) {
@@ -119,8 +127,7 @@ void StepBuilder::see_report(const spool::StepRecord& report, std::int64_t time_
   const bool is_of_new_source = !source_rows_.contains(report.source);
   count(report.source, name);
   if (ranges_are_steps()) return;
-  charge_waits(loader_waits_, &trace::Step::loader_wait_ns, time_ns);
-  charge_waits(compiles_, &trace::Step::compile_ns, time_ns);
+  for (Waits& waits : waits_) charge(waits, time_ns);
 
   const bool is_batch = report.source == spool::loader_source;
   if (is_batch && counted_.has_begun()) return;

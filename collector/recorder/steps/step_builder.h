@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "base/intervals.h"
 #include "collector/probe/spool/records.h"
 #include "collector/recorder/spool/resume_point.h"
 #include "collector/recorder/steps/gpu_pace.h"
@@ -47,17 +49,21 @@ class StepBuilder {
   void keep_names(trace::CatalogRenewal& renewal);
 
  private:
-  struct Wait {
-    std::int64_t start_ns;
-    std::int64_t end_ns;
+  // The times that go into one field of a summary, and that no step has been charged with yet.
+  struct Waits {
+    trace::Role role;
+    StepSeries::Cause cause;
+    std::deque<Interval> by_end;
   };
+
+  Waits* waits_of(trace::Role role);
 
   bool begins_training(const trace::Span& span) const;
   void see_range(const trace::Span& span);
   bool ranges_are_steps() const { return ranges_ && ranges_->has_begun(); }
 
-  void add_wait(std::deque<Wait>& waits, StepSeries::Cause cause, Wait wait);
-  void charge_waits(std::deque<Wait>& waits, StepSeries::Cause cause, std::int64_t until_ns);
+  void add_wait(Waits& waits, Interval wait);
+  void charge(Waits& waits, std::int64_t until_ns);
 
   void begin(StepSeries& series, std::int64_t report_ns) const;
   void write(const trace::Step& step);
@@ -78,8 +84,11 @@ class StepBuilder {
   // What to withdraw when the latest step changes, and when the batches stop being the steps.
   std::optional<trace::Step> written_latest_;
   std::optional<trace::Step> first_batch_step_;
-  std::deque<Wait> loader_waits_;
-  std::deque<Wait> compiles_;
+  std::array<Waits, 5> waits_{{{trace::Role::loader_wait, &trace::Step::loader_wait_ns},
+                               {trace::Role::compile, &trace::Step::compile_ns},
+                               {trace::Role::garbage_collection, &trace::Step::garbage_collection_ns},
+                               {trace::Role::checkpoint, &trace::Step::checkpoint_ns},
+                               {trace::Role::evaluation, &trace::Step::evaluation_ns}}};
 
   std::optional<std::int64_t> first_span_ns_;
   std::optional<std::int64_t> first_work_ns_;  // The first batch request or forward operator.

@@ -16,14 +16,20 @@ def start() -> None:
     from stepscope import _imports, _places, _probe
     from stepscope._pytorch import (
         bridge,
+        checkpoints,
         compiles,
+        evaluation,
+        garbage,
         gpu,
         gpu_pace,
         hooks,
         loader,
+        loop,
         modules,
         ranks,
+        settings,
         steps,
+        triton_compiles,
     )
 
     _probe.describe_process("framework", "pytorch")
@@ -43,6 +49,9 @@ def start() -> None:
         hooks.hide_from_compiler(function, with_callees=True)
 
     bridge.load()
-    for part in (modules, steps, loader, ranks, gpu, gpu_pace):
+    _probe.describe_process("records_pauses", "true")
+    _probe.before_step.append(loop.see_step)
+    pauses = (garbage, checkpoints, evaluation, triton_compiles)
+    for part in (modules, steps, loader, ranks, gpu, gpu_pace, settings, *pauses):
         part.PART.attempt(part.install)
     _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))

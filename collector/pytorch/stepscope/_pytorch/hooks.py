@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _probe
+from stepscope import _imports, _probe
 
 _frames = torch._C._dynamo.eval_frame
 _set_frame_compiler = _frames.set_eval_frame
@@ -72,6 +73,24 @@ class Part:
 
     def watch(self, owner: Any, name: str, watcher: Watcher) -> None:
         setattr(owner, name, self.watched(getattr(owner, name), watcher))
+
+    def watch_when_imported(self, module: str, function: str, watcher: Watcher) -> None:
+        """`function` may be "Class.method". The packages that export a function get the hook too."""
+
+        def install() -> None:
+            owner, _, name = function.rpartition(".")
+            if owner:
+                self.watch(getattr(sys.modules[module], owner), name, watcher)
+                return
+            plain = getattr(sys.modules[module], name)
+            hook = self.watched(plain, watcher)
+            package = module
+            while package:
+                if vars(sys.modules[package]).get(name) is plain:
+                    setattr(sys.modules[package], name, hook)
+                package = package.rpartition(".")[0]
+
+        _imports.when_imported(module, lambda: self.attempt(install))
 
     def watched(self, function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
         observer: _Observer | None = _Observer(self, watcher)

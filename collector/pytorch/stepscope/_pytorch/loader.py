@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch.utils.data._utils import fetch
 
 from stepscope import _probe
 from stepscope._probe import Role, Span
-from stepscope._pytorch import bridge, hooks
+from stepscope._pytorch import bridge, evaluation, hooks, loop, settings
 from stepscope._pytorch.identities import ByIdentity
 
 PART = hooks.Part("the data loader")
@@ -38,7 +39,9 @@ def _small_spools() -> Iterator[None]:
         os.environ[_SPOOL_VARIABLE] = _SPOOL_BYTES
 
 
-def _watch_start(*_: Any, **__: Any) -> hooks.Watch:
+def _watch_start(loader: Any, /, *_: Any, **__: Any) -> hooks.Watch:
+    if get_worker_info() is None:
+        settings.see_loader(loader)
     with Span("DataLoader start"), _small_spools():
         yield
 
@@ -46,10 +49,16 @@ def _watch_start(*_: Any, **__: Any) -> hooks.Watch:
 def _watch_request(iterator: Any) -> hooks.Watch:
     # A dataset may have a loader of its own, whose batches are no steps.
     is_of_loop = get_worker_info() is None
-    if _in_use.pop(iterator):
+    if _in_use.pop(iterator) and not evaluation.tracker.holds_batch():
+        loop.see_batch()
         _probe.batch_done()
     with Span("DataLoader wait", Role.LOADER_WAIT), bridge.activity(bridge.Activity.LOADING):
-        outcome = yield
+        try:
+            loop.loading_threads.add(threading.get_ident())
+            outcome = yield
+        finally:
+            loop.loading_threads.discard(threading.get_ident())
+        evaluation.see_request(was_last=outcome.error is not None)
         if outcome.error is not None or not is_of_loop:
             return
         _QUEUE.attempt(_count_held_batches, iterator)

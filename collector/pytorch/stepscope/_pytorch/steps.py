@@ -12,7 +12,7 @@ import torch
 
 from stepscope import _probe
 from stepscope._probe import Category, Role, Span
-from stepscope._pytorch import bridge, gpu_pace, hooks, modules
+from stepscope._pytorch import bridge, evaluation, gpu_pace, hooks, modules, settings
 from stepscope._pytorch.identities import ByIdentity, Names
 
 PART = hooks.Part("optimizers' steps")
@@ -24,6 +24,7 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.updating: set[int] = set()  # The ids of the optimizers whose step is running.
         self.updates_begun = 0
+        self.is_in_backward = False  # A pass may start others, to recompute activations.
         self.capture: Any = None  # The CUDA graph that is being captured.
 
 
@@ -103,8 +104,16 @@ def _watch_scaler(_scaler: Any, /, *arguments: Any, **options: Any) -> hooks.Wat
 
 
 def _watch_backward(*_: Any, **__: Any) -> hooks.Watch:
-    with Span("backward", Role.BACKWARD_PASS), bridge.activity(bridge.Activity.DIFFERENTIATING):
-        yield
+    is_inner = _thread.is_in_backward
+    if not is_inner:
+        evaluation.see_backward()
+        settings.see_backward()
+    try:
+        _thread.is_in_backward = True
+        with Span("backward", Role.BACKWARD_PASS), bridge.activity(bridge.Activity.DIFFERENTIATING):
+            yield
+    finally:
+        _thread.is_in_backward = is_inner
 
 
 def _watch_capture_begin(graph: Any, /, *_: Any, **__: Any) -> hooks.Watch:
@@ -128,6 +137,7 @@ def _watch_replay(graph: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     outcome = yield
     if outcome.error is None:
         for source in _captured_updates.get(graph) or ():
+            evaluation.see_backward()
             _probe.source_step(*source)
 
 

@@ -1,0 +1,182 @@
+"""The settings that decide a job's speed. Only those named here are read.
+
+Each becomes the fact "setting NAME": its value, and on a second line where the script set it.
+trace/model/process_facts.cpp reads them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import linecache
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from stepscope import _places, _probe
+from stepscope._pytorch import hooks, loop
+
+PART = hooks.Part("settings")
+
+_VARIABLES = (
+    "CUDA_LAUNCH_BLOCKING",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "TORCH_DISTRIBUTED_DEBUG",
+    "TORCH_NCCL_BLOCKING_WAIT",
+    "TORCH_COMPILE_DISABLE",
+    "TORCHDYNAMO_DISABLE",
+    "NVIDIA_TF32_OVERRIDE",
+    "CUBLAS_WORKSPACE_CONFIG",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_ALLOC_CONF",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)
+_LONGEST_VALUE = 100
+_MOST_LOADERS = 16
+# The tools of sys.monitoring that Python sets aside for these.
+_MONITORS = ("a debugger", "coverage", "a profiler")
+
+_told: dict[str, str] = {}
+_lines: dict[str, str] = {}  # Where each setting was last set.
+_loaders: dict[tuple[int, str], None] = {}
+_passes_in_anomaly_mode = 0
+
+
+def _tell(name: str, value: object, location: str) -> None:
+    text = f"{str(value)[:_LONGEST_VALUE].replace(chr(10), ' ')}\n{location}"
+    if _told.get(name) != text:
+        _told[name] = text
+        _probe.describe_process(f"setting {name}", text)
+
+
+def _users_location() -> str:
+    file, line = _places.users_line()
+    return f"{file}:{line}" if file else ""
+
+
+@functools.cache
+def _line_that_sets(variable: str) -> str:
+    """A script does so before it imports PyTorch, so only its text can tell."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    sets_it = re.compile(rf"""[^#]*["']{variable}["']\s*(\]\s*=[^=]|[,:])""")
+    for number, line in enumerate(linecache.getlines(script) if script else (), start=1):
+        if sets_it.match(line) and "get(" not in line and "getenv(" not in line:
+            return f"{script}:{number}"
+    return ""
+
+
+def _tracers() -> Iterator[str]:
+    if (tracer := sys.gettrace()) is not None:
+        is_coverage = "coverage" in str(getattr(tracer, "__module__", type(tracer).__module__))
+        yield "coverage" if is_coverage else "sys.settrace"
+    if monitoring := getattr(sys, "monitoring", None):
+        yield from (name for tool, name in enumerate(_MONITORS) if _hears(monitoring, tool))
+    elif type(sys.getprofile()).__name__ == "Profile":
+        yield "a profiler"
+    if "_tracemalloc" in sys.modules and sys.modules["_tracemalloc"].is_tracing():
+        yield "tracemalloc"
+
+
+def _hears(monitoring: Any, tool: int) -> bool:
+    # torch.profiler takes the profilers' place for as long as it records stacks.
+    name = monitoring.get_tool(tool)
+    return name is not None and "torch" not in name.lower() and monitoring.get_events(tool) != 0
+
+
+def _uses_tf32(backend: Any, operator: Any) -> bool:
+    # Once the newer setting is in use, reading the older one is an error.
+    precision = getattr(operator, "fp32_precision", None)
+    return bool(backend.allow_tf32) if precision is None else precision == "tf32"
+
+
+def _switch(is_on: object) -> str:
+    return "on" if is_on else "off"
+
+
+def _publish() -> None:
+    cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
+    values = {
+        "anomaly_mode": _switch(_passes_in_anomaly_mode),
+        "num_threads": torch.get_num_threads(),
+        "num_interop_threads": torch.get_num_interop_threads(),
+        "deterministic_algorithms": _switch(torch.are_deterministic_algorithms_enabled()),
+    }
+    if torch.version.cuda:
+        values["matmul_tf32"] = _switch(_uses_tf32(cuda.matmul, cuda.matmul))
+        values["cudnn_tf32"] = _switch(_uses_tf32(cudnn, getattr(cudnn, "conv", None)))
+        values["cudnn.benchmark"] = _switch(cudnn.benchmark)
+        values["cudnn.deterministic"] = _switch(cudnn.deterministic)
+    if tracer := next(_tracers(), None):
+        _tell("tracer", tracer, _lines.get(tracer, ""))
+    for name, value in values.items():
+        _tell(name, value, _lines.get(name, ""))
+    for name in _VARIABLES:
+        if name in os.environ:
+            _tell(name, os.environ[name], _line_that_sets(name))
+
+
+def _count_anomaly_pass() -> None:
+    global _passes_in_anomaly_mode  # noqa: PLW0603 (a process has one loop)
+    _passes_in_anomaly_mode += 1
+    if _passes_in_anomaly_mode == 1:
+        _tell("anomaly_mode", "on", _lines.get("anomaly_mode", ""))
+
+
+def see_backward() -> None:
+    if torch.is_anomaly_enabled():
+        PART.attempt(_count_anomaly_pass)
+
+
+def _describe_loader(loader: Any) -> None:
+    known = (int(loader.num_workers), _users_location())
+    if known not in _loaders and len(_loaders) < _MOST_LOADERS:
+        _loaders[known] = None
+        _tell(f"num_workers {len(_loaders):02}", *known)
+
+
+def see_loader(loader: Any) -> None:
+    PART.attempt(_describe_loader, loader)
+
+
+def _note_line(name: str) -> None:
+    _lines[name] = _users_location()
+
+
+def _watch_setter(owner: Any, function: str, name: str, is_set: Callable[..., object]) -> None:
+    """Nothing of ours runs after the call, where a debugger that it starts would stop."""
+    setter = getattr(owner, function)
+
+    @functools.wraps(setter)
+    def stepscope_hook(*arguments: Any, **options: Any) -> Any:
+        if not hooks.is_being_traced():
+            with contextlib.suppress(TypeError):  # The setter itself says what is wrong.
+                if is_set(*arguments, **options):
+                    PART.attempt(_note_line, name)
+        return setter(*arguments, **options)
+
+    hooks.hide_from_compiler(stepscope_hook, with_callees=True)
+    setattr(owner, function, stepscope_hook)
+
+
+def _always(*_: Any, **__: Any) -> bool:
+    return True
+
+
+def install() -> None:
+    import _tracemalloc
+
+    autograd = torch.autograd
+    _watch_setter(autograd.detect_anomaly, "__enter__", "anomaly_mode", _always)
+    _watch_setter(
+        autograd.set_detect_anomaly, "__init__", "anomaly_mode", lambda _, mode, *__, **___: mode
+    )
+    _watch_setter(torch, "set_num_threads", "num_threads", _always)
+    _watch_setter(torch, "set_num_interop_threads", "num_interop_threads", _always)
+    _watch_setter(sys, "settrace", "sys.settrace", lambda tracer: tracer is not None)
+    _watch_setter(sys.modules.get("tracemalloc", _tracemalloc), "start", "tracemalloc", _always)
+    loop.checkups.append(functools.partial(PART.attempt, _publish))
