@@ -7,6 +7,7 @@ stepscope_library(analyzer
     conclusions.cpp
     evidence/gpu_model.cpp
     evidence/needs.cpp
+    evidence/pause_tally.cpp
     evidence/places.cpp
     evidence/rank_excess.cpp
     evidence/stack_tally.cpp
@@ -37,6 +38,7 @@ stepscope_library(analyzer
     link/steps/find_steps.cpp
     link/steps/missing_gpu_records.cpp
     link/steps/pace.cpp
+    link/steps/paused_steps.cpp
     link/steps/period.cpp
     link/steps/rollouts.cpp
     link/steps/step_table.cpp
@@ -51,6 +53,7 @@ stepscope_library(analyzer
     metrics/health.cpp
     metrics/host/machine.cpp
     metrics/host/python_time.cpp
+    metrics/host/wall_time.cpp
     metrics/memory/memory.cpp
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp

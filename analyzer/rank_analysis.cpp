@@ -6,6 +6,7 @@
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
 #include "analyzer/metrics/host/python_time.h"
+#include "analyzer/metrics/host/wall_time.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/metrics/steps/step_waits.h"
@@ -36,6 +37,8 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       [&] { report.host.python = python_time(rank); },
       [&] { report.typical_step = typical_step(rank); },
       [&] { report.host.machine = machine_figures(rank); },
+      [&] { report.host.wall_time = wall_time(rank); },
+      [&] { report.host.settings = settings_of(rank); },
       [&] { report.ops = operator_totals(rank); },
       [&] { report.streams = stream_queues(rank); },
       [&] { report.gpu_calls = gpu_call_totals(rank); },

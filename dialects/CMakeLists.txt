@@ -22,6 +22,7 @@ stepscope_library(dialects
     pytorch/operands.cpp
     pytorch/operator_costs.cpp
     pytorch/operator_forms.cpp
+    pytorch/pauses.cpp
     pytorch/stacks.cpp
     xla/names.cpp
   PUBLIC stepscope::trace

@@ -8,6 +8,7 @@
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_presence.h"
 #include "analyzer/link/host/loop_samples.h"
+#include "analyzer/link/host/process.h"
 #include "analyzer/metrics/compiles.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -176,6 +177,18 @@ Lack lack_of_stacks(const LinkedRank& rank, const Health& health, bool needs_sta
           "the trace has no samples of Python stacks; run the job under stepscope record"};
 }
 
+// `shown` is what the trace has of that kind.
+Lack lack_of_pauses(const LinkedRank& rank, bool is_watched, const Pauses& shown,
+                    std::string_view what) {
+  if (is_watched || !shown.each.empty()) return {};
+  if (rank.events.facts.tool != Tool::recorder)
+    return {Extent::part,
+            fmt::format("the trace may not show {}; run the job under stepscope record", what)};
+  if (rank.events.facts.framework == trace::Framework::pytorch)
+    return {Extent::part, fmt::format("this recording did not watch for {}; record again", what)};
+  return {Extent::part, fmt::format("the trace shows no {}; give its scope that role", what)};
+}
+
 }  // namespace
 
 MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figures) {
@@ -197,6 +210,17 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
 
   lack(Need::stacks) = lack_of_stacks(rank, health, false);
   lack(Need::thread_states) = lack_of_stacks(rank, health, true);
+
+  const trace::ProcessFacts::Watched watched = loop_process(rank).watched;
+  const bool is_native = facts.framework == trace::Framework::engine;
+  const bool has_frames = !rank.stacks.empty() && !rank.stacks.is_sampled;
+  lack(Need::collections) = lack_of_pauses(rank, watched.collections || is_native,
+                                           rank.pauses.collections, "garbage collections");
+  lack(Need::checkpoints) = lack_of_pauses(rank, watched.checkpoints || is_native || has_frames,
+                                           rank.pauses.checkpoints, "checkpoints");
+  lack(Need::evaluations) =
+      lack_of_pauses(rank, watched.evaluations, rank.pauses.evaluations, "evaluation");
+  lack(Need::settings) = lack_of_pauses(rank, watched.settings || is_native, {}, "the settings");
 
   const Lack work = lack_of_gpu_work(rank, uses_gpu, lost, facts);
   const bool misses_work = work.extent == Extent::part || work.extent == Extent::all;

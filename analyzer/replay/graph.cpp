@@ -217,6 +217,13 @@ class GraphBuilder {
     const auto late =
         std::ranges::find_if(newest_first, [](const auto& batch) { return batch.second; });
     const NodeIndex from = late != newest_first.end() ? late->first : batches_.back().first;
+    // Workers that had a long pause of the loop's to catch up were not busy all that time.
+    const Interval& wait = rank_.waits[index].time;
+    for (const Pauses* pauses :
+         {&rank_.pauses.collections, &rank_.pauses.checkpoints, &rank_.pauses.evaluations}) {
+      if (pauses->time.overlap_ns({graph_.measured_ns(from), wait.start_ns}) > wait.duration_ns())
+        return std::nullopt;
+    }
     return Edge{from, rank_.waits[index].time.end_ns - graph_.measured_ns(from),
                 Edge::Kind::next_batch, static_cast<std::uint32_t>(index)};
   }

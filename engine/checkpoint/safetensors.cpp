@@ -64,8 +64,7 @@ Tensor read_tensor(InputFile& file, const TensorEntry& entry) {
 }  // namespace
 
 void save(const std::filesystem::path& file, const StateDict& tensors, const Metadata& metadata) {
-  const Scope scope{
-      site_of("checkpoint::save", STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_CHECKPOINT)};
+  const Scope scope{site_of("checkpoint::save", STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_CHECKPOINT)};
   naming_errors("save", file, [&] {
     const Header header = lay_out(tensors, metadata);
     const std::string json = to_json(header);

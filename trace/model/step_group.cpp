@@ -111,7 +111,8 @@ void estimate_gpu_times(const StepGroup& group, std::span<Step> steps) {
 // the slowest on, is given its time beyond the usual step until the totals are used up.
 void share_out_pauses(const StepGroup& group, std::span<Step> steps) {
   if (group.checkpoint_ns == absent && group.evaluation_ns == absent) return;
-  const std::int64_t saving_ns = std::clamp<std::int64_t>(group.checkpoint_ns, 0, group.duration_ns);
+  const std::int64_t saving_ns =
+      std::clamp<std::int64_t>(group.checkpoint_ns, 0, group.duration_ns);
   const std::int64_t all_ns =
       saving_ns + std::clamp<std::int64_t>(group.evaluation_ns, 0, group.duration_ns - saving_ns);
   std::vector<std::size_t> order(steps.size());
@@ -123,7 +124,8 @@ void share_out_pauses(const StepGroup& group, std::span<Step> steps) {
   std::int64_t given_ns = 0;
   for (const std::size_t at : order) {
     Step& step = steps[at];
-    const std::int64_t ns = std::clamp<std::int64_t>(step.duration_ns - usual_ns, 0, all_ns - given_ns);
+    const std::int64_t ns =
+        std::clamp<std::int64_t>(step.duration_ns - usual_ns, 0, all_ns - given_ns);
     const std::int64_t saved_ns =
         share(saving_ns, given_ns + ns, all_ns) - share(saving_ns, given_ns, all_ns);
     if (group.checkpoint_ns != absent) step.checkpoint_ns = saved_ns;
@@ -262,7 +264,8 @@ bool is_sound(const StepGroup& group) {
       group.duration_ns > group.end_ns - group.start_ns || group.first_number < 0 ||
       !is_among_them(group.slowest_number) || !is_among_them(group.peak_number) ||
       group.count < 1 || group.count - 1 > group.last_number - group.first_number ||
-      std::min({group.loader_wait_ns, group.compile_ns, group.garbage_collection_ns, group.checkpoint_ns, group.evaluation_ns, group.first_peak_bytes,
+      std::min({group.loader_wait_ns, group.compile_ns, group.garbage_collection_ns,
+                group.checkpoint_ns, group.evaluation_ns, group.first_peak_bytes,
                 group.last_peak_bytes}) < absent) {
     return false;
   }

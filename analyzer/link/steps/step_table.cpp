@@ -6,6 +6,7 @@
 
 #include "analyzer/link/passes.h"
 #include "analyzer/link/steps/capture_windows.h"
+#include "analyzer/link/steps/paused_steps.h"
 #include "analyzer/link/steps/step_passes.h"
 #include "analyzer/link/steps/steps.h"
 #include "base/statistics.h"
@@ -24,8 +25,12 @@ std::int64_t amount_of_work(const LinkedRank& rank, const Step& step) {
     const trace::Span& span = rank.events.spans[index];
     return rank.is_in_loop(span) && trace::is_operation(rank.site(span).kind);
   };
-  return std::ranges::count_if(rank.spans_in(interval_of(step)), is_operation) +
-         std::ssize(rank.work_issued_in(interval_of(step)));
+  std::int64_t amount = 0;
+  for (const Interval& time : rank.pauses.evaluations.time.gaps_in(interval_of(step))) {
+    amount += std::ranges::count_if(rank.spans_in(time), is_operation) +
+              std::ssize(rank.work_issued_in(time));
+  }
+  return amount;
 }
 
 bool ends_in_stub(const LinkedRank& rank, std::span<const Step> run) {
@@ -56,6 +61,12 @@ void mark_rare(std::span<const Step> steps, std::span<StepFacts> facts) {
   };
   mark_by([&](std::size_t at) { return steps[at].duration_ns; });
   mark_by([&](std::size_t at) { return facts[at].cost_ns(); });
+  // A window of four steps may hold the evaluation that comes once in fifty.
+  const auto pauses = [](const Step& step) { return set_aside_ns(step) > 0; };
+  if (2 * std::ranges::count_if(steps, pauses) > std::ssize(steps)) return;
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    if (pauses(steps[at])) facts[at].state = StepState::rare;
+  }
 }
 
 std::vector<StepFacts> find_facts(const LinkedRank& rank, std::span<const Step> run) {
@@ -113,7 +124,8 @@ Interval window_of(std::span<const Step> steps) {
 }  // namespace
 
 StepTable build_step_table(const LinkedRank& rank, StepRange range) {
-  const std::vector<Step> run = find_steps(rank);
+  std::vector<Step> run = find_steps(rank);
+  fill_in_pauses(rank, run);
   const std::vector<StepFacts> facts = find_facts(rank, run);
   StepTable table;
   std::vector<Interval> gpu_unknown;

@@ -2,6 +2,7 @@
 // part of the run, however bad, and stays in view of the rules.
 #include <algorithm>
 
+#include "analyzer/link/steps/paused_steps.h"
 #include "analyzer/link/steps/step_passes.h"
 #include "base/statistics.h"
 
@@ -29,6 +30,9 @@ Census take_census(const LinkedRank& rank, const Step& step) {
   for (const SpanIndex index : rank.spans_in(interval_of(step))) {
     const trace::Span& span = rank.events.spans[index];
     const trace::Site& site = rank.site(span);
+    if (set_aside_ns(step) > 0 && (rank.pauses.evaluations.time.contains(span.start_ns) ||
+                                   rank.pauses.checkpoints.time.contains(span.start_ns)))
+      continue;
     census.operators += site.kind == trace::Kind::op && rank.is_in_loop(span);
     census.driver_allocations += site.role == trace::Role::device_allocation;
   }
@@ -44,9 +48,12 @@ bool holds(const LinkedRank& rank, const Interval& time, CompileAction action) {
                      [&](const trace::Compile& compile) { return compile.action == action; });
 }
 
+// An early step is no warm-up for holding an evaluation or a checkpoint.
+std::int64_t training_ns(const Step& step) { return step.duration_ns - set_aside_ns(step); }
+
 std::vector<std::int64_t> durations_of(std::span<const Step> steps) {
   std::vector<std::int64_t> durations(steps.size());
-  std::ranges::transform(steps, durations.begin(), &Step::duration_ns);
+  std::ranges::transform(steps, durations.begin(), training_ns);
   return durations;
 }
 
@@ -71,9 +78,9 @@ class SteadyState {
   // Not if later steps are now and then as slow.
   bool is_slow(const Step& step) const {
     const auto is_as_slow = [&](const Step& other) {
-      return other.duration_ns - times_.median > (step.duration_ns - times_.median) / 4 * 3;
+      return training_ns(other) - times_.median > (training_ns(step) - times_.median) / 4 * 3;
     };
-    return times_.is_far_above(step.duration_ns, slow_ratio) &&
+    return times_.is_far_above(training_ns(step), slow_ratio) &&
            std::ranges::count_if(later_, is_as_slow) <= std::ssize(later_) / 20;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/link/host/loop_walk.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -57,7 +58,11 @@ StepProfile::StepProfile(const LinkedRank& rank, const trace::Step& profiled) : 
   const Interval time = interval_of(step);
   add_host_time(rank, time, *this,
                 [&](const trace::Span& span) { return is_loop_work(rank, span); });
-  has_ranges = !step.has_stored_detail() && !rank.spans_in(time).empty();
+  has_ranges =
+      !step.has_stored_detail() && std::ranges::any_of(rank.spans_in(time), [&](SpanIndex at) {
+        // Long pauses are kept in any step.
+        return !trace::is_pause(rank.site(rank.events.spans[at]).role);
+      });
 
   for (const GpuIndex at : rank.work_issued_in(time)) {
     const trace::GpuEvent& event = rank.events.gpu[at];

@@ -1,10 +1,33 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analyzer/link/steps/paused_steps.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/metrics.h"
+#include "base/statistics.h"
 
 namespace stepscope::analyzer {
+namespace {
+
+// Of the steps that hold no evaluation or checkpoint. Empty if none holds one, or if most that
+// train do, since it is then a part of the step. A profiler may count each evaluated batch.
+std::vector<std::int64_t> costs_without_pauses(const LinkedRank& rank) {
+  const std::span<const trace::Step> steps = steps_after_warmup(rank);
+  const auto pauses = [](const trace::Step& step) { return set_aside_ns(step) > 0; };
+  if (std::ranges::none_of(steps, pauses)) return {};
+  std::vector<std::int64_t> costs_ns;
+  for (const trace::Step& step : steps) {
+    if (!pauses(step)) costs_ns.push_back(rank.facts_of(step).cost_ns());
+  }
+  const std::int64_t usual_ns = lower_median(costs_ns);
+  const std::int64_t also_training = std::ranges::count_if(steps, [&](const trace::Step& step) {
+    return pauses(step) &&
+           2 * (step.duration_ns - std::max<std::int64_t>(step.evaluation_ns, 0)) > usual_ns;
+  });
+  return also_training <= std::ssize(costs_ns) + 1 ? costs_ns : std::vector<std::int64_t>{};
+}
+
+}  // namespace
 
 std::optional<StepTimes> step_times(const LinkedRank& rank) {
   std::vector<std::int64_t> sorted_ns = costs_of(rank, steps_after_warmup(rank));
@@ -12,8 +35,12 @@ std::optional<StepTimes> step_times(const LinkedRank& rank) {
   StepTimes times{.total_ns = std::reduce(sorted_ns.begin(), sorted_ns.end())};
   std::ranges::sort(sorted_ns);
   const std::size_t count = sorted_ns.size();
-  times.median_ns = (sorted_ns[(count - 1) / 2] + sorted_ns[count / 2]) / 2;
   times.p95_ns = sorted_ns[(95 * count + 99) / 100 - 1];  // The nearest rank.
+  if (std::vector<std::int64_t> plain_ns = costs_without_pauses(rank); !plain_ns.empty()) {
+    sorted_ns = std::move(plain_ns);
+    std::ranges::sort(sorted_ns);
+  }
+  times.median_ns = (sorted_ns[(sorted_ns.size() - 1) / 2] + sorted_ns[sorted_ns.size() / 2]) / 2;
   return times;
 }
 

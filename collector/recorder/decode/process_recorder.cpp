@@ -123,7 +123,8 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& ident
                       identity, attachment,
                       reader,   settings} {
   // A program that records itself asks only about the time from then on.
-  trace::note_process_start(source(), reader == spool::outside_reader ? -age_at_probe_ns(identity) : 0);
+  trace::note_process_start(source(),
+                            reader == spool::outside_reader ? -age_at_probe_ns(identity) : 0);
 }
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,

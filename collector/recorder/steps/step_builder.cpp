@@ -71,7 +71,8 @@ void StepBuilder::see_span(const trace::Span& span) {
   if (begins_training(span)) keep_earliest(first_work_ns_, span.start_ns);
   // The engine reports each of its compiles, which Triton does not.
   const bool is_reported = site.role == Role::compile && setup_is_marked_;
-  if (Waits* waits = waits_of(site.role); waits && !is_reported) add_wait(*waits, interval_of(span));
+  if (Waits* waits = waits_of(site.role); waits && !is_reported)
+    add_wait(*waits, interval_of(span));
   if (ranges_) see_range(span);
 }
 
@@ -106,7 +107,8 @@ void StepBuilder::charge(Waits& waits, std::int64_t until_ns) {
   if (later == kept.begin()) return;
   // A model may be saved or tried before it is trained.
   const bool is_first = !counted_.has_begun() && !batches_.has_begun();
-  const std::int64_t from_ns = is_first && trace::is_pause(waits.role) ? first_work_ns_.value_or(0) : 0;
+  const std::int64_t from_ns =
+      is_first && trace::is_pause(waits.role) ? first_work_ns_.value_or(0) : 0;
   const std::int64_t duration_ns = Coverage{{kept.begin(), later}}.overlap_ns({from_ns, until_ns});
   kept.erase(kept.begin(), later);
   counted_.add_wait(waits.cause, duration_ns);

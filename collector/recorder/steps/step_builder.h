@@ -84,11 +84,12 @@ class StepBuilder {
   // What to withdraw when the latest step changes, and when the batches stop being the steps.
   std::optional<trace::Step> written_latest_;
   std::optional<trace::Step> first_batch_step_;
-  std::array<Waits, 5> waits_{{{trace::Role::loader_wait, &trace::Step::loader_wait_ns},
-                               {trace::Role::compile, &trace::Step::compile_ns},
-                               {trace::Role::garbage_collection, &trace::Step::garbage_collection_ns},
-                               {trace::Role::checkpoint, &trace::Step::checkpoint_ns},
-                               {trace::Role::evaluation, &trace::Step::evaluation_ns}}};
+  std::array<Waits, 5> waits_{
+      {{trace::Role::loader_wait, &trace::Step::loader_wait_ns},
+       {trace::Role::compile, &trace::Step::compile_ns},
+       {trace::Role::garbage_collection, &trace::Step::garbage_collection_ns},
+       {trace::Role::checkpoint, &trace::Step::checkpoint_ns},
+       {trace::Role::evaluation, &trace::Step::evaluation_ns}}};
 
   std::optional<std::int64_t> first_span_ns_;
   std::optional<std::int64_t> first_work_ns_;  // The first batch request or forward operator.

@@ -7,7 +7,9 @@
 namespace stepscope::recorder {
 namespace {
 
-constexpr std::array causes{&trace::Step::loader_wait_ns, &trace::Step::compile_ns, &trace::Step::garbage_collection_ns, &trace::Step::checkpoint_ns, &trace::Step::evaluation_ns};
+constexpr std::array causes{&trace::Step::loader_wait_ns, &trace::Step::compile_ns,
+                            &trace::Step::garbage_collection_ns, &trace::Step::checkpoint_ns,
+                            &trace::Step::evaluation_ns};
 
 void charge(trace::Step& step, StepSeries::Cause cause, std::int64_t wait_ns) {
   step.*cause = std::min(std::max<std::int64_t>(step.*cause, 0) + wait_ns, step.duration_ns);
