@@ -15,6 +15,7 @@ stepscope_test(analyzer
     missing_evidence_test.cpp
     operator_rules_test.cpp
     partial_detail_test.cpp
+    pause_rules_test.cpp
     ranks_test.cpp
     replay_test.cpp
     step_rules_test.cpp

@@ -47,6 +47,28 @@ TEST(StepGroups, KeepThePaceOfTheGpu) {
   EXPECT_EQ(host_ns, steps.back().end_ns());
 }
 
+TEST(StepGroups, GiveTheirCheckpointsBackToTheSlowSteps) {
+  std::vector<Step> steps;
+  for (std::int64_t number = 0; number < 100; ++number) {
+    const std::int64_t saving_ns = number % 25 == 0 ? 500 : 0;
+    steps.push_back({.number = number,
+                     .start_ns = steps.empty() ? 0 : steps.back().end_ns(),
+                     .duration_ns = 100 + saving_ns,
+                     .garbage_collection_ns = 3,
+                     .checkpoint_ns = saving_ns});
+  }
+  std::vector<Step> estimated;
+  estimate_steps(group_of(steps), estimated);
+
+  std::int64_t collecting_ns = 0;
+  for (const Step& step : estimated) {
+    EXPECT_EQ(step.checkpoint_ns, step.duration_ns - 100);
+    EXPECT_EQ(step.evaluation_ns, absent);
+    collecting_ns += step.garbage_collection_ns;
+  }
+  EXPECT_EQ(collecting_ns, 300);
+}
+
 TEST(StepGroups, AddUpToTheGroupOfAllTheirSteps) {
   const std::vector<Step> steps = steps_of_a_host_that_runs_ahead();
   StepGrouper grouper;

@@ -30,10 +30,18 @@ PART = hooks.Part("evaluation")
 # A module, a method in it, and the name of its span.
 _OF_TRAINERS = (
     ("transformers.trainer", "Trainer.evaluate", "transformers.Trainer evaluation"),
-    ("lightning.pytorch.loops.evaluation_loop", "_EvaluationLoop.run", "lightning.Trainer evaluation"),
-    ("pytorch_lightning.loops.evaluation_loop", "_EvaluationLoop.run", "lightning.Trainer evaluation"),
+    (
+        "lightning.pytorch.loops.evaluation_loop",
+        "_EvaluationLoop.run",
+        "lightning.Trainer evaluation",
+    ),
+    (
+        "pytorch_lightning.loops.evaluation_loop",
+        "_EvaluationLoop.run",
+        "lightning.Trainer evaluation",
+    ),
 )
-_EVALUATING_NAME = re.compile(r"(?!.*train).*(eval|valid|(^|_)val(_|$)|^test$|estimate_loss)", re.I)
+_EVALUATING_NAME = re.compile(r"eval|valid|(?!.*train).*(eval|valid|(^|_)val(_|$)|^test$|estimate_loss)", re.I)
 # A loader that reads one batch ahead makes two requests for the first step of an epoch.
 _FEWEST_REQUESTS = 3
 # A job that only infers never comes to judge its stretches.
