@@ -114,7 +114,6 @@ const Rule* find_rule(std::string_view name);
   ROW(graph_break_rule)            \
   ROW(slowdown_rule)               \
   ROW(elementwise_indexing_rule)   \
-  ROW(host_code_rule)              \
   ROW(fp32_matmul_rule)            \
   ROW(misaligned_matmul_rule)      \
   ROW(mixed_precision_unused_rule) \
@@ -126,6 +125,7 @@ const Rule* find_rule(std::string_view name);
   ROW(zero_grad_fill_rule)         \
   ROW(conv_bias_before_norm_rule)  \
   ROW(exposed_communication_rule)  \
+  ROW(host_code_rule)              \
   ROW(launch_bound_rule)           \
   ROW(slow_startup_rule)           \
   ROW(slow_step_rule)              \
