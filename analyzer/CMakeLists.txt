@@ -11,6 +11,7 @@ stepscope_library(analyzer
     evidence/places.cpp
     evidence/rank_excess.cpp
     evidence/stack_tally.cpp
+    evidence/starvation.cpp
     evidence/tensor_cores.cpp
     link/activity.cpp
     link/attribution.cpp

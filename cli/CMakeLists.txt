@@ -19,6 +19,7 @@ stepscope_program(stepscope
     doctor/json.cpp
     doctor/machine.cpp
     doctor/python.cpp
+    doctor/readers.cpp
     doctor/text.cpp
     export.cpp
     import.cpp

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analyzer/metrics/host/machine.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "outline/caveats.h"
@@ -51,6 +52,14 @@ const analyzer::MemoryUse* highest_memory(const Report& report) {
     }
   }
   return highest;
+}
+
+// A process holds much besides its tensors, and it is the process that runs out of memory.
+std::string beside_process(const Report& report) {
+  std::optional<std::int64_t> most;
+  for (const RankReport& rank : report.ranks)
+    most = std::max(most, analyzer::peak_of_process(rank.host));
+  return most ? fmt::format(" (process {})", analyzer::format_bytes(*most)) : "";
 }
 
 // The rank that a finding about the whole job names.
@@ -99,6 +108,7 @@ std::vector<std::string> headline(const Report& report) {
     facts.push_back(format_count(report.totals.recompiles, "recompile"));
   if (const analyzer::MemoryUse* use = highest_memory(report)) {
     facts.push_back("peak " + analyzer::format_bytes(use->peak.total_bytes));
+    if (use->device == "cpu") facts.back() += " of tensors" + beside_process(report);
   }
   return facts;
 }

@@ -10,6 +10,7 @@
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/link/host/process.h"
 #include "analyzer/metrics/compiles.h"
+#include "analyzer/metrics/host/machine.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
 
@@ -138,14 +139,30 @@ std::string how_to_record_memory(const SourceFacts& facts) {
 }
 
 Lack lack_of_memory(const RankReport& figures, bool uses_gpu, const SourceFacts& facts) {
-  if (figures.memory.empty())
-    return {Extent::all, "the trace has no memory events; " + how_to_record_memory(facts)};
+  // The machine may still show that the process grows.
+  if (figures.memory.empty()) {
+    return {figures.host.machine.empty() ? Extent::all : Extent::part,
+            "the trace has no memory events; " + how_to_record_memory(facts)};
+  }
   const bool has_only_hosts = std::ranges::all_of(
       figures.memory, [](const MemoryUse& use) { return is_host_label(use.device); });
   if (!uses_gpu || (!has_only_hosts && !facts.unseen.device_memory)) return {};
   SourceFacts asked = facts;
   asked.requested.memory = true;  // Or the host's would be missing too.
   return {Extent::part, "the trace lacks the GPU's memory events; " + how_to_record_memory(asked)};
+}
+
+Lack lack_of_counter(const LinkedRank& rank, const Health& health, MachineCounter counter,
+                     HealthCause refusal, std::string_view what) {
+  const auto is_wanted = [&](const trace::CounterSample& sample) {
+    return sample.unit != trace::TextId{} && rank.catalog[sample.name] == facts_of(counter).name;
+  };
+  if (std::ranges::any_of(rank.events.counters, is_wanted)) return {};
+  const auto issue = std::ranges::find(health.issues, refusal, &trace::HealthIssue::cause);
+  if (issue != health.issues.end()) return {Extent::all, issue->message};
+  return {Extent::all,
+          fmt::format("the trace does not show {}; record with `stepscope record`{}", what,
+                      rank.events.facts.tool == Tool::recorder ? " for longer" : "")};
 }
 
 // For a rank whose sources would not show the fact in question.
@@ -234,6 +251,14 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
     lack(Need::gpu_idle_time) = {judges_whole_steps ? Extent::part : Extent::all, work.remedy};
   if (misses_work && rank.collectives.empty() && may_communicate(rank))
     lack(Need::collectives) = {Extent::part, work.remedy};
+
+  lack(Need::machine) = lack_of_counter(rank, health, MachineCounter::run_queue_delay,
+                                        HealthCause::machine_not_recorded, "waits for a core");
+  lack(Need::gpu_health) =
+      work.extent == Extent::nothing_to_see
+          ? work
+          : lack_of_counter(rank, health, MachineCounter::gpu_clock,
+                            HealthCause::gpu_health_not_recorded, "the GPU's clocks");
 
   // The hooks of a recording know what they missed, whatever its other events suggest.
   const trace::CompileFacts shown =

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "cli/doctor/inquiry.h"
+#include "collector/machine/machine_watch.h"
 #include "collector/probe/spool/attach.h"
 #include "collector/probe/spool/gpu_plug_in.h"
 #include "collector/recorder/launch/injection.h"
@@ -84,10 +85,13 @@ class Examination {
     machine_.driver = examine_driver(timeout_);
     machine_.features = {
         {"host", "Record the host", check_host()},
+        {"stacks", "Read Python stacks", check_stacks(machine_.python, timeout_)},
+        {"machine", "Read the machine", machine::why_unreadable()},
         {"nvtx", "Record NVTX ranges", check_nvtx()},
         {"pytorch", "Record PyTorch", machine_.python.problem},
         {"pytorch_bridge", "Build the bridge", check_bridge(), machine_.python.omissions},
         {"gpu_tracing", "Record GPU work", check_gpu_tracing()},
+        {"gpu_health", "Read GPU clocks", check_gpu_health(machine_.driver, timeout_)},
         {"gpu_training", "Train on a GPU", check_gpu_training()},
         {"mpi", "Train with MPI", ask_plug_in("mpi", ask_nothing).problem}};
     return machine_;

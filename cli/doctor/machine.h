@@ -77,6 +77,9 @@ struct Machine {
 Machine examine(const std::string& python, std::chrono::seconds timeout);
 Driver examine_driver(std::chrono::seconds timeout);
 Python examine_python(const std::string& program, std::chrono::seconds timeout);
+// Why these cannot be read, or nothing.
+std::string check_stacks(const Python& python, std::chrono::seconds timeout);
+std::string check_gpu_health(const Driver& driver, std::chrono::seconds timeout);
 
 // The one that is named, which must exist, or else the first on PATH. Empty if there is none.
 std::string find_python(const std::optional<std::string>& named);

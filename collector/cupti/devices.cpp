@@ -5,6 +5,27 @@
 #include "collector/cupti/libraries.h"
 
 namespace stepscope::cupti {
+namespace {
+
+// The first version gives that of the whole GPU for a MIG instance too, and clocks are the GPU's.
+std::string uuid_of(const Library& driver, CUdevice device) {
+  CUresult (*get_uuid)(CUuuid*, CUdevice) = nullptr;
+  CUuuid uuid{};
+  if ((!driver.find("cuDeviceGetUuid", get_uuid) && !driver.find("cuDeviceGetUuid_v2", get_uuid)) ||
+      get_uuid(&uuid, device) != CUDA_SUCCESS) {
+    return {};
+  }
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text = "GPU";
+  for (int at = 0; const unsigned char byte : uuid.bytes) {
+    if (at == 0 || at == 4 || at == 6 || at == 8 || at == 10) text += '-';
+    text += {digits[byte >> 4], digits[byte & 15]};
+    ++at;
+  }
+  return text;
+}
+
+}  // namespace
 
 std::vector<Device> list_devices() {
   decltype(&cuDeviceGetCount) get_count = nullptr;
@@ -41,7 +62,8 @@ std::vector<Device> list_devices() {
                         .minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
                         .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                         .threads_per_multiprocessor =
-                            attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)}});
+                            attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)},
+                       uuid_of(driver, device)});
   }
   return devices;
 }

@@ -10,6 +10,7 @@ namespace stepscope::cupti {
 struct Device {
   std::string name;
   spool::DeviceDetail detail{};
+  std::string uuid;  // As NVML spells it. Empty if the driver does not tell.
 };
 
 // The GPUs that the program sees, by their CUDA index. None until it has started the driver, which

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "collector/cupti/spool_output.h"
+#include "collector/probe/spool/gpu_keys.h"
 #include "collector/probe/spool/quiet_thread.h"
 
 namespace stepscope::cupti {
@@ -138,6 +139,9 @@ void FlushThread::describe_devices() {
   for (std::uint32_t index = 0; index < devices_.size(); ++index) {
     write({.kind = GpuKind::device, .name = site_named(devices_[index].name), .device = index},
           devices_[index].detail);
+    if (const std::string& uuid = devices_[index].uuid; !uuid.empty())
+      stepscope_describe_process((spool::gpu_uuid_key + std::to_string(index)).c_str(),
+                                 uuid.c_str());
   }
 }
 

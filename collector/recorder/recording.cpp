@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "collector/machine/machine_watch.h"
 #include "collector/probe/spool/attach.h"
 #include "collector/probe/spool/quiet_thread.h"
 #include "collector/recorder/decode/process_recorder.h"
@@ -84,7 +85,8 @@ class Recording::Session {
               "set RecordingOptions::overwrite to replace it", tell_user},
         folder_{std::in_place, 0, file_.path()},
         attached_{path, options.spool_bytes, plan_in(*folder_, limits_)},
-        recorder_{file_.start(),
+        sink_{&file_.start()},
+        recorder_{*sink_,
                   attached_.get().view.header->identity,
                   attached_.get(),
                   spool::inside_reader,
@@ -130,6 +132,14 @@ class Recording::Session {
   void run(const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "stepscope");
     try {
+      machine::MachineWatch machine{*sink_, {tell_user}};
+      machine.add(
+          {.process = {.pid = pid_,
+                       .spool_bytes = std::ssize(std::as_bytes(attached_.get().view.chunks)),
+                       .has_private_spool = std::getenv(spool::folder_variable) == nullptr},
+           .source = recorder_.source_id(),
+           .origin_ns = attached_.get().start.monotonic_ns,
+           .thread = [this] { return recorder_.find_thread(pid_); }});
       std::mutex mutex;
       std::condition_variable_any alarm;
       std::unique_lock lock{mutex};
@@ -138,12 +148,14 @@ class Recording::Session {
         file_.keep_up();
         folder_->keep_up();
         recorder_.drain();
+        machine.poll(spool::read_clock_ns(CLOCK_MONOTONIC));
         // The spool dies with this process, so there is no use in its waiting for a commit.
         recorder_.release();
         supervisor_.after_drain(recorder_);
         alarm.wait_until(lock, stop, next_poll, [] { return false; });
       }
       recorder_.drain();
+      machine.remove(recorder_.source_id());
       recorder_.finish();
       recorder::end_source(recorder_.source(), "");
       supervisor_.finish();
@@ -157,6 +169,7 @@ class Recording::Session {
   recorder::TraceFile file_;
   std::optional<recorder::SpoolFolder> folder_;  // For its control file.
   Attached attached_;
+  trace::Sink* sink_;
   recorder::ProcessRecorder recorder_;
   recorder::Supervisor supervisor_;
   std::exception_ptr failure_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analyzer/metrics/host/machine.h"
 #include "outline/tables/cells.h"
 
 namespace stepscope::outline {
@@ -45,7 +46,10 @@ Cell category_cell(const MemoryUse& use, trace::Category category) {
 
 void add_totals(const MemoryUse& use, bool has_gaps, Table& table) {
   const std::int64_t peak_bytes = use.peak.total_bytes;
-  table.rows.push_back({{"all in use"}, bytes(peak_bytes), {}, bytes(peak_bytes)});
+  table.rows.push_back({{use.device == "cpu" ? "all tensors" : "all in use"},
+                        bytes(peak_bytes),
+                        {},
+                        bytes(peak_bytes)});
   if (const std::int64_t unseen = use.at_peak.unseen_bytes; unseen > 0)
     table.rows.push_back(
         {{has_gaps ? "of it from outside the detail" : "of it from before the trace"},
@@ -71,6 +75,8 @@ Table categories_table(const analyzer::RankReport& rank, const MemoryUse& use) {
   }
   sort_by_first_figure(table);
   add_totals(use, !std::ranges::all_of(rank.steps, &trace::Step::has_detail), table);
+  if (const auto peak = analyzer::peak_of_process(rank.host); peak && use.device == "cpu")
+    table.rows.push_back({{"the whole process, resident"}, {}, {}, bytes(peak)});
   return table;
 }
 

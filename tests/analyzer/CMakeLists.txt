@@ -8,6 +8,7 @@ stepscope_test(analyzer
     host_code_test.cpp
     incomplete_traces_test.cpp
     loader_rules_test.cpp
+    machine_rules_test.cpp
     memory_holders_test.cpp
     memory_rules_test.cpp
     memory_test.cpp

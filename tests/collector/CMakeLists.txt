@@ -12,6 +12,7 @@ if(TARGET stepscope_nvtx)
   add_subdirectory(nvtx)
 endif()
 
+add_subdirectory(machine)
 add_subdirectory(pytorch)
 if(TARGET simulator)
   add_subdirectory(wheels)

@@ -17,7 +17,15 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "collector/nvtx": ["collector/probe"],
     "collector/pytorch": ["collector/probe"],
     "collector/sampler": ["base", "collector/probe", "trace"],
-    "collector/recorder": ["base", "collector/probe", "collector/sampler", "dialects", "trace"],
+    "collector/machine": ["base", "collector/probe", "trace"],
+    "collector/recorder": [
+        "base",
+        "collector/machine",
+        "collector/probe",
+        "collector/sampler",
+        "dialects",
+        "trace",
+    ],
     "engine": ["collector/probe/include"],
     "importers": ["base", "dialects", "trace"],
     "inputs": [

@@ -23,8 +23,9 @@ enum class MachineCounter : std::uint8_t {
   time_slices,  // How often one of its threads was given a core.
   threads,
   busy_threads,
-  own_memory,     // Its anonymous pages, without those that it still shares with its parent.
-  shared_memory,  // What it has mapped of /dev/shm and the like, besides its spool.
+  own_memory,       // Its anonymous pages, without those that it still shares with its parent.
+  reserved_memory,  // What it has asked for, whether or not it has touched it yet.
+  shared_memory,    // What it has mapped of /dev/shm and the like, besides its spool.
   peak_resident_memory,
   storage_read,
   // Of a process's surroundings. A loader's workers have none of these.
@@ -58,6 +59,16 @@ enum class MachineCounter : std::uint8_t {
   gpu_memory_activity,
 };
 
+// The bits of gpu_throttle_reasons.
+namespace throttle_reason {
+constexpr std::uint32_t idle = 0x01;
+constexpr std::uint32_t power_cap = 0x04;
+constexpr std::uint32_t hardware = 0x08;  // For heat or for the brake, which have bits too.
+constexpr std::uint32_t software_heat = 0x20;
+constexpr std::uint32_t hardware_heat = 0x40;
+constexpr std::uint32_t power_brake = 0x80;
+}  // namespace throttle_reason
+
 struct MachineCounterFacts {
   std::string_view name;
   std::string_view unit;
@@ -75,6 +86,7 @@ constexpr auto machine_counters = std::to_array<MachineCounterFacts>({
     {"threads", "count"},
     {"busy_threads", "count"},
     {"own_memory", "bytes"},
+    {"reserved_memory", "bytes"},
     {"shared_memory", "bytes"},
     {"peak_resident_memory", "bytes"},
     {"storage_read", "bytes", true},

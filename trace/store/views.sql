@@ -145,7 +145,7 @@ SELECT id, rank, step, device, address, bytes, last_category AS category,
   action = 'preexisting' AS preexisting, source
 FROM block WHERE action IN ('allocate', 'preexisting');
 
-CREATE VIEW counters AS
+CREATE VIEW all_counters AS
 SELECT source.rank,
   (SELECT CASE WHEN sample.time_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
    FROM step WHERE source = clock.step_owner AND start_ns <= sample.time_ns + clock.step_shift_ns
@@ -157,6 +157,35 @@ FROM counter_sample AS sample
 JOIN thread ON thread.id = sample.thread
 JOIN source ON source.id = thread.source
 JOIN source_clock AS clock ON clock.id = thread.source;
+
+CREATE VIEW counters AS SELECT * FROM all_counters WHERE unit IS NULL;
+
+-- Which of them add up is listed in trace/model/machine_counters.h.
+CREATE VIEW machine_counters AS
+SELECT *, unit IN ('ns', 'J') OR name IN ('time_slices', 'storage_read') AS is_cumulative
+FROM all_counters WHERE unit IS NOT NULL;
+
+-- What an amount gained in each step, and the mean of a level, from the stretches between readings.
+CREATE VIEW machine_steps AS
+WITH reading AS (
+  SELECT machine_counters.*, step_owner, time_ns - offset_ns + step_shift_ns AS from_ns
+  FROM machine_counters JOIN source_clock ON source_clock.id = source),
+stretch AS (
+  SELECT *, lead(value, 1, value) OVER series - value AS gain,
+    coalesce(lead(from_ns) OVER series, max(from_ns) OVER (PARTITION BY source)) AS to_ns
+  FROM reading WINDOW series AS (PARTITION BY source, name, device ORDER BY from_ns)),
+part AS (
+  SELECT stretch.*, number,
+    min(to_ns, start_ns + duration_ns) - max(from_ns, start_ns) AS overlap_ns
+  FROM stretch CROSS JOIN step ON step.source = step_owner AND start_ns < to_ns
+    AND start_ns >= coalesce((SELECT max(start_ns) FROM step
+                              WHERE source = step_owner AND start_ns <= from_ns), from_ns))
+SELECT rank, number AS step, name,
+  iif(is_cumulative, sum(1.0 * gain * overlap_ns / (to_ns - from_ns)),
+      sum(1.0 * value * overlap_ns) / sum(overlap_ns)) AS value,
+  unit, device, pid, source, is_cumulative
+FROM part WHERE overlap_ns > 0 AND name != 'gpu_throttle_reasons'
+GROUP BY source, name, device, number;
 
 CREATE VIEW stack_samples AS
 SELECT source.rank,

@@ -44,7 +44,7 @@ std::vector<MachineSeries> read_series(const LinkedRank& rank) {
 
 // The process that reports the steps or, without any, the one that shows most of the loop.
 std::optional<trace::SourceId> find_loop_process(const LinkedRank& rank) {
-  if (!rank.events.steps.empty() && !rank.steps.empty()) return rank.steps.back().source;
+  if (!rank.steps.empty()) return rank.steps.back().source;
   for (const trace::Span& span : rank.events.spans | std::views::reverse) {
     if (rank.is_in_loop(span)) return rank.catalog.source_of(span);
   }
@@ -145,6 +145,13 @@ std::optional<double> Machine::idle_cores(const Interval& time) const {
   const double unused =
       mean(MachineCounter::idle_time, time) + mean(MachineCounter::recorder_cpu_time, time);
   return std::max(std::min(unused, *usable - mean(MachineCounter::job_cpu_time, time)), 0.0);
+}
+
+std::optional<std::int64_t> peak_of_process(const HostFigures& figures) {
+  const auto peak = std::ranges::find(
+      figures.machine, facts_of(MachineCounter::peak_resident_memory).name, &MachineFigure::name);
+  if (peak == figures.machine.end()) return std::nullopt;
+  return std::llround(peak->highest);
 }
 
 Interval time_after_warmup(const LinkedRank& rank) {

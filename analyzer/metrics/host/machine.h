@@ -74,6 +74,9 @@ class Machine {
   Interval known_;
 };
 
+// The most that the loop's process had resident, which counts far more than tensors.
+std::optional<std::int64_t> peak_of_process(const HostFigures& figures);
+
 // From the first step after warm-up to the end of the last, or else all time.
 Interval time_after_warmup(const LinkedRank& rank);
 

@@ -1,6 +1,9 @@
 #include "analyzer/rules/memory/memory_evidence.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "analyzer/units.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -29,6 +32,28 @@ Verdict judge_each_device(const Subject& subject,
   if (auto* diagnosis = std::get_if<Diagnosis>(&worst))
     diagnosis->finding.places = std::move(places);
   return worst;
+}
+
+bool keeps_rising(std::vector<std::int64_t> floor, const Distance& distance) {
+  for (std::size_t at = floor.size() - 1; at > 0; --at)
+    floor[at - 1] = std::min(floor[at - 1], floor[at]);
+
+  const std::size_t last = floor.size() - 1;
+  std::size_t last_rise = 0;
+  std::size_t longest_pause = 0;
+  for (std::size_t at = 1; at <= last; ++at) {
+    if (floor[at] == floor[at - 1]) continue;
+    longest_pause = std::max(longest_pause, at - last_rise);
+    last_rise = at;
+  }
+  const auto slope_of_third = [&](std::size_t third) {
+    const std::size_t from = last * third / 3;
+    const std::size_t to = last * (third + 1) / 3;
+    return share_of(floor[to] - floor[from], distance(from, to));
+  };
+  const double earlier_slope = std::min(slope_of_third(0), slope_of_third(1));
+  return earlier_slope > 0 && 2 * slope_of_third(2) > earlier_slope &&
+         last - last_rise < 2 * longest_pause;
 }
 
 std::string device_name(const MemoryUse& use) {

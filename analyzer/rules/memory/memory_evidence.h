@@ -1,7 +1,9 @@
 // What the rules about memory share.
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "analyzer/rules/rule.h"
 
@@ -10,6 +12,12 @@ namespace stepscope::analyzer {
 // The finding with the most bytes of any device, or else why one could not be checked.
 Verdict judge_each_device(const Subject& subject,
                           Verdict (*judge_device)(const Subject&, const MemoryUse&));
+
+// In steps or in time, between two levels that are given by their places.
+using Distance = std::function<std::int64_t(std::size_t from, std::size_t to)>;
+// Whether the floor, below which four or more levels never fall again, rises to the end without
+// slowing down.
+bool keeps_rising(std::vector<std::int64_t> floor, const Distance& distance);
 
 // "cuda:0", or "the device".
 std::string device_name(const MemoryUse& use);

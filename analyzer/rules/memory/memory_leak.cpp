@@ -10,6 +10,7 @@
 #include "analyzer/metrics/memory/memory_holders.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/rules/memory/memory_evidence.h"
+#include "analyzer/rules/memory/process_leak.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 
@@ -59,27 +60,10 @@ Levels lasting_ends(const LinkedRank& rank, const DeviceSet& device, Periods per
   return kept;
 }
 
-// Whether the floor, below which memory never falls again, rises to the end without slowing down.
-bool keeps_growing(Periods periods, Levels floor) {
-  for (std::size_t at = floor.size() - 1; at > 0; --at)
-    floor[at - 1] = std::min(floor[at - 1], floor[at]);
-
-  const std::size_t last = floor.size() - 1;
-  std::size_t last_rise = 0;
-  std::size_t longest_pause = 0;
-  for (std::size_t at = 1; at <= last; ++at) {
-    if (floor[at] == floor[at - 1]) continue;
-    longest_pause = std::max(longest_pause, at - last_rise);
-    last_rise = at;
-  }
-  const auto slope_of_third = [&](std::size_t third) {
-    const std::size_t from = last * third / 3;
-    const std::size_t to = last * (third + 1) / 3;
-    return share_of(floor[to] - floor[from], steps_between(periods, from, to));
-  };
-  const double earlier_slope = std::min(slope_of_third(0), slope_of_third(1));
-  return earlier_slope > 0 && 2 * slope_of_third(2) > earlier_slope &&
-         last - last_rise < 2 * longest_pause;
+bool keeps_growing(Periods periods, Levels levels) {
+  return keeps_rising(std::move(levels), [&](std::size_t from, std::size_t to) {
+    return steps_between(periods, from, to);
+  });
 }
 
 bool matters(std::int64_t bytes_per_step, const MemoryUse& use, const Thresholds& thresholds) {
@@ -245,14 +229,16 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
   return Diagnosis{describe(subject, use, *leak)};
 }
 
-Verdict check(const Subject& subject) { return judge_each_device(subject, judge_device); }
+Verdict check(const Subject& subject) {
+  return with_process_leak(subject, judge_each_device(subject, judge_device));
+}
 
 }  // namespace
 
 Rule memory_leak_rule() {
   return {.name = "memory-leak",
           .needs = {Need::memory},
-          .thresholds = {least_bytes_per_step, least_share},
+          .thresholds = {least_bytes_per_step, least_share, least_process_growth},
           .check = check,
           .points_at = PointsAt::memory};
 }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "collector/probe/spool/gpu_keys.h"
+
 namespace stepscope::recorder {
 namespace {
 
@@ -210,6 +212,7 @@ trace::DeviceId GpuDecoder::device_of(std::uint32_t index) {
   if (is_new) {
     known->second = sink_->catalog().device(source_, "cuda", index);
     sink_->catalog().devices[known->second].vendor = "nvidia";
+    sink_->catalog().sources[source_].metadata[spool::gpu_used_key + std::to_string(index)] = "1";
   }
   return known->second;
 }

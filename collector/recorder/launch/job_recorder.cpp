@@ -97,6 +97,7 @@ void JobRecorder::poll() {
       end_source(member->recorder.source(),
                  failure_of(member->file.identity().pid, "had its spool cut short"));
       stacks_.retire_owner(member->recorder.source_id(), now_ns());
+      machine_.remove(member->recorder.source_id());
       member = members_.erase(member);
       continue;
     }
@@ -108,6 +109,7 @@ void JobRecorder::poll() {
     retire(*current);
     retired_.splice(retired_.end(), members_, current);
   }
+  machine_.poll(now_ns());
   take_samples();
 }
 
@@ -203,6 +205,7 @@ void JobRecorder::open_new_spools() {
                          .find_thread = [&recorder = member.recorder](std::int64_t tid) {
                            return recorder.find_thread(tid);
                          }});
+      watch_machine_of(member);
     } catch (const Error& error) {
       give_up(path, error.what());
     }
@@ -211,6 +214,17 @@ void JobRecorder::open_new_spools() {
     found_probe_ = true;
     give_up(path, "no room for its spool; set TMPDIR to a folder that has more");
   }
+}
+
+void JobRecorder::watch_machine_of(Member& member) {
+  const spool::Identity& identity = member.file.identity();
+  machine_.add(
+      {.process = {.pid = identity.pid,
+                   .is_forked = identity.forked != 0,
+                   .spool_bytes = std::ssize(std::as_bytes(member.file.view().chunks))},
+       .source = member.recorder.source_id(),
+       .origin_ns = identity.created.monotonic_ns,
+       .thread = std::bind_front(&ProcessRecorder::find_thread, &member.recorder, identity.pid)});
 }
 
 void JobRecorder::note_removal_of_folder() {
@@ -227,6 +241,7 @@ void JobRecorder::note_removal_of_folder() {
 }
 
 void JobRecorder::retire(Member& member) {
+  machine_.remove(member.recorder.source_id());
   stacks_.retire_owner(member.recorder.source_id(), now_ns());
   const std::optional<std::string> place = member.recorder.finish();
   const ProcessWatch::Fate fate = fate_of(member);
@@ -279,6 +294,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
   }
   finish_samples();
   for (Member& member : members_) {
+    machine_.remove(member.recorder.source_id());
     member.recorder.finish();
     trace::Source& source = member.recorder.source();
     end_source(source, "");

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/machine/machine_watch.h"
 #include "collector/recorder/decode/process_recorder.h"
 #include "collector/recorder/launch/process_watch.h"
 #include "collector/recorder/launch/stack_recorder.h"
@@ -77,6 +78,7 @@ class JobRecorder {
   void take_samples();
   void finish_samples();
   void open_new_spools();
+  void watch_machine_of(Member& member);
   void note_removal_of_folder();
   void retire(Member& member);
   ProcessWatch::Fate fate_of(const Member& member) const;
@@ -95,6 +97,7 @@ class JobRecorder {
   WindowsByRank windows_by_rank_;
   std::optional<EarlySource> early_source_;
   StackRecorder stacks_;
+  machine::MachineWatch machine_{*sink_, {settings_.tell_omission}};
   std::optional<sampler::Sampler> sampler_;
   std::string sampling_problem_;
   bool is_problem_noted_ = false;

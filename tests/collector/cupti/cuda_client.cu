@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -92,6 +93,16 @@ void replay() {
   }
 }
 
+// Two seconds of steps that are nearly all kernels.
+void toil() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{2};
+  while (std::chrono::steady_clock::now() < end) {
+    for (int kernel = 0; kernel < 20; ++kernel) gpu().launch("forward");
+    check(cudaStreamSynchronize(gpu().stream));
+    stepscope::step();
+  }
+}
+
 void fork_in_between() {
   train();
   const pid_t child = fork();
@@ -138,6 +149,7 @@ void die() {
 int main(int count_of_words, char** words) {
   const std::map<std::string, void (*)()> scenes{{"train", train},
                                                  {"replay", replay},
+                                                 {"toil", toil},
                                                  {"fork", fork_in_between},
                                                  {"no-sync", leave_without_sync},
                                                  {"hand-over", make_way_for_profiler},

@@ -1,0 +1,357 @@
+// The steps after warm-up are cut into stretches, and the lowest level of each must rise to the end
+// without slowing down. So caches that level off are no leak, and neither are workers that grow
+// until their epoch ends. A buffer that was reserved whole and fills slowly grows just like a leak,
+// but the process asks for nothing more meanwhile. That counts only if the rest will not fit.
+#include "analyzer/rules/memory/process_leak.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "analyzer/evidence/places.h"
+#include "analyzer/evidence/stack_tally.h"
+#include "analyzer/evidence/wording.h"
+#include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/machine.h"
+#include "analyzer/rules/memory/memory_evidence.h"
+#include "analyzer/units.h"
+#include "dialects/gpu/models.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+using Series = std::vector<const MachineSeries*>;
+
+constexpr std::size_t fewest_stretches = 5;
+constexpr std::size_t most_stretches = 24;
+// Growth matters if it is this share of the process, or reaches the limit within that time.
+constexpr double least_share_of_process = 0.05;
+constexpr double week_ns = 7 * 86'400e9;
+
+enum class Holder : std::uint8_t { loop, others, shared };
+
+struct Growth {
+  std::int64_t bytes() const { return last_bytes - first_bytes; }
+
+  Holder holder{};
+  Series series;
+  Interval time;
+  double steps = 0;
+  std::int64_t first_bytes = 0;
+  std::int64_t last_bytes = 0;
+  std::optional<double> room_bytes;
+  double limit_bytes = 0;
+};
+
+Series series_of(const Machine& machine, MachineCounter counter, Holder holder) {
+  if (holder != Holder::others) return machine.series(counter);
+  Series others = machine.series(counter, Machine::Of::all);
+  std::erase(others, machine.find(counter));
+  return others;
+}
+
+// Workers are dismissed a little before the last step ends, and count until then all the same.
+double total_at(const Series& series, std::int64_t time_ns, const Interval& whole) {
+  const std::int64_t late_ns = whole.end_ns - whole.duration_ns() / 8;
+  double total = 0;
+  for (const MachineSeries* each : series) {
+    if (each->known.start_ns <= time_ns && each->known.end_ns >= std::min(time_ns, late_ns))
+      total += each->at(time_ns);
+  }
+  return total;
+}
+
+// How many steps had been done by then.
+double steps_until(std::span<const trace::Step> steps, std::int64_t time_ns) {
+  const auto next = std::ranges::upper_bound(steps, time_ns, {}, &trace::Step::start_ns);
+  if (next == steps.begin()) return 0;
+  const trace::Step& step = next[-1];
+  return static_cast<double>(step.number) - static_cast<double>(steps.front().number) +
+         std::min(share_of(time_ns - step.start_ns, step.duration_ns), 1.0);
+}
+
+struct Level {
+  std::int64_t time_ns = 0;
+  std::int64_t bytes = 0;
+};
+
+// One for each stretch. The stretches have equally many readings of the loop's process.
+std::vector<Level> lowest_levels(const Series& series, std::span<const std::int64_t> times_ns,
+                                 const Interval& whole) {
+  constexpr std::size_t most_looks = 16;
+  const std::size_t count = std::min(times_ns.size(), most_stretches);
+  std::vector<Level> levels;
+  for (std::size_t stretch = 0; stretch < count; ++stretch) {
+    const std::size_t first = times_ns.size() * stretch / count;
+    const std::size_t end = times_ns.size() * (stretch + 1) / count;
+    std::optional<Level> lowest;
+    for (std::size_t at = first; at < end; at += (end - first) / most_looks + 1) {
+      const std::int64_t bytes =
+          std::llround(std::min(total_at(series, times_ns[at], whole), 0x1p60));
+      if (!lowest || bytes < lowest->bytes) lowest = {times_ns[at], bytes};
+    }
+    levels.push_back(lowest.value_or(Level{}));
+  }
+  return levels;
+}
+
+// From the first level to the last, if they rise as a leak does.
+std::optional<std::pair<Level, Level>> steady_rise(std::span<const Level> levels,
+                                                   std::span<const trace::Step> steps) {
+  if (levels.size() < fewest_stretches) return std::nullopt;
+  const Level& first = levels.front();
+  const Level& last = levels.back();
+  // A rise far below the mean one is noise on a level that has stopped.
+  const std::int64_t grain = (last.bytes - first.bytes) / (4 * std::ssize(levels));
+  if (grain <= 0) return std::nullopt;
+  std::vector<std::int64_t> rounded;
+  for (const Level& level : levels) {
+    const bool has_moved = rounded.empty() || std::abs(level.bytes - rounded.back()) >= grain;
+    rounded.push_back(has_moved ? level.bytes : rounded.back());
+  }
+  // An allocator's heap grows by a few jumps until it is large enough.
+  std::int64_t largest_jump = 0;
+  for (std::size_t at = 1; at < rounded.size(); ++at)
+    largest_jump = std::max(largest_jump, rounded[at] - rounded[at - 1]);
+  if (2 * largest_jump > last.bytes - first.bytes) return std::nullopt;
+  const auto distance = [&](std::size_t from, std::size_t to) -> std::int64_t {
+    if (steps.empty()) return levels[to].time_ns - levels[from].time_ns;
+    return std::llround(1000 * std::min(steps_until(steps, levels[to].time_ns) -
+                                            steps_until(steps, levels[from].time_ns),
+                                        0x1p50));
+  };
+  if (!keeps_rising(std::move(rounded), distance)) return std::nullopt;
+  return std::pair{first, last};
+}
+
+void add_room(const Machine& machine, Growth& growth) {
+  const MachineSeries* limit = machine.find(MachineCounter::memory_limit);
+  const MachineSeries* used = machine.find(MachineCounter::memory_used);
+  const MachineSeries* shm = machine.find(MachineCounter::shm_free);
+  const std::int64_t end_ns = growth.time.end_ns;
+  if (limit != nullptr && used != nullptr) {
+    growth.limit_bytes = limit->at(end_ns);
+    growth.room_bytes = std::max(growth.limit_bytes - used->at(end_ns), 0.0);
+  }
+  if (growth.holder == Holder::shared && shm != nullptr) growth.room_bytes = shm->at(end_ns);
+}
+
+std::optional<double> time_left_ns(const Growth& growth) {
+  if (!growth.room_bytes) return std::nullopt;
+  return *growth.room_bytes * share_of(growth.time.duration_ns(), growth.bytes());
+}
+
+// Whether it only touches, or maps, what was there before.
+bool is_bounded(const Machine& machine, const Growth& growth, const Interval& whole) {
+  const auto bytes = static_cast<double>(growth.bytes());
+  if (growth.holder == Holder::shared)
+    return -machine.change(MachineCounter::shm_free, growth.time) < bytes / 2;
+  const Series reserved = series_of(machine, MachineCounter::reserved_memory, growth.holder);
+  const double at_end = total_at(reserved, growth.time.end_ns, whole);
+  if (reserved.empty() || at_end - total_at(reserved, growth.time.start_ns, whole) >= bytes / 4)
+    return false;
+  // Libraries reserve much that they never touch, so the end must also be near.
+  return at_end - static_cast<double>(growth.last_bytes) < growth.room_bytes.value_or(at_end) ||
+         bytes < least_share_of_process * growth.room_bytes.value_or(0);
+}
+
+bool matters(const Growth& growth, const Thresholds& thresholds) {
+  const auto bytes = static_cast<double>(growth.bytes());
+  const double least = thresholds[least_process_growth];
+  return bytes >= least &&
+         (share_of(growth.bytes(), growth.first_bytes) >= least_share_of_process ||
+          growth.first_bytes == 0 ||
+          (bytes >= 4 * least && time_left_ns(growth).value_or(week_ns) < week_ns));
+}
+
+std::optional<Growth> find_growth(const Subject& subject, const Machine& machine, Holder holder,
+                                  std::span<const std::int64_t> times_ns) {
+  const std::span<const trace::Step> steps = steps_after_warmup(subject.rank);
+  const Interval whole{times_ns.front(), times_ns.back()};
+  const Series series = series_of(
+      machine,
+      holder == Holder::shared ? MachineCounter::shared_memory : MachineCounter::own_memory,
+      holder);
+  const std::vector<Level> levels = lowest_levels(series, times_ns, whole);
+  // Warm-up may outlast its steps, and a leak may begin late.
+  for (const std::size_t skipped : {std::size_t{0}, levels.size() / 4, levels.size() / 2}) {
+    if (skipped > 0 && levels.size() - skipped < 2 * fewest_stretches) break;
+    const auto rise = steady_rise(std::span{levels}.subspan(skipped), steps);
+    if (!rise) continue;
+    const auto& [first, last] = *rise;
+    // What rises no higher than it was before is the last tooth of a saw.
+    const auto earlier = std::span{levels}.first(skipped + 1);
+    const std::int64_t highest = std::ranges::max(earlier, {}, &Level::bytes).bytes;
+    if (2 * (last.bytes - highest) < last.bytes - first.bytes) continue;
+    Growth growth{.holder = holder,
+                  .series = series,
+                  .time = {first.time_ns, last.time_ns},
+                  .steps = steps_until(steps, last.time_ns) - steps_until(steps, first.time_ns),
+                  .first_bytes = first.bytes,
+                  .last_bytes = last.bytes};
+    add_room(machine, growth);
+    if (matters(growth, subject.thresholds) && !is_bounded(machine, growth, whole)) return growth;
+  }
+  return std::nullopt;
+}
+
+// What the host's tensors gained in that time. Their own events judge them better.
+std::int64_t growth_of_tensors(const RankReport& figures, const Growth& growth) {
+  const auto host = std::ranges::find_if(
+      figures.memory, [](const MemoryUse& use) { return is_host_label(use.device); });
+  if (growth.holder != Holder::loop || host == figures.memory.end()) return 0;
+  return std::llround(static_cast<double>(host->growth_bytes_per_step.value_or(0)) * growth.steps);
+}
+
+// Memory that one stack takes and gives back cancels out.
+StackTally tally_growth(const LinkedRank& rank, const Growth& growth) {
+  std::map<StackIndex, std::int64_t> net_bytes;
+  for (const Sample& sample : rank.stacks.samples) {
+    if (sample.growth_bytes == 0 || sample.time.overlap_ns(growth.time) == 0) continue;
+    const trace::SourceId source = rank.catalog.threads[sample.thread].source;
+    if (std::ranges::count(growth.series, source, &MachineSeries::source) > 0)
+      net_bytes[sample.stack] += sample.growth_bytes;
+  }
+  StackTally tally{rank};
+  for (const auto& [stack, bytes] : net_bytes) tally.add(stack, bytes);
+  return tally;
+}
+
+std::string format_long_time(double ns) {
+  const double minutes = ns / 60e9;
+  if (minutes < 2) return format_duration(std::llround(ns));
+  if (minutes < 120) return fmt::format("{:.0f} minutes", minutes);
+  if (minutes < 48 * 60) return fmt::format("{:.0f} hours", minutes / 60);
+  return fmt::format("{:.0f} days", minutes / (24 * 60));
+}
+
+void add_time_left(const Growth& growth, Finding& finding) {
+  const std::optional<double> left_ns = time_left_ns(growth);
+  if (!left_ns) return;
+  const auto whole = [](double number) -> std::int64_t {
+    return std::llround(std::min(number, 0x1p62));
+  };
+  finding.summary += fmt::format(
+      " At this rate {} in {}.",
+      growth.holder == Holder::shared
+          ? "/dev/shm is full"
+          : fmt::format("the limit of {} is reached", format_bytes(whole(growth.limit_bytes))),
+      format_long_time(*left_ns));
+  finding.evidence.emplace_back("time_left_ns", whole(*left_ns));
+}
+
+std::string advise(const LinkedRank& rank, Holder holder) {
+  constexpr Wording of_loop{
+      .pytorch =
+          "Find the list, dict or cache that this line adds to in every step, and bound it, "
+          "as with collections.deque(maxlen=N), or write its entries out and drop them.",
+      .engine = "Find the container or cache that grows in every step, and empty or bound it.",
+      .neutral = "Find the container or cache that grows in every step, and empty or bound it."};
+  switch (holder) {
+    case Holder::loop: break;
+    case Holder::others:
+      return "Find the list or cache that the data set adds to for each sample, and bound it. Keep "
+             "a large data set in NumPy arrays and not in Python objects, of which each forked "
+             "worker makes a copy as it reads them.";
+    case Holder::shared:
+      return "A worker's batch lies in shared memory for as long as any tensor of it is kept. Keep "
+             "a number or a clone() of what you need, and not the batch.";
+  }
+  std::string text = of_loop.for_trace(rank);
+  if (const std::size_t at = text.find("this line"); rank.stacks.empty() && at != std::string::npos)
+    text.replace(at, 9, "the loop");
+  return text;
+}
+
+Finding describe(const Subject& subject, const Growth& growth) {
+  constexpr std::array whose{"The process's own memory", "The workers' own memory",
+                             "The process's shared memory"};
+  const bool has_steps = growth.steps >= 1;
+  const std::int64_t per_step =
+      std::llround(static_cast<double>(growth.bytes()) / std::max(growth.steps, 1.0));
+  const double per_s = 1e9 * share_of(growth.bytes(), growth.time.duration_ns());
+  Finding finding{
+      .title = growth.holder == Holder::others ? "The workers' memory grows with every step"
+                                               : "The process's memory grows with every step",
+      .summary = fmt::format("{} gains {} a {}: from {} to {} in {}.",
+                             whose.at(static_cast<std::size_t>(growth.holder)),
+                             format_bytes(has_steps ? per_step : std::llround(per_s)),
+                             has_steps ? "step" : "second", format_bytes(growth.first_bytes),
+                             format_bytes(growth.last_bytes),
+                             has_steps ? format_count(std::llround(growth.steps), "step")
+                                       : format_duration(growth.time.duration_ns())),
+      .fix = advise(subject.rank, growth.holder),
+      .assumption = "Assumes that memory stays where it was; a longer run saves more.",
+      .evidence = {{"device", "cpu"},
+                   {"memory", std::array{"process", "workers", "shared"}.at(
+                                  static_cast<std::size_t>(growth.holder))},
+                   {"bytes_per_s", per_s},
+                   {"first_bytes", growth.first_bytes},
+                   {"last_bytes", growth.last_bytes}},
+      .saving_bytes = growth.bytes()};
+  if (has_steps) {
+    finding.evidence.emplace_back("bytes_per_step", per_step);
+    finding.evidence.emplace_back("steps", static_cast<std::int64_t>(std::llround(growth.steps)));
+  }
+  if (growth.holder != Holder::shared) {
+    const Culprit worst = tally_growth(subject.rank, growth).worst();
+    finding.location = worst.location;
+    if (!worst.location.empty()) finding.summary += " It grows most in " + worst.describe() + '.';
+  }
+  add_time_left(growth, finding);
+  finding.places = {{finding.location}};
+  return finding;
+}
+
+void join(Finding& lead, const Finding& other) {
+  lead.summary += " Besides: " + other.summary;
+  lead.places.insert(lead.places.end(), other.places.begin(), other.places.end());
+}
+
+}  // namespace
+
+Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
+  const Machine machine{subject.rank};
+  const MachineSeries* clock = machine.find(MachineCounter::cpu_time);
+  if (clock == nullptr) {
+    const Health health = trace::health_of(subject.rank.catalog, subject.rank.events);
+    const auto refusal = std::ranges::find(health.issues, trace::HealthCause::machine_not_recorded,
+                                           &trace::HealthIssue::cause);
+    if (refusal == health.issues.end() || !std::holds_alternative<Clean>(of_tensors))
+      return of_tensors;
+    return NotChecked{refusal->message};
+  }
+  const Interval time = time_after_warmup(subject.rank);
+  std::vector<std::int64_t> times_ns;
+  for (const MachineSeries::Reading& reading : clock->readings) {
+    if (time.contains(reading.time_ns)) times_ns.push_back(reading.time_ns);
+  }
+  // Without steps, start-up cannot be told from training, so only a long run is judged.
+  constexpr std::int64_t shortest_stepless_ns = 30'000'000'000;
+  if (times_ns.size() < fewest_stretches ||
+      (subject.rank.steps.empty() && times_ns.back() - times_ns.front() < shortest_stepless_ns)) {
+    return of_tensors;
+  }
+
+  for (const Holder holder : {Holder::loop, Holder::others, Holder::shared}) {
+    const std::optional<Growth> growth = find_growth(subject, machine, holder, times_ns);
+    if (!growth) continue;
+    auto* known = std::get_if<Diagnosis>(&of_tensors);
+    if (2 * growth_of_tensors(subject.figures, *growth) >= growth->bytes()) {
+      if (known != nullptr) add_time_left(*growth, known->finding);
+      continue;
+    }
+    Finding finding = describe(subject, *growth);
+    if (known != nullptr && known->finding.saving_bytes >= finding.saving_bytes) {
+      join(known->finding, finding);
+      continue;
+    }
+    if (known != nullptr) join(finding, known->finding);
+    of_tensors = Diagnosis{std::move(finding)};
+  }
+  return of_tensors;
+}
+
+}  // namespace stepscope::analyzer
