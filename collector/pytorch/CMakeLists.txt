@@ -2,7 +2,7 @@
 # recorded. `stepscope record` finds all that this takes in lib/stepscope.
 set(destination ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stepscope)
 file(GLOB_RECURSE python RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.py py.typed)
-file(GLOB bridge RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS bridge/*.c bridge/*.cpp bridge/*.h)
+file(GLOB bridge RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS bridge/*.cpp bridge/*.h)
 
 foreach(file IN LISTS python)
   list(APPEND sources ${file})
@@ -14,6 +14,10 @@ foreach(file IN LISTS bridge)
 endforeach()
 list(APPEND sources ../probe/include/stepscope/probe.h)
 list(APPEND copies ${destination}/bridge/stepscope/probe.h)
+foreach(header python_code.h python_layout.h)
+  list(APPEND sources ../sampler/${header})
+  list(APPEND copies ${destination}/bridge/collector/sampler/${header})
+endforeach()
 
 # Files that have left the source would still be imported or compiled.
 file(GLOB_RECURSE stale ${destination}/python/* ${destination}/bridge/*)

@@ -8,6 +8,7 @@ namespace stepscope::sampler {
 namespace {
 
 constexpr std::int64_t longest_trust_ns = 2'000'000'000;
+constexpr std::int64_t youth_ns = 500'000'000;
 constexpr std::size_t most_bytes = std::size_t{8} << 20;
 constexpr std::uint64_t most_letters = 1024;
 constexpr std::uint64_t largest_line_table = std::uint64_t{1} << 20;
@@ -24,9 +25,16 @@ std::uint32_t Code::line_at(std::int64_t offset) {
   return line;
 }
 
-Code* CodeCache::find(Address address, std::int64_t now_ns) {
+Code* CodeCache::find(Address address, const Occasion& occasion) {
+  const std::int64_t now_ns = occasion.now_ns;
   auto found = known_.find(address);
-  if (found != known_.end() && now_ns <= found->second.trusted_until_ns_) return &found->second;
+  if (found != known_.end()) {
+    Code& code = found->second;
+    const std::int64_t age_ns = code.checked_ns_ - code.first_read_ns_;
+    const bool is_doubted = occasion.is_lasting && age_ns < youth_ns;
+    if (now_ns - code.checked_ns_ <= (is_doubted ? 0 : std::min(age_ns / 4, longest_trust_ns)))
+      return &code;
+  }
   if (found == known_.end() || !is_unchanged(address, found->second)) {
     std::optional<Code> code = read(address);
     if (!code) return nullptr;
@@ -35,9 +43,8 @@ Code* CodeCache::find(Address address, std::int64_t now_ns) {
     for (const Code::Content& content : code->contents_) bytes_ += content.bytes.size();
     found = known_.insert_or_assign(address, std::move(*code)).first;
   }
-  Code& code = found->second;
-  code.trusted_until_ns_ = now_ns + std::min((now_ns - code.first_read_ns_) / 4, longest_trust_ns);
-  return &code;
+  found->second.checked_ns_ = now_ns;
+  return &found->second;
 }
 
 void CodeCache::trim() {

@@ -42,7 +42,13 @@ class Code {
   std::string name_;
   std::array<std::pair<std::int64_t, std::uint32_t>, 8> recent_lines_{};
   std::int64_t first_read_ns_ = 0;
-  std::int64_t trusted_until_ns_ = 0;
+  std::int64_t checked_ns_ = 0;
+};
+
+struct Occasion {
+  std::int64_t now_ns = 0;
+  // The thread is blocked, so this one reading may stand for a long time.
+  bool is_lasting = false;
 };
 
 // The code objects of one process, by address.
@@ -50,13 +56,14 @@ class Code {
 // Python may free a code object and put another at its address, even with its names at their old
 // addresses. Code that has lived long is likely to live on. So an entry is trusted for a quarter of
 // its age, and for two seconds at most, and is then compared with the process's memory again.
+// Young code is not trusted at all for a reading that lasts.
 class CodeCache {
  public:
   CodeCache(Memory& memory, const PythonLayout& layout, Address code_type)
       : memory_{&memory}, layout_{&layout}, code_type_{code_type} {}
 
   // Null unless a code object lies there. It is valid until `trim`, or a call with a later time.
-  Code* find(Address address, std::int64_t now_ns);
+  Code* find(Address address, const Occasion& occasion);
   // Forgets everything if it has grown large.
   void trim();
 

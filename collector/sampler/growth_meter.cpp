@@ -12,6 +12,8 @@ constexpr std::int64_t least_rise_bytes = 256 << 10;
 constexpr std::int64_t lasting_ns = 2'000'000'000;
 // A process that has shrunk may grow again below its old size.
 constexpr std::int64_t forgetting_ns = 20'000'000'000;
+constexpr std::size_t most_stacks = 4096;
+constexpr double fading = 0.97;
 
 }  // namespace
 
@@ -39,7 +41,9 @@ void GrowthMeter::see(std::int64_t now_ns, std::int64_t bytes) {
 std::int64_t GrowthMeter::follow(Moment moment, std::int64_t until_ns) {
   moment.number = ++numbers_;
   watched_until_ns_ = until_ns;
-  followed_.push_back({.moment = moment, .until_ns = until_ns});
+  followed_.push_back({.moment = moment,
+                       .until_ns = until_ns,
+                       .grown_bytes = moment.after_bytes - moment.before_bytes});
   return moment.number;
 }
 
@@ -56,9 +60,15 @@ void GrowthMeter::release(std::int64_t now_ns, std::vector<Sample>& samples) {
   for (const Followed& each : followed_) {
     if (!is_settled(each)) continue;
     trace::StackSample& row = samples.emplace_back(each.sample).row;
-    const auto kept = std::max<std::int64_t>(each.moment.after_bytes - each.moment.before_bytes, 0);
-    row.growth_bytes = std::llround(static_cast<double>(kept) * static_cast<double>(row.weight_ns) /
-                                    each.moment.length_ns);
+    const Moment& moment = each.moment;
+    const auto kept =
+        static_cast<double>(std::max<std::int64_t>(moment.after_bytes - moment.before_bytes, 0));
+    if (by_stack_.size() > most_stacks) by_stack_.clear();
+    Totals& totals = by_stack_[std::hash<std::string>{}(*each.sample.stack)];
+    totals.grown_bytes = totals.grown_bytes * fading + static_cast<double>(each.grown_bytes);
+    totals.kept_bytes = totals.kept_bytes * fading + kept;
+    row.growth_bytes = std::llround(kept * totals.kept_bytes / totals.grown_bytes *
+                                    static_cast<double>(row.weight_ns) / moment.length_ns);
   }
   std::erase_if(followed_, is_settled);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <limits>
+#include <unordered_map>
 #include <vector>
 
 #include "collector/sampler/sample.h"
@@ -15,7 +16,9 @@ namespace stepscope::sampler {
 // nothing about the line that was seen. Instead its size is read with the stack and again a moment
 // later, and that rate stands for the sample's whole time. Most of such growth is given back within
 // the step, by another line. So the sample is held for two steps, and keeps only the part of its
-// growth that the size has not fallen below since.
+// growth that the size has not fallen below since. As the lowest point of a step is easily missed,
+// some of a passing growth is kept too. So what is kept counts only as far as the growth on its
+// stack usually lasts.
 class GrowthMeter {
  public:
   struct Moment {
@@ -48,10 +51,17 @@ class GrowthMeter {
   struct Followed {
     Moment moment;
     std::int64_t until_ns = 0;
+    std::int64_t grown_bytes = 0;
     Sample sample;  // Without a stack until it is held.
   };
 
+  struct Totals {
+    double grown_bytes = 0;
+    double kept_bytes = 0;
+  };
+
   std::deque<Followed> followed_;
+  std::unordered_map<std::size_t, Totals> by_stack_;  // By its hash.
   std::int64_t numbers_ = 0;
   std::int64_t last_bytes_ = 0;
   std::int64_t least_bytes_ = unknown;  // In the current stretch.

@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <bit>
 #include <unordered_set>
+#include <utility>
 
 namespace stepscope::sampler {
 namespace {
 
+constexpr int most_tries = 4;
 constexpr std::size_t most_threads = 4096;
 constexpr std::size_t most_frames = 2048;
 constexpr std::size_t largest_window = 16 << 10;
@@ -104,8 +106,17 @@ std::vector<Interpreter::Thread> Interpreter::read_threads() {
   return threads;
 }
 
-Interpreter::Outcome Interpreter::read_stack(const Thread& thread, Snapshot& snapshot,
-                                             std::int64_t now_ns, std::vector<Frame>& frames) {
+Interpreter::Outcome Interpreter::read_stack(const Thread& thread, Trail& trail,
+                                             const Occasion& occasion, std::vector<Frame>& frames) {
+  Outcome outcome = Outcome::torn;
+  for (int tries = 0; tries < most_tries && outcome == Outcome::torn; ++tries)
+    outcome = try_stack(thread, trail, occasion, frames);
+  return outcome;
+}
+
+Interpreter::Outcome Interpreter::try_stack(const Thread& thread, Trail& trail,
+                                            const Occasion& occasion, std::vector<Frame>& frames) {
+  Snapshot& snapshot = trail.snapshot;
   frames.clear();
   codes_.trim();
   snapshot.renew(*memory_);
@@ -131,21 +142,25 @@ Interpreter::Outcome Interpreter::read_stack(const Thread& thread, Snapshot& sna
     if (frame.empty() || next == landmark) return Outcome::torn;
     if (std::has_single_bit(depth)) landmark = next;
     const auto owner = field<std::int8_t>(frame, at.owner);
-    next = field<Address>(frame, at.caller);
-    if (next == 0 && !layout_.may_be_outermost(owner)) return Outcome::torn;
-    if (!layout_.is_entry_frame(owner) && !add_frame(frame, snapshot, now_ns, frames))
+    const Address address = std::exchange(next, field<Address>(frame, at.caller));
+    // Garbage may look like the end of a stack, so a new end must be seen twice.
+    if (next == 0 &&
+        (!layout_.may_be_outermost(owner) || std::exchange(trail.outermost, address) != address)) {
+      return Outcome::torn;
+    }
+    if (!layout_.is_entry_frame(owner) && !add_frame(frame, snapshot, occasion, frames))
       return Outcome::torn;
   }
   return Outcome::read;
 }
 
-bool Interpreter::add_frame(std::string_view frame, Snapshot& snapshot, std::int64_t now_ns,
+bool Interpreter::add_frame(std::string_view frame, Snapshot& snapshot, const Occasion& occasion,
                             std::vector<Frame>& frames) {
   const Address address = field<Address>(frame, layout_.frame.code) & PythonLayout::pointer_mask;
   const auto instruction = field<std::uint64_t>(frame, layout_.frame.instruction);
   const auto copy =
       layout_.has_bytecode_copies() ? field<std::uint32_t>(frame, layout_.frame.copy) : 0;
-  Code* code = codes_.find(address, now_ns);
+  Code* code = codes_.find(address, occasion);
   if (code == nullptr) return false;
   if (code->is_hidden()) return true;
   Address bytecode = address + layout_.code.bytecode;
@@ -153,8 +168,7 @@ bool Interpreter::add_frame(std::string_view frame, Snapshot& snapshot, std::int
     const auto pointer_at = [&](Address place) {
       return field<Address>(snapshot.at(place, sizeof(Address)), 0);
     };
-    // The list of copies begins with its length.
-    bytecode = pointer_at(pointer_at(address + layout_.code.copies) + sizeof(Address) * (copy + 1));
+    bytecode = pointer_at(pointer_at(address + layout_.code.copies) + place_of_copy(copy));
   }
   const std::int64_t offset = layout_.offset_of(instruction, bytecode);
   if (offset < -2 || offset > longest_bytecode) return false;

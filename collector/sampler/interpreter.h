@@ -41,6 +41,11 @@ class Interpreter {
     bool is_gil_held = false;
     bool is_collecting = false;
   };
+  // What one reading of a thread's stack leaves for the next.
+  struct Trail {
+    Snapshot snapshot;
+    Address outermost = 0;
+  };
   enum class Outcome { read, torn, ended };
 
   // Null if that Python is not known, or is not there.
@@ -49,8 +54,8 @@ class Interpreter {
   std::optional<Status> read_status();
   // Those that are running Python code. A list that changes meanwhile may come out short.
   std::vector<Thread> read_threads();
-  // Innermost first. The frames are valid until the next call. Keep one snapshot for each thread.
-  Outcome read_stack(const Thread& thread, Snapshot& snapshot, std::int64_t now_ns,
+  // Innermost first. The frames are valid until the next call. It tries a few times.
+  Outcome read_stack(const Thread& thread, Trail& trail, const Occasion& occasion,
                      std::vector<Frame>& frames);
 
   // Whether a thread that sleeps on this address waits for the GIL.
@@ -61,10 +66,12 @@ class Interpreter {
   Interpreter(Memory& memory, const PythonLayout& layout, const PythonAddresses& python,
               Address interpreter);
 
+  Outcome try_stack(const Thread& thread, Trail& trail, const Occasion& occasion,
+                    std::vector<Frame>& frames);
   std::size_t thread_size() const;
   std::int64_t tid_in(std::string_view state, Snapshot& snapshot) const;
   Address innermost_frame(std::string_view state, Snapshot& snapshot) const;
-  bool add_frame(std::string_view frame, Snapshot& snapshot, std::int64_t now_ns,
+  bool add_frame(std::string_view frame, Snapshot& snapshot, const Occasion& occasion,
                  std::vector<Frame>& frames);
 
   Memory* memory_;

@@ -63,9 +63,10 @@ struct PythonLayout {
 
   // A frame that only marks where C code has called Python.
   bool is_entry_frame(std::int8_t owner) const { return minor >= 12 && owner >= 3; }
-  // A generator's frame, or up to 3.10 one that has ended, has lost its caller if it has none.
+  // A frame that has ended or yielded has no caller either.
   bool may_be_outermost(std::int8_t owner) const {
-    return minor == 9 ? owner != 0 : minor == 10 ? owner == 0 : owner != 1;
+    if (minor >= 12) return is_entry_frame(owner);
+    return minor == 9 ? owner != 0 : owner == 0;
   }
 
   // The offset in bytes of a frame's instruction. Negative before its first.
@@ -86,6 +87,9 @@ struct PythonLayout {
     return Letters{(state & 16) != 0 ? text.ascii_data : text.other_data, width};
   }
 };
+
+// Where a code object's list of copies has the address of one. The list begins with its length.
+constexpr std::size_t place_of_copy(std::uint32_t copy) { return 8 * (std::size_t{copy} + 1); }
 
 // The first words of _PyRuntime.
 using PublishedOffsets = std::array<std::uint64_t, 112>;

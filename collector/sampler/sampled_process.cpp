@@ -14,7 +14,6 @@ namespace {
 using trace::ThreadState;
 using Outcome = Interpreter::Outcome;
 
-constexpr int most_tries = 3;
 constexpr std::int64_t files_of_thread = 2;
 // A sample ends after this long, so that a live trace shows where a sleeping thread is.
 constexpr std::int64_t longest_sample_ns = 700'000'000;
@@ -174,7 +173,7 @@ bool SampledProcess::sample(Thread& thread, std::int64_t now_ns) {
   }
   if (!status()) return false;
   SharedText stack;
-  const Outcome outcome = read_stack(thread, now_ns, stack);
+  const Outcome outcome = read_stack(thread, {now_ns, !can_run(state)}, stack);
   if (outcome == Outcome::ended) return false;
   thread.is_torn = outcome == Outcome::torn;
   if (thread.is_torn) {
@@ -199,10 +198,8 @@ bool SampledProcess::sample(Thread& thread, std::int64_t now_ns) {
   return true;
 }
 
-Outcome SampledProcess::read_stack(Thread& thread, std::int64_t now_ns, SharedText& stack) {
-  Outcome outcome = Outcome::torn;
-  for (int tries = 0; tries < most_tries && outcome == Outcome::torn; ++tries)
-    outcome = interpreter_->read_stack(thread.id, thread.snapshot, now_ns, frames_);
+Outcome SampledProcess::read_stack(Thread& thread, const Occasion& occasion, SharedText& stack) {
+  const Outcome outcome = interpreter_->read_stack(thread.id, thread.trail, occasion, frames_);
   if (outcome != Outcome::read) return outcome;
   write_stack(frames_, announcement_.own_folder, text_);
   const bool is_as_before = thread.open && *thread.open->stack == text_;

@@ -49,7 +49,7 @@ class SampledProcess {
     Interpreter::Thread id;
     ThreadWatch watch;
     bool keeps_files = false;
-    Snapshot snapshot;
+    Interpreter::Trail trail;
     std::optional<Sample> open;
     SharedText name;
     std::int64_t growth = 0;  // The open sample's number in the meter, or 0.
@@ -70,7 +70,7 @@ class SampledProcess {
   void rate_threads(std::int64_t now_ns);
   // False if the thread has ended.
   bool sample(Thread& thread, std::int64_t now_ns);
-  Interpreter::Outcome read_stack(Thread& thread, std::int64_t now_ns, SharedText& stack);
+  Interpreter::Outcome read_stack(Thread& thread, const Occasion& occasion, SharedText& stack);
   bool is_collector(const Thread& thread, trace::ThreadState state);
   void repeat(Thread& thread, std::int64_t now_ns);
   void close(Thread& thread, std::int64_t now_ns);

@@ -209,7 +209,6 @@ def test_a_cuda_wheel_brings_all_that_recording_needs(doctor_for, major):
     [
         (None, "no: CXX names"),
         ("echo 'error: no <string>' >&2; exit 1", "no: .* PyTorch's headers: error: no <string>"),
-        ('case "$*" in *python_frames.c) exit 1;; esac', "yes, but without source lines"),
     ],
 )
 def test_it_says_what_the_bridge_lacks(bin_dir, torch_python, tmp_path, compiler, verdict):

@@ -14,6 +14,7 @@ endif()
 
 add_subdirectory(machine)
 add_subdirectory(pytorch)
+add_subdirectory(sampler)
 if(TARGET simulator)
   add_subdirectory(wheels)
 endif()

@@ -1,5 +1,7 @@
 if(STEPSCOPE_FUZZ)
-  stepscope_executable(fuzz_target SOURCES fuzz_target.cpp LIBRARIES stepscope::importers)
+  set(reader code_cache.cpp interpreter.cpp memory.cpp stack_text.cpp)
+  list(TRANSFORM reader PREPEND ${PROJECT_SOURCE_DIR}/collector/sampler/)
+  stepscope_executable(fuzz_target SOURCES fuzz_target.cpp ${reader} LIBRARIES stepscope::importers)
   target_link_options(fuzz_target PRIVATE -fsanitize=fuzzer)
   return()
 endif()

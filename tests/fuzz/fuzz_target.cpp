@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <span>
 #include <string>
@@ -16,6 +17,7 @@
 #include "importers/nsight/importer.h"
 #include "importers/scratch_file.h"
 #include "importers/snapshot/importer.h"
+#include "tests/support/python_image.h"
 #include "trace/model/model.h"
 
 namespace stepscope::importers {
@@ -29,6 +31,13 @@ void from_stream(const std::filesystem::path& path, trace::Sink& sink) {
   Import(input, sink);
 }
 
+void read_python_memory(const std::filesystem::path& path, trace::Sink& /*sink*/) {
+  sampler::PythonImage image;
+  std::ifstream file{path, std::ios::binary};
+  image.bytes.assign(std::istreambuf_iterator<char>{file}, {});
+  sampler::read_all_stacks(image);
+}
+
 // Each has its seeds in a folder of that name.
 const std::map<std::string, Parser, std::less<>> parsers{
     {"chrome", from_stream<import_chrome_trace>},
@@ -36,6 +45,7 @@ const std::map<std::string, Parser, std::less<>> parsers{
     {"memory_timeline", from_stream<import_memory_timeline>},
     {"snapshot", from_stream<import_memory_snapshot>},
     {"nsight", [](const auto& path, auto& sink) { import_nsight_export(path, sink, {}); }},
+    {"python_memory", read_python_memory},
     // Telling formats apart, gzip, UTF-16 and our own trace files.
     {"any_file", [](const auto& path, auto& sink) { import_file(path, sink, {}); }},
 };

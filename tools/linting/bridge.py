@@ -11,7 +11,7 @@ PACKAGE = Path("collector/pytorch")
 _ASK = """
 import json
 from stepscope._pytorch import bridge_build as build
-headers = build.system_includes(build.python_headers() + build.cuda_headers())
+headers = build.system_includes(build.cuda_headers())
 print(json.dumps(build.cxx_flags() + headers))
 """
 
@@ -27,10 +27,8 @@ def bridge_compilations(root: Path, files: list[Path]) -> dict[Path, Compilation
         raise LintError(f"cannot find PyTorch's headers: {done.stderr.strip()}")
     # A build for the CPU has the CUDA allocator's headers too, but for the one that is generated.
     flags = (*json.loads(done.stdout), "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE")
-    flags += (f"-I{root / 'collector/probe/include'}", "-Wall", "-Wshadow")
-    languages = {".c": ("gcc", "-std=gnu11"), ".cpp": ("g++", "-std=c++20")}
+    flags += (f"-I{root / 'collector/probe/include'}", f"-I{root}", "-Wall", "-Wshadow")
     return {
-        source: Compilation(source, root, compiler, (standard, *flags))
-        for suffix, (compiler, standard) in languages.items()
-        for source in folder.glob(f"*{suffix}")
+        source: Compilation(source, root, "g++", ("-std=c++20", *flags))
+        for source in folder.glob("*.cpp")
     }

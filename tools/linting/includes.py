@@ -15,7 +15,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "collector/probe": ["base"],
     "collector/cupti": ["collector/probe"],
     "collector/nvtx": ["collector/probe"],
-    "collector/pytorch": ["collector/probe"],
+    "collector/pytorch": ["collector/probe", "collector/sampler"],
     "collector/sampler": ["base", "collector/probe", "trace"],
     "collector/machine": ["base", "collector/probe", "trace"],
     "collector/recorder": [

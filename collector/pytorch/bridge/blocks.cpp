@@ -37,7 +37,7 @@ stepscope_category category_between_calls(const Thread* thread) {
     case Activity::differentiating: return STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;
     case Activity::none: break;
   }
-  const python_frame* frame = innermost_frame();
+  const PythonFrame* frame = innermost_frame();
   // Autograd runs a GPU's backward pass on a thread of its own, which has no Python.
   if (frame == nullptr && is_any_thread_differentiating())
     return STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;

@@ -25,17 +25,16 @@ std::atomic<const void*> module_call_code{nullptr};  // Null while frames are no
 // frames, both innermost first. It returns False if it will name no more.
 std::atomic<const void*> name_modules{nullptr};
 
-Place look_up_place(const python_position& position) {
-  char buffer[4096];
-  const std::string file{buffer, python_file_at(&position, buffer, sizeof buffer)};
-  const int line = python_line_at(&position);
+Place look_up_place(const PythonPosition& position) {
+  const std::string file = python_file_at(position);
   const Shared<Files> files;
   const auto marks_it = [&](const std::string& mark) {
     return file.find(mark) != std::string::npos;
   };
-  if (line == 0 || std::any_of(files->library_marks.begin(), files->library_marks.end(), marks_it))
+  if (file.empty() ||
+      std::any_of(files->library_marks.begin(), files->library_marks.end(), marks_it))
     return {};
-  return {files->of_user.insert(file).first->c_str(), static_cast<std::uint32_t>(line)};
+  return {files->of_user.insert(file).first->c_str(), python_line_at(position)};
 }
 
 stepscope_site known_site(const void* module) {
@@ -44,7 +43,7 @@ stepscope_site known_site(const void* module) {
   return found != sites->end() ? found->second : 0;
 }
 
-void ask_for_names(const python_frame* frame) {
+void ask_for_names(const PythonFrame* frame) {
   const void* const ask = name_modules;
   if (ask == nullptr) return;
   std::vector<const void*> called;
@@ -54,25 +53,24 @@ void ask_for_names(const python_frame* frame) {
     const void* argument = code != nullptr ? python_first_argument(frame) : nullptr;
     if (argument != nullptr) (code == module_call_code ? called : arguments).push_back(argument);
   }
-  if (python_ask(ask, {called.data(), called.size()}, {arguments.data(), arguments.size()}) == 0)
-    name_modules = nullptr;
+  if (!python_ask(ask, called, arguments)) name_modules = nullptr;
 }
 
 }  // namespace
 
-const python_frame* innermost_frame() {
+const PythonFrame* innermost_frame() {
   const bool is_open = module_call_code.load(std::memory_order_relaxed) != nullptr;
   return is_open ? python_innermost_frame() : nullptr;
 }
 
-Caller Callers::find(const python_frame* innermost) {
+Caller Callers::find(const PythonFrame* innermost) {
   Caller caller;
   const void* module = nullptr;
   const void* const call_code = module_call_code.load(std::memory_order_relaxed);
-  for (const python_frame* frame = innermost;
+  for (const PythonFrame* frame = innermost;
        frame != nullptr && (module == nullptr || caller.place.file == nullptr);
        frame = python_caller_of(frame)) {
-    const python_position position = python_position_of(frame);
+    const PythonPosition position = python_position_of(frame);
     if (position.code == nullptr) continue;
     if (position.code == call_code && module == nullptr) module = python_first_argument(frame);
     if (caller.place.file == nullptr) caller.place = place_at(position);
@@ -86,15 +84,15 @@ Caller Callers::find(const python_frame* innermost) {
   return caller;
 }
 
-bool Callers::is_in_module(const python_frame* innermost) {
+bool Callers::is_in_module(const PythonFrame* innermost) {
   const void* const call_code = module_call_code.load(std::memory_order_relaxed);
-  for (const python_frame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {
+  for (const PythonFrame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {
     if (python_position_of(frame).code == call_code) return true;
   }
   return false;
 }
 
-Place Callers::place_at(const python_position& position) {
+Place Callers::place_at(const PythonPosition& position) {
   const std::uint64_t key = reinterpret_cast<std::uintptr_t>(position.code) + position.offset;
   Known& known = known_[(key * 0x9e37'79b9'7f4a'7c15 >> 32) % known_.size()];
   if (std::memcmp(&known.position, &position, sizeof position) != 0)
@@ -107,6 +105,11 @@ extern "C" {
 // A file whose name holds this text is not the user's.
 STEPSCOPE_API void stepscope_bridge_add_library(const char* mark) {
   Shared<Files>{}->library_marks.emplace_back(mark);
+}
+
+// Frames may be read only if this has succeeded.
+STEPSCOPE_API bool stepscope_bridge_know_python(std::uint64_t version) {
+  return know_python(version);
 }
 
 // `call_code` is that of the function through which modules are called, or null to stop.

@@ -21,23 +21,23 @@ struct Caller {
 };
 
 // Null where there is none, and once the interpreter has begun to shut down.
-const python_frame* innermost_frame();
+const PythonFrame* innermost_frame();
 
 // One for each thread.
 class Callers {
  public:
   // May run Python, to name a module that it has not seen before.
-  Caller find(const python_frame* innermost);
+  Caller find(const PythonFrame* innermost);
   // Safe inside an allocator.
-  static bool is_in_module(const python_frame* innermost);
+  static bool is_in_module(const PythonFrame* innermost);
 
  private:
   struct Known {
-    python_position position{};
+    PythonPosition position{};
     Place place;
   };
 
-  Place place_at(const python_position& position);
+  Place place_at(const PythonPosition& position);
 
   std::array<Known, 2048> known_;
 };

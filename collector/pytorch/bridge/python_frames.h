@@ -1,47 +1,42 @@
 // The calling thread's own Python frames. They stand still while it runs an operator, so they can
-// be read without the GIL, which PyTorch has released by then.
+// be read without the GIL, which PyTorch has released by then. Python's headers are not needed: the
+// sampler's table says where everything lies.
 #pragma once
 
-// NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C.
-#include <stddef.h>
+#include <cstdint>
+#include <string>
+#include <vector>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+namespace stepscope::bridge {
 
-typedef struct python_frame python_frame;
+struct PythonFrame;
 
 // A point in the code. An address can pass to other code, so the file and first line confirm it.
-typedef struct python_position {
-  const void* code;  // NULL for a frame of the interpreter's own.
-  const void* file;
-  int first_line;
-  int offset;
-} python_position;
+struct PythonPosition {
+  const void* code = nullptr;  // Null for a frame of the interpreter's own.
+  const void* file = nullptr;
+  std::int32_t first_line = 0;
+  std::int32_t offset = 0;
+};
 
-// These two give NULL where there is no more Python.
-const python_frame* python_innermost_frame(void);
-const python_frame* python_caller_of(const python_frame* frame);
+// Call it before the rest, with sys.hexversion. False if this Python is not known.
+bool know_python(std::uint64_t version);
 
-python_position python_position_of(const python_frame* frame);
-// NULL if it has none. Only for a frame with code.
-const void* python_first_argument(const python_frame* frame);
+// These two give null where there is no more Python.
+const PythonFrame* python_innermost_frame();
+const PythonFrame* python_caller_of(const PythonFrame* frame);
 
-// 0 if unknown.
-int python_line_at(const python_position* position);
-// Writes as much of the file's name as fits, in UTF-8, and returns its length.
-size_t python_file_at(const python_position* position, char* buffer, size_t size);
+PythonPosition python_position_of(const PythonFrame* frame);
+// Null if it has none. Only for a frame with code.
+const void* python_first_argument(const PythonFrame* frame);
 
-typedef struct python_objects {
-  const void* const* items;
-  size_t count;
-} python_objects;
+std::uint32_t python_line_at(const PythonPosition& position);
+// Empty if it cannot be read.
+std::string python_file_at(const PythonPosition& position);
 
-// Takes the GIL, and calls `function` with a tuple of each. Returns 0 if that answers False. What
-// a signal handler raises meanwhile is raised again in the program, once Python goes on there.
-int python_ask(const void* function, python_objects first, python_objects second);
+// Takes the GIL, and calls `function` with a tuple of each. Returns false if that answers False.
+// What a signal handler raises meanwhile is raised again in the program, once Python goes on there.
+bool python_ask(const void* function, const std::vector<const void*>& first,
+                const std::vector<const void*>& second);
 
-#ifdef __cplusplus
-}
-#endif
-// NOLINTEND(modernize-*, readability-identifier-naming)
+}  // namespace stepscope::bridge

@@ -19,7 +19,7 @@ enum class Activity : int { none, loading, updating, compiling, differentiating,
 // An open operator.
 struct Call {
   const void* identity = nullptr;
-  const python_frame* frame = nullptr;
+  const PythonFrame* frame = nullptr;
   // Shared with the operators that it calls itself. Numbers go up over all threads.
   std::uint64_t number = 0;
   stepscope_category category = STEPSCOPE_CATEGORY_UNKNOWN;

@@ -51,8 +51,6 @@ def _tell_of_bridge() -> None:
     else:
         _tell("bridge problem", f"{compiler[0]} cannot read PyTorch's headers: {problem}")
         return
-    if first_error("python_frames.c", "-xc", *build.system_includes(build.python_headers())):
-        _tell("omission", "source lines and modules, which need Python's headers (python3-dev)")
     if torch.version.cuda and not build.cuda_headers():
         _tell("omission", "CUDA memory, which needs the headers in the wheel of CUDA's runtime")
 

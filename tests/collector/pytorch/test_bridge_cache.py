@@ -93,7 +93,7 @@ def machine(real_bridge, bin_dir, python, environment, tmp_path):
     (tmp_path / "builds").touch()
     compiler = tmp_path / "c++"
     compiler.write_text(f"""#!/bin/bash
-[[ $* != */python_frames.c* ]] || eval "$FAULT"
+[[ $* != *-shared* ]] || eval "$FAULT"
 [[ $* != *-shared* ]] || {{ echo >>"{tmp_path}/builds"; cp "{real_bridge}" bridge.so; }}
 """)
     compiler.chmod(0o755)

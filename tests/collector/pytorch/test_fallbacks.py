@@ -49,16 +49,16 @@ def test_a_bridge_that_crashes_never_reaches_the_program(record, tmp_path):
     assert len(run.rank["steps"]) == 12
 
 
-def test_processes_that_start_together_build_once_even_without_pythons_headers(
+def test_processes_that_start_together_build_once_and_need_no_headers_of_python(
     stepscope, report, python, environment, tmp_path
 ):
-    compiler = script(tmp_path / "c++", '[[ $* != */python_frames.c* ]] && exec g++ "$@"')
+    compiler = script(tmp_path / "c++", '[[ $* != */include/python3* ]] && exec g++ "$@"')
     variables = environment | {"CXX": compiler, "STEPSCOPE_CACHE_DIR": str(tmp_path)}
     loop = Path(__file__).parent / "programs" / "plain_loop.py"
     both = ["bash", "-c", 'RANK=0 "$@" & RANK=1 "$@" && wait $!', "bash", python, loop]
     done = stepscope("record", "-o", tmp_path / "run.sqlite", "--", *both, env=variables)
     assert done.stderr.count("building the bridge") == 1
-    assert done.stderr.count("source lines and modules are not recorded") == 1
+    assert "not recorded" not in done.stderr
     for rank in report(tmp_path / "run.sqlite")["ranks"]:
         assert {op["name"]: op["count"] for op in rank["ops"]}["aten::convolution"] == 12
 

@@ -9,7 +9,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -69,11 +68,6 @@ def torch_headers() -> Path:
     )
 
 
-def python_headers() -> list[Path]:
-    folders = {Path(sysconfig.get_path(name)) for name in ("include", "platinclude")}
-    return sorted(folders) if any((each / "Python.h").is_file() for each in folders) else []
-
-
 def cuda_headers() -> list[Path]:
     """Return the folders with the runtime's headers, those that came with PyTorch first."""
     packages = TORCH.parent
@@ -91,7 +85,7 @@ def cuda_headers() -> list[Path]:
 
 
 def optional_headers() -> list[str]:
-    return [str(each) for each in python_headers() + (cuda_headers() if torch.version.cuda else [])]
+    return [str(each) for each in cuda_headers()] if torch.version.cuda else []
 
 
 def cxx_flags() -> list[str]:
@@ -125,12 +119,6 @@ def build(target: Path, log: Path) -> list[str]:
         flush=True,
     )
     omissions = []
-    if not (python_headers() and builder.compile_frames("python_frames.c")):
-        builder.compile_frames("no_python_frames.c")
-        omissions.append(
-            "source lines and modules are not recorded: Python's headers are missing or do not "
-            "fit; install python3-dev"
-        )
     with_cuda = bool(torch.version.cuda and cuda_headers() and builder.link(with_cuda=True))
     if not with_cuda:
         if not builder.link(with_cuda=False):
@@ -152,13 +140,8 @@ class _Builder:
         self._compiler = [*compiler, "-O2", "-pipe", "-fPIC", "-fvisibility=hidden", "-w"]
         self._compiler.append(f"-I{SOURCES}")
         self._target = target
-        self._frames = target.with_name("frames.o")
         self._log = log
         log.write_text("")
-
-    def compile_frames(self, name: str) -> bool:
-        flags = ["-DNDEBUG", *system_includes(python_headers())]
-        return self._run([*self._compiler, *flags, "-xc", "-c", SOURCES / name, "-o", self._frames])
 
     def link(self, *more_libraries: str, with_cuda: bool) -> bool:
         # One unit, since PyTorch's headers take most of the time.
@@ -169,7 +152,7 @@ class _Builder:
         # The loader finds these by name among those that the process has already.
         libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
         libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread", *more_libraries]
-        files: list[str | Path] = ["-shared", unit, self._frames, "-o", self._target]
+        files: list[str | Path] = ["-shared", unit, "-o", self._target]
         return self._run([*self._compiler, self._standard(), *flags, *files, *libraries])
 
     def try_out(self) -> bool:

@@ -6,8 +6,9 @@ import atexit
 import ctypes
 import functools
 import itertools
+import sys
 from collections.abc import Iterator, Sequence
-from ctypes import c_char_p, c_uint32, c_void_p
+from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 import torch
@@ -106,6 +107,11 @@ def _name_modules(called: Sequence[Any], arguments: Sequence[Any]) -> bool:
 
 def install() -> None:
     if bridge.library is None:
+        return
+    know_python = bridge.library.stepscope_bridge_know_python
+    know_python.restype = c_bool
+    if not know_python(c_uint64(sys.hexversion)):
+        _probe.report_omission("source lines and modules are not recorded: this Python is unknown")
         return
     _directories.append(_Directory(bridge.library))
     for mark in _places.LIBRARY_MARKS:
