@@ -118,42 +118,41 @@ class Inquiry {
                   ? std::max(std::round(use.busy_threads), 1.0)
                   : 1} {}
 
-  std::optional<Starvation> run() const {
+  // Of those whose signs are there. The most particular cause comes first.
+  std::vector<Starvation> cures() const {
     const double ready = use_.cpu + use_.delay;
     const double demand = std::max(team_, ready) + use_.workers_cpu + use_.workers_delay;
     // What the job's other processes leave to this rank.
     const double cores = std::max(use_.usable() - use_.peers_cpu, use_.cpu + use_.workers_cpu);
     const bool is_crowded = team_ > 1 && team_ > cores + 0.5 && ready > 1.1 * use_.cpu;
-    const double contenders = use_.cpu + use_.workers_cpu + use_.peers_cpu + use_.others_cpu;
+    // Workers that fill the cores and fall behind wait for each other, whoever else is there.
+    const double least_rival = std::max({use_.recorder_cpu, use_.workers_cpu / 3, 0.2});
 
-    if (use_.quota && use_.throttled >= least_delay && team_ <= use_.allowed) {
-      return Starvation{Cause::quota, with_enough_cores(use_.allowed),
-                        whole(std::ceil(std::min(demand, use_.allowed) - 0.2))};
+    std::vector<Starvation> all;
+    if (use_.quota && use_.throttled >= least_delay) {
+      all.push_back({Cause::quota, with_enough_cores(use_.allowed),
+                     whole(std::ceil(std::min(demand, use_.allowed) - 0.2))});
     }
-    const bool fits_elsewhere =
-        use_.idle_elsewhere >= 0.5 && team_ <= use_.allowed + std::ceil(use_.idle_elsewhere);
-    if (fits_elsewhere && demand + use_.peers_cpu > use_.allowed + 0.1 &&
-        use_.others_cpu < contenders / 4) {
-      const double more = use_.allowed + std::ceil(use_.idle_elsewhere);
-      const double keeps = is_crowded ? with_threads(team_) : with_enough_cores(more);
-      return Starvation{Cause::affinity, keeps,
-                        whole(std::min(std::max(demand + use_.peers_cpu, use_.allowed + 1), more))};
+    const double more = use_.allowed + std::ceil(use_.idle_elsewhere);
+    if (use_.idle_elsewhere >= 0.5 && team_ <= more && use_.others_cpu < use_.allowed / 4 &&
+        demand + use_.peers_cpu > use_.allowed + 0.1) {
+      all.push_back({Cause::affinity, is_crowded ? with_threads(team_) : with_enough_cores(more),
+                     whole(std::min(std::max(demand + use_.peers_cpu, use_.allowed + 1), more))});
     }
-    if (is_crowded && loader_ < loader_bound_share) {
-      const double threads = std::max(std::round(cores - use_.workers_cpu), 1.0);
-      return Starvation{Cause::threads,
-                        std::max(with_threads(threads), beside_workers(threads, cores)),
-                        whole(threads)};
+    const double threads = std::max(std::floor(cores - use_.workers_cpu + 0.25), 1.0);
+    if (is_crowded || (threads < team_ && use_.workers_cpu >= least_rival)) {
+      const double loop = with_threads(threads);
+      const double all_work = (loop * threads + use_.workers_cpu) / std::max(cores, threads);
+      all.push_back(
+          {Cause::threads, std::max(loop + (1 - loop) * loader_, all_work), whole(threads)});
     }
-    if (use_.others_cpu >= std::max({use_.peers_cpu, use_.recorder_cpu, 0.2}) &&
-        (loader_ >= loader_bound_share || use_.others_cpu >= use_.workers_cpu)) {
-      return Starvation{Cause::neighbour, with_enough_cores(use_.usable() - use_.peers_cpu),
-                        whole(demand)};
-    }
-    if (use_.peers_cpu > std::max({use_.workers_cpu, use_.recorder_cpu, 0.2})) {
-      return Starvation{Cause::processes, with_enough_cores(use_.usable()), whole(demand)};
-    }
-    return among_workers(cores);
+    if (use_.others_cpu >= least_rival)
+      all.push_back({Cause::neighbour, with_enough_cores(use_.usable() - use_.peers_cpu), 1});
+    if (use_.peers_cpu >= least_rival)
+      all.push_back({Cause::processes, with_enough_cores(use_.usable()), whole(demand)});
+    if (const auto among = among_workers(cores)) all.push_back(*among);
+    for (Starvation& each : all) each.loader_share = loader_;
+    return all;
   }
 
  private:
@@ -210,10 +209,6 @@ class Inquiry {
            operators_.share_without_spinning(keeps, slowing, threads);
   }
 
-  double beside_workers(double threads, double cores) const {
-    return (with_threads(threads) * threads + use_.workers_cpu) / std::max(cores, threads);
-  }
-
   // The cores are full of the job's own work, which no cure makes less unless it is waste.
   std::optional<Starvation> among_workers(double cores) const {
     if (use_.workers == 0 || use_.workers_cpu < use_.recorder_cpu) return std::nullopt;
@@ -222,14 +217,7 @@ class Inquiry {
           (use_.cpu + use_.workers_cpu - use_.workers_system) / std::max(cores, 1.0);
       return Starvation{Cause::workers_threads, std::max(busy, 1 - lost() - loader_), 1};
     }
-    if (loader_ >= loader_bound_share) return std::nullopt;
-    if (team_ > 1 && use_.workers <= cores) {
-      const double threads = std::max(std::floor(cores - use_.workers_cpu), 1.0);
-      if (threads >= team_) return std::nullopt;
-      return Starvation{Cause::threads,
-                        std::max(with_threads(threads), beside_workers(threads, cores)),
-                        whole(threads)};
-    }
+    if (loader_ >= loader_bound_share || use_.others_cpu > use_.workers_cpu) return std::nullopt;
     const double keeps = with_enough_cores(cores);
     const std::int64_t needed = whole(std::ceil(use_.workers_cpu / keeps - 0.05));
     if (needed >= whole(use_.workers)) return std::nullopt;
@@ -290,13 +278,16 @@ std::optional<Starvation> find_starvation(const LinkedRank& rank, const Machine&
   const CoreUse use{machine, time};
   if (use.allowed < 1 || use.delay + use.workers_delay + use.throttled < least_delay)
     return std::nullopt;
-  const std::optional<Starvation> found = Inquiry{rank, use}.run();
-  if (!found || !(found->keeps < 1)) return std::nullopt;
-  if (found->cause == Cause::neighbour &&
-      (time.duration_ns() < shortest_neighbour_ns || !is_lasting(machine, time))) {
-    return std::nullopt;
+  std::optional<Starvation> best;
+  for (const Starvation& each : Inquiry{rank, use}.cures()) {
+    if (each.cause == Cause::neighbour &&
+        (time.duration_ns() < shortest_neighbour_ns || !is_lasting(machine, time))) {
+      continue;
+    }
+    // The waits are the same whatever they are put down to, so a later cure must give far more.
+    if (1 - each.keeps > (best ? 2 * (1 - best->keeps) : 0)) best = each;
   }
-  return found;
+  return best;
 }
 
 }  // namespace stepscope::analyzer

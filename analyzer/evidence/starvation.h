@@ -50,6 +50,7 @@ struct Starvation {
   double keeps = 1;  // The share of its time that a step would still take.
   // The threads, workers or cores that the cure has.
   std::int64_t wanted = 0;
+  double loader_share = 0;  // Of a step, in which the loop now waits for batches.
 };
 
 // Nothing if no cure would give anything, or if the waits came only in passing.

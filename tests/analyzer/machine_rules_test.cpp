@@ -202,6 +202,19 @@ TEST_F(MachineRules, WorkersThatFillTheCoresAndAreBehindAreLeftToInputBound) {
   EXPECT_EQ(status("input-bound"), Status::finding);
 }
 
+TEST_F(MachineRules, WorkersThatANeighbourSlowsSetThePace) {
+  train(8);
+  hold({{cpu_time, 0.2},
+        {loop_cpu_time, 0.2},
+        {run_queue_delay, 0},
+        {busy_threads, 1},
+        {allowed_cores, 2},
+        {job_cpu_time, 0.7},
+        {others_cpu_time, 1.3}});
+  hold({{cpu_time, 0.5}, {run_queue_delay, 0.5}, {busy_threads, 1}}, add_worker());
+  expect_starved("neighbour", 5, "top");
+}
+
 TEST_F(MachineRules, ADelayThatTheGpuHidesCostsNothing) {
   train_on_gpu(9.5);
   one_thread_waits(0.5);
@@ -275,6 +288,24 @@ TEST_F(ProcessLeak, HasItsRateItsLineAndTheTimeLeft) {
   EXPECT_EQ(evidence<std::int64_t>("memory-leak", "bytes_per_step"), 2 << 20);
   EXPECT_EQ(evidence<std::int64_t>("memory-leak", "time_left_ns"), ns(10'000));
   EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
+}
+
+TEST_F(ProcessLeak, IsNotPutDownToTheOperatorThatExtendsTheHeap) {
+  grow([](int ms) { return 200 + ms / 5; });
+  for (const auto& [stack, bytes] :
+       {std::pair{"/lib/site-packages/torch/autograd/graph.py(8): run\n/job/train.py(7): main",
+                  9'000},
+        {"/job/train.py(30): log", 0}}) {
+    job.sink.add(trace::StackSample{.start_ns = ns(500),
+                                    .duration_ns = ns(100),
+                                    .weight_ns = ns(100),
+                                    .growth_bytes = bytes,
+                                    .thread = job.thread,
+                                    .stack = job.catalog.intern(stack),
+                                    .state = trace::ThreadState::running});
+  }
+  EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
+  EXPECT_THAT(finding("memory-leak").summary, HasSubstr("train.py:7"));
 }
 
 TEST_F(ProcessLeak, InTheWorkersIsTheirs) {

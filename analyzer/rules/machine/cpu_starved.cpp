@@ -135,6 +135,23 @@ std::string advise(const LinkedRank& rank, const Starvation& found, const CoreUs
                          : "");
 }
 
+// The replay lets batches come at their old pace for as long as the loop still waits for them. The
+// new pace is part of what a step keeps, so those waits are shortened first.
+Edit cure(const LinkedRank& rank, const Starvation& found) {
+  const double loop_share = 1 - found.loader_share;
+  const bool still_waits = found.keeps > loop_share;
+  Edit fix;
+  for (const Interval& period : rank.periods)
+    fix.scale_host(period, still_waits || loop_share <= 0 ? found.keeps : found.keeps / loop_share);
+  for (const Wait& wait : rank.waits) {
+    if (wait.what != Wait::For::batch || !rank.steady.contains(wait.time.start_ns) ||
+        found.loader_share == 0)
+      continue;
+    fix.scale_host(wait.time, still_waits ? (found.keeps - loop_share) / found.loader_share : 0);
+  }
+  return fix;
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const Machine machine{rank};
@@ -183,9 +200,7 @@ Verdict check(const Subject& subject) {
     finding.summary += fmt::format(" {} is {}.", setting->name, setting->value);
     finding.location = setting->location;
   }
-  Edit fix;
-  for (const Interval& period : rank.periods) fix.scale_host(period, found->keeps);
-  return with_saving(rank, std::move(finding), std::move(fix), rank.has_gpu_work() ? 0 : lost);
+  return with_saving(rank, std::move(finding), cure(rank, *found), rank.has_gpu_work() ? 0 : lost);
 }
 
 }  // namespace

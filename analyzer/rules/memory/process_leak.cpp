@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
-#include "analyzer/evidence/places.h"
 #include "analyzer/evidence/stack_tally.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/steps/steps.h"
@@ -36,7 +36,7 @@ struct Growth {
   std::int64_t bytes() const { return last_bytes - first_bytes; }
 
   Holder holder{};
-  Series series;
+  std::set<trace::SourceId> sources;
   Interval time;
   double steps = 0;
   std::int64_t first_bytes = 0;
@@ -186,11 +186,11 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
     const std::int64_t highest = std::ranges::max(earlier, {}, &Level::bytes).bytes;
     if (2 * (last.bytes - highest) < last.bytes - first.bytes) continue;
     Growth growth{.holder = holder,
-                  .series = series,
                   .time = {first.time_ns, last.time_ns},
                   .steps = steps_until(steps, last.time_ns) - steps_until(steps, first.time_ns),
                   .first_bytes = first.bytes,
                   .last_bytes = last.bytes};
+    for (const MachineSeries* each : series) growth.sources.insert(each->source);
     add_room(machine, growth);
     if (matters(growth, subject.thresholds) && !is_bounded(machine, growth, whole)) return growth;
   }
@@ -205,18 +205,44 @@ std::int64_t growth_of_tensors(const RankReport& figures, const Growth& growth) 
   return std::llround(static_cast<double>(host->growth_bytes_per_step.value_or(0)) * growth.steps);
 }
 
-// Memory that one stack takes and gives back cancels out.
-StackTally tally_growth(const LinkedRank& rank, const Growth& growth) {
+// A leak often takes the memory that tensors have given back, and then it is the next operator that
+// makes the process larger. So the user's own code is suspected first: the line that grew or, if
+// none did, that which computes most outside the framework.
+void add_line(const LinkedRank& rank, const Growth& growth, Finding& finding) {
+  constexpr double least_share_of_suspect = 0.02;
   std::map<StackIndex, std::int64_t> net_bytes;
+  StackTally own_time{rank};
   for (const Sample& sample : rank.stacks.samples) {
-    if (sample.growth_bytes == 0 || sample.time.overlap_ns(growth.time) == 0) continue;
     const trace::SourceId source = rank.catalog.threads[sample.thread].source;
-    if (std::ranges::count(growth.series, source, &MachineSeries::source) > 0)
-      net_bytes[sample.stack] += sample.growth_bytes;
+    const Frame& frame = rank.stacks.frames[sample.stack];
+    if (sample.time.overlap_ns(growth.time) == 0 || frame.is_ours ||
+        !growth.sources.contains(source)) {
+      continue;
+    }
+    if (sample.growth_bytes != 0) net_bytes[sample.stack] += sample.growth_bytes;
+    if (!frame.is_machinery && sample.state == trace::ThreadState::running)
+      own_time.add(sample.stack, sample.weight_in(growth.time));
   }
-  StackTally tally{rank};
-  for (const auto& [stack, bytes] : net_bytes) tally.add(stack, bytes);
-  return tally;
+  StackTally all{rank};
+  StackTally own{rank};
+  for (const auto& [stack, bytes] : net_bytes) {
+    all.add(stack, bytes);
+    if (!rank.stacks.frames[stack].is_machinery) own.add(stack, bytes);
+  }
+  const Culprit most = all.worst();
+  Culprit suspect = own.worst();
+  if (share_of(suspect.weight, all.total()) < least_share_of_suspect) {
+    suspect = own_time.worst();
+    if (share_of(suspect.weight, growth.time.duration_ns()) < least_share_of_suspect)
+      suspect = most;
+  }
+  finding.location = suspect.location;
+  if (!most.location.empty()) finding.summary += " It grows most in " + most.describe() + '.';
+  if (suspect.location == most.location) return;
+  finding.summary += fmt::format(
+      " {} kept by {}.",
+      most.location.empty() ? "It may be" : "Operators reuse memory, so it is more likely",
+      suspect.describe());
 }
 
 std::string format_long_time(double ns) {
@@ -295,11 +321,7 @@ Finding describe(const Subject& subject, const Growth& growth) {
     finding.evidence.emplace_back("bytes_per_step", per_step);
     finding.evidence.emplace_back("steps", static_cast<std::int64_t>(std::llround(growth.steps)));
   }
-  if (growth.holder != Holder::shared) {
-    const Culprit worst = tally_growth(subject.rank, growth).worst();
-    finding.location = worst.location;
-    if (!worst.location.empty()) finding.summary += " It grows most in " + worst.describe() + '.';
-  }
+  if (growth.holder != Holder::shared) add_line(subject.rank, growth, finding);
   add_time_left(growth, finding);
   finding.places = {{finding.location}};
   return finding;
