@@ -51,7 +51,8 @@ Code code_of(std::string_view file, std::string_view function) {
 bool is_wrapper(std::string_view function) {
   constexpr std::string_view wrappers =
       " wrapper wrapped wrapped_fn wrap inner _inner _fn func decorate_context decorated"
-      " decorator __call__ __enter__ __exit__ _wrapped_call_impl _call_impl stepscope_hook ";
+      " decorator __call__ __enter__ __exit__ _wrapped_call_impl _call_impl stepscope_hook "
+      "_use_grad ";
   const std::string_view name = function.substr(function.rfind('.') + 1);
   return wrappers.find(' ' + std::string{name} + ' ') != std::string_view::npos;
 }

@@ -91,7 +91,7 @@ struct Change {
   std::string words = "the same work takes longer";
   std::string location;
   std::string fix = "Look at what else has used the machine, its memory or its GPUs since then.";
-  bool is_in_gap = false;
+  std::optional<Part> part;  // Where the time went, if not into the operators.
 };
 
 constexpr const char* look_for_growth =
@@ -118,7 +118,7 @@ std::optional<Change> change_of_work(const LinkedRank& rank, const Course& cours
                 cause.shapes.here.empty() ? look_for_growth
                                           : "Its inputs have grown. Unless that is meant, look for "
                                             "a tensor that is appended to in every step.",
-                cause.in == In::gap};
+                cause.in == In::gap ? std::optional{Part::python} : std::nullopt};
 }
 
 std::optional<Change> change_of_machine(const LinkedRank& rank, const Course& course) {
@@ -151,9 +151,10 @@ Change find_change(const LinkedRank& rank, const Course& course) {
     return {more_ns > loader_ns(early),
             format_duration(more_ns) + " more waiting for the data loader", line.location,
             "Later batches take longer to make. Look for data that has left the cache, larger "
-            "samples, or a list in the data set that grows."};
+            "samples, or a list in the data set that grows.",
+            Part::loader};
   }
-  if (work && (!work->is_in_gap || 3 * line.weight < excess_ns)) return *work;
+  if (work && (!work->part || 3 * line.weight < excess_ns)) return *work;
   // A few samples land on one line by chance.
   constexpr std::int64_t least_sampled_ns = 100'000'000;
   if (3 * line.weight >= excess_ns &&
@@ -161,16 +162,28 @@ Change find_change(const LinkedRank& rank, const Course& course) {
     return {true,
             fmt::format("{} more in {}", format_duration(std::min(line.weight, excess_ns)),
                         line.describe()),
-            line.location, look_for_growth};
+            line.location, look_for_growth, Part::python};
   return change_of_machine(rank, course).value_or(Change{});
 }
 
-Edit back_to_early_pace(const LinkedRank& rank, const Course& course) {
+// Returns false if the step has too little of that time to hold the excess.
+bool take_from(const Coverage& part, const Step& step, std::int64_t excess_ns, Edit& edit) {
+  const std::int64_t part_ns = part.overlap_ns(interval_of(step));
+  if (2 * part_ns <= excess_ns) return false;
+  for (const Interval& time : part.parts_in(interval_of(step)))
+    edit.scale_host(time, std::max(1 - share_of(excess_ns, part_ns), 0.0));
+  return true;
+}
+
+Edit back_to_early_pace(const LinkedRank& rank, const Course& course, std::optional<Part> part) {
   Edit edit;
   for (const Step& step : steady_steps_of(rank)) {
     std::size_t at = course.medians_ns.size() - 1;
     while (at > 0 && course.window(at).front().start_ns > step.start_ns) --at;
-    const double keeps = std::min(share_of(course.early_ns(), course.medians_ns[at]), 1.0);
+    const std::int64_t excess_ns = course.medians_ns[at] - course.early_ns();
+    if (excess_ns <= 0 || (part && take_from(rank.activity[*part], step, excess_ns, edit)))
+      continue;
+    const double keeps = share_of(course.early_ns(), course.medians_ns[at]);
     edit.scale_host(interval_of(step), keeps);
     for (const GpuIndex work : rank.work_issued_in(interval_of(step))) edit.scale_gpu(work, keeps);
   }
@@ -236,7 +249,7 @@ Verdict check(const Subject& subject) {
                    {"from_step", number}},
       .observed_ns = excess_ns};
   if (2 * rank.periods.size() > course.steps.size())
-    return Diagnosis{std::move(finding), back_to_early_pace(rank, course)};
+    return Diagnosis{std::move(finding), back_to_early_pace(rank, course, change.part)};
   // The few steps with detail are no fair draw from a run that changes.
   finding.saving_ns_per_step = finding.saving_alone_ns_per_step =
       excess_ns / std::ssize(course.steps);
