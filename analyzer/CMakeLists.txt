@@ -73,6 +73,9 @@ stepscope_library(analyzer
     metrics/timeline.cpp
     metrics/totals.cpp
     nearest_name.cpp
+    plan/fix_order.cpp
+    plan/savings.cpp
+    plan/stages.cpp
     rank_analysis.cpp
     ranks/calls.cpp
     ranks/charts.cpp
@@ -92,7 +95,6 @@ stepscope_library(analyzer
     evidence/gpu_evidence.cpp
     evidence/operators.cpp
     ${rules}
-    savings.cpp
     units.cpp
   PUBLIC stepscope::dialects
   PRIVATE fmt::fmt)

@@ -57,7 +57,7 @@ void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> orig
   std::erase_if(ranks_, [&](const Rank& known) { return known.number() == events.rank; });
   AnalysisOptions own = options_;
   own.with_timelines &= options_.shows(events.rank);
-  Rank rank{analyze_rank(linked, own), origin_ns};
+  Rank rank{analyze_rank(linked, own, fix_order_), origin_ns};
   rank.health = health_of(linked, options_.steps);
   add_totals(linked, rank.totals);
   if (options_.steps != StepRange{}) rank.all_steps = range_of(find_steps(linked));
@@ -126,7 +126,7 @@ Report JobAnalysis::finish() && {
     rank.analysis.schedule.clock_offset_ns = shift_ns;
     analyses.push_back(std::move(rank.analysis));
   }
-  conclude(std::move(analyses), options_, report);
+  conclude(std::move(analyses), fix_order_, options_, report);
   report.health.coverage.missing_ranks = report.job.missing_ranks;
   return report;
 }

@@ -46,6 +46,7 @@ class JobAnalysis {
   void check_selection() const;
 
   AnalysisOptions options_;
+  std::vector<std::size_t> fix_order_;
   std::vector<Rank> ranks_;  // In order.
 };
 

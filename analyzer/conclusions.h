@@ -8,6 +8,7 @@
 namespace stepscope::analyzer {
 
 // Fills in the report's ranks, findings and rules. The ranks are in order, with one origin of time.
-void conclude(std::vector<RankAnalysis> ranks, const AnalysisOptions& options, Report& report);
+void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
+              const AnalysisOptions& options, Report& report);
 
 }  // namespace stepscope::analyzer

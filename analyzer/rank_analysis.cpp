@@ -76,10 +76,10 @@ std::map<std::size_t, Edit> take_fixes(std::vector<Verdict>& verdicts) {
 
 // The graph is large, so it lives only here, where little else takes memory.
 Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixes,
-                 const AnalysisOptions& options, RankReport& report) {
+                 const AnalysisOptions& options, FixOrder& order, RankReport& report) {
   const Graph graph = build_graph(rank);
   std::optional<Scenarios> scenarios;
-  run_together(rank.events.count(), {[&] { scenarios.emplace(rank, graph, fixes); },
+  run_together(rank.events.count(), {[&] { scenarios.emplace(rank, graph, fixes, order); },
                                      [&] { report.critical_path = critical_path(rank, graph); }});
   for (const WhatIf& what_if : options.what_ifs) {
     const auto [edit, matches] = what_if.apply_to(rank);
@@ -90,18 +90,12 @@ Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixe
   return *std::move(scenarios);
 }
 
-RankSchedule schedule_of(const LinkedRank& rank) {
-  RankSchedule schedule;
-  for (const Collective& each : rank.collectives) schedule.collectives.push_back({each.time});
-  return schedule;
-}
-
 }  // namespace
 
-RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options) {
+RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options, FixOrder& order) {
   RankReport report = summarize(rank, options);
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
-  Scenarios scenarios = replay(rank, take_fixes(verdicts), options, report);
+  Scenarios scenarios = replay(rank, take_fixes(verdicts), options, order, report);
   report.roofline = roofline(rank, report.critical_path.total_ns());
   return {std::move(report), std::move(verdicts), describe_calls(rank), schedule_of(rank),
           std::move(scenarios)};

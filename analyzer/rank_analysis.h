@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "analyzer/analyze.h"
+#include "analyzer/plan/savings.h"
 #include "analyzer/ranks/calls.h"
 #include "analyzer/rules/rule.h"
-#include "analyzer/savings.h"
 
 namespace stepscope::analyzer {
 
@@ -18,6 +18,7 @@ struct RankAnalysis {
   Scenarios scenarios;
 };
 
-RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options);
+// Adds the rank's fixes to `order`, which all ranks of the job share.
+RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options, FixOrder& order);
 
 }  // namespace stepscope::analyzer

@@ -151,6 +151,8 @@ struct RankReport {
   CriticalPath critical_path;
   // What a replay with no edits gives for the time that the critical path measures.
   std::int64_t replayed_ns = 0;
+  // How much of that is the profiler's own cost, by an estimate. No saving includes it.
+  std::optional<std::int64_t> profiler_ns;
   std::int64_t job_path_ns = 0;  // Its share of the critical path across all ranks.
   RankCommunication communication;
   std::vector<Answer> answers;
@@ -178,6 +180,12 @@ struct Place {
   double weight = 1;
 };
 
+// For a saving that rests on a guess: the least and the most that it may be, as multiples of it.
+struct Doubt {
+  double least = 1;
+  double most = 1;
+};
+
 struct Finding {
   std::string rule;
   std::int64_t rank = 0;
@@ -190,10 +198,14 @@ struct Finding {
   std::vector<Place> places;  // `location` is the worst of them.
   std::optional<std::int64_t> observed_ns;
   std::optional<std::int64_t> saving_ns_per_step;
-  // If no other finding were fixed. More than the above where another rule owns some of the time.
+  // If no other finding were fixed. The above is its share of its stage of the plan.
   std::optional<std::int64_t> saving_alone_ns_per_step;
-  std::optional<std::int64_t> saving_ns;  // Over all steps after warm-up, or the whole trace.
+  // Over all steps after warm-up, or the whole trace. A cost that is paid once has only this.
+  std::optional<std::int64_t> saving_ns;
   std::optional<std::int64_t> saving_bytes;
+  std::optional<Doubt> doubt;
+  bool is_replayed = false;
+  bool stops_the_job = false;  // It comes first, whatever the others would save.
 };
 
 // In the order in which one rank's status overrides another's.
@@ -205,12 +217,29 @@ struct RuleStatus {
   std::string how_to_check;  // If it was not checked.
 };
 
+// The fixes in the order in which to make them. A trace without steps counts as one step.
+struct Plan {
+  // One fix, or several that pay only together.
+  struct Stage {
+    std::vector<std::string> rules;
+    std::int64_t saving_ns = 0;  // In a step, after the stages before.
+    std::int64_t step_ns = 0;    // What is then left.
+  };
+
+  std::int64_t saving_ns() const { return stages.empty() ? 0 : step_ns - stages.back().step_ns; }
+
+  bool has_steps = false;
+  std::int64_t step_ns = 0;   // The mean now.
+  std::vector<Stage> stages;  // The largest first.
+};
+
 struct Report {
   Health health;
   Totals totals;
   JobFigures job;
   std::vector<RankReport> ranks;
-  std::vector<Finding> findings;
+  Plan plan;
+  std::vector<Finding> findings;  // In the plan's order.
   std::vector<RuleStatus> rules;
 };
 

@@ -97,7 +97,7 @@ std::span<const Rule> all_rules();
 // Null for a name that this version does not know, as a saved report may have.
 const Rule* find_rule(std::string_view name);
 
-// Where two rules see the same time, the earlier owns the saving.
+// Of two fixes that give about the same time back, the plan prefers the earlier.
 #define STEPSCOPE_RULES(ROW)       \
   ROW(straggler_rule)              \
   ROW(checkpoint_stall_rule)       \
@@ -114,6 +114,11 @@ const Rule* find_rule(std::string_view name);
   ROW(graph_break_rule)            \
   ROW(slowdown_rule)               \
   ROW(elementwise_indexing_rule)   \
+  ROW(unused_graph_rule)           \
+  ROW(padding_rule)                \
+  ROW(unfused_attention_rule)      \
+  ROW(float64_rule)                \
+  ROW(layout_conversion_rule)      \
   ROW(fp32_matmul_rule)            \
   ROW(misaligned_matmul_rule)      \
   ROW(mixed_precision_unused_rule) \
@@ -125,11 +130,15 @@ const Rule* find_rule(std::string_view name);
   ROW(zero_grad_fill_rule)         \
   ROW(conv_bias_before_norm_rule)  \
   ROW(exposed_communication_rule)  \
+  ROW(unfused_elementwise_rule)    \
+  ROW(costly_operator_rule)        \
   ROW(host_code_rule)              \
   ROW(launch_bound_rule)           \
+  ROW(small_batch_rule)            \
   ROW(slow_startup_rule)           \
   ROW(slow_step_rule)              \
   ROW(miscounted_steps_rule)       \
+  ROW(memory_peak_rule)            \
   ROW(memory_leak_rule)            \
   ROW(memory_fragmentation_rule)
 

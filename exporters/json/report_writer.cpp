@@ -111,6 +111,7 @@ Json path_json(const analyzer::RankReport& rank) {
   const analyzer::CriticalPath& path = rank.critical_path;
   return {{"total_ns", path.total_ns()},
           {"replayed_ns", rank.replayed_ns},
+          {"profiler_ns", or_null(rank.profiler_ns)},
           {"job_share_ns", rank.job_path_ns},
           {"host_ns", path.host_ns},
           {"gpu_ns", path.gpu_ns},
@@ -213,6 +214,10 @@ Json place_json(const analyzer::Place& place) {
   return {{"location", or_null(place.location)}, {"weight", place.weight}};
 }
 
+Json range_json(const std::optional<analyzer::Doubt>& doubt) {
+  return doubt ? Json{{"least", doubt->least}, {"most", doubt->most}} : Json{};
+}
+
 Json finding_json(const analyzer::Finding& finding) {
   Json evidence = Json::object();
   for (const auto& [key, value] : finding.evidence) {
@@ -231,7 +236,20 @@ Json finding_json(const analyzer::Finding& finding) {
           {"saving_ns_per_step", or_null(finding.saving_ns_per_step)},
           {"saving_alone_ns_per_step", or_null(finding.saving_alone_ns_per_step)},
           {"saving_ns", or_null(finding.saving_ns)},
+          {"saving_range", range_json(finding.doubt)},
           {"saving_bytes", or_null(finding.saving_bytes)}};
+}
+
+Json plan_json(const analyzer::Plan& plan) {
+  const auto stage_json = [](const analyzer::Plan::Stage& stage) {
+    return Json{{"rules", stage.rules},
+                {"saving_ns_per_step", stage.saving_ns},
+                {"step_ns", stage.step_ns}};
+  };
+  return {{"has_steps", plan.has_steps},
+          {"step_ns", plan.step_ns},
+          {"saving_ns_per_step", plan.saving_ns()},
+          {"stages", array_of(plan.stages, stage_json)}};
 }
 
 // All but the ranks.
@@ -254,6 +272,7 @@ Json report_json(const analyzer::Report& report) {
             {"recompiles", totals.recompiles}}},
           {"job", job_json(report.job)},
           {"ranks", Json::array()},
+          {"plan", plan_json(report.plan)},
           {"findings", array_of(report.findings, finding_json)},
           {"rules", rules},
           {"not_checked", not_checked}};

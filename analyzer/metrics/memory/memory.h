@@ -55,6 +55,16 @@ struct LastMemory {
   Holdings holdings;
 };
 
+// A way to lower the peak.
+struct MemoryOption {
+  std::string name;
+  std::int64_t saving_bytes = 0;
+  std::string cost;  // In words.
+  std::optional<std::int64_t> cost_ns_per_step;
+  std::string location;
+  std::string fix;
+};
+
 struct MemoryUse {
   std::string device;           // Empty if the source names none.
   bool has_categories = false;  // If not, everything is `unknown`.
@@ -76,6 +86,9 @@ struct MemoryUse {
   Holdings at_peak;
   std::optional<OutOfMemory> out_of_memory;
   std::optional<LastMemory> at_end;
+  std::vector<MemoryOption> options;  // The largest saving first.
+  std::optional<std::int64_t> batch;
+  std::optional<std::int64_t> largest_batch;  // That fits the device.
   std::vector<MemoryPeriod> periods;
   std::optional<std::int64_t> growth_bytes_per_step;  // Between their ends, after warm-up.
   // Each level lasts until the next. Thinned so that the highs and lows of each stretch remain.

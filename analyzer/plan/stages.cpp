@@ -1,0 +1,253 @@
+#include "analyzer/plan/stages.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "analyzer/rules/rule.h"
+#include "analyzer/units.h"
+
+namespace stepscope::analyzer {
+namespace {
+
+// Of the step.
+constexpr double least_leading_share = 0.01;
+constexpr double least_planned_share = 0.001;
+// A stage that gives this much of its saving by itself needs none before it.
+constexpr double independent_part = 0.9;
+
+struct Fix {
+  std::string_view rule;
+  std::vector<std::int64_t> added_ns;  // By rank, over all of its periods.
+  std::vector<std::int64_t> alone_ns;
+  // For the job, in one step. These include what the rule has found in steps that are not replayed.
+  std::int64_t job_added_ns = 0;
+  std::int64_t job_alone_ns = 0;
+};
+
+struct Stage {
+  std::int64_t sum_of(std::int64_t Fix::* field) const {
+    std::int64_t sum_ns = 0;
+    for (const Fix& fix : fixes) sum_ns += fix.*field;
+    return sum_ns;
+  }
+  std::int64_t saving_ns() const { return sum_of(&Fix::job_added_ns); }
+
+  std::vector<Fix> fixes;
+};
+
+std::int64_t steps_of(const RankReport& rank) {
+  return std::max<std::int64_t>(rank.steady_steps, 1);
+}
+
+// The steps with detail may have missed what takes the time.
+std::int64_t mean_step_ns(const RankReport& rank) {
+  const std::int64_t replayed_ns =
+      (rank.replayed_ns - rank.profiler_ns.value_or(0)) / steps_of(rank);
+  const auto is_left_out = [](const StepFacts& step) {
+    return step.detail != StepDetail::whole || step.state == StepState::rare;
+  };
+  if (!rank.step_times ||
+      std::ranges::none_of(std::span{rank.step_facts}.subspan(rank.warmup_steps), is_left_out))
+    return replayed_ns;
+  return std::max(replayed_ns, rank.step_times->total_ns / std::ssize(rank.step_costs_ns));
+}
+
+class Planner {
+ public:
+  Planner(std::optional<std::int64_t> only_rank, Report& report) : report_{report} {
+    for (std::size_t at = 0; at < report.ranks.size(); ++at) {
+      const RankReport& rank = report.ranks[at];
+      place_of_rank_[rank.rank] = at;
+      if (only_rank.value_or(rank.rank) == rank.rank) pacers_.push_back(at);
+    }
+    const auto has_steps = [&](std::size_t at) { return !report.ranks[at].steps.empty(); };
+    report.plan.has_steps = std::ranges::any_of(pacers_, has_steps);
+    if (report.plan.has_steps) std::erase_if(pacers_, std::not_fn(has_steps));
+    report.plan.step_ns = pace_ns(std::vector<std::int64_t>(report.ranks.size()));
+    for (Finding& finding : report.findings) findings_[finding.rule].push_back(&finding);
+  }
+
+  void run(const std::vector<Savings>& replayed) {
+    std::vector<Fix> fixes = list_fixes(replayed);
+    join_echoes(fixes);
+    for (Fix& fix : fixes) add_stage(std::move(fix));
+    std::int64_t step_ns = report_.plan.step_ns;
+    for (const Stage& stage : stages_) {
+      credit(stage);
+      const std::int64_t saving_ns = std::min(stage.saving_ns(), step_ns);
+      if (saving_ns <= 0 || !is_worth(saving_ns, least_planned_share)) continue;
+      step_ns -= saving_ns;
+      Plan::Stage& planned =
+          report_.plan.stages.emplace_back(Plan::Stage{.saving_ns = saving_ns, .step_ns = step_ns});
+      for (const Fix& fix : stage.fixes) planned.rules.emplace_back(fix.rule);
+    }
+    sort_findings();
+  }
+
+ private:
+  bool is_worth(std::int64_t ns, double share) const {
+    return share_of(ns, report_.plan.step_ns) >= share;
+  }
+
+  // The job goes as fast as its slowest rank.
+  std::int64_t pace_ns(std::span<const std::int64_t> saved_ns) const {
+    std::int64_t slowest_ns = 0;
+    for (const std::size_t at : pacers_) {
+      const RankReport& rank = report_.ranks[at];
+      slowest_ns = std::max(slowest_ns, mean_step_ns(rank) - saved_ns[at] / steps_of(rank));
+    }
+    return slowest_ns;
+  }
+
+  std::vector<Fix> list_fixes(const std::vector<Savings>& replayed) {
+    std::vector<Fix> fixes;
+    std::vector<std::int64_t> so_far_ns(report_.ranks.size());
+    const std::vector<std::int64_t> nothing = so_far_ns;
+    for (const auto& [rule, added_ns, alone_ns] : replayed) {
+      const std::int64_t before_ns = pace_ns(so_far_ns);
+      std::ranges::transform(so_far_ns, added_ns, so_far_ns.begin(), std::plus{});
+      fixes.push_back({all_rules()[rule].name, added_ns, alone_ns, before_ns - pace_ns(so_far_ns),
+                       report_.plan.step_ns - pace_ns(alone_ns)});
+    }
+    for (const Rule& rule : all_rules()) {
+      std::optional<std::int64_t> unreplayed_ns;
+      for (const Finding* finding : findings_[std::string{rule.name}])
+        unreplayed_ns = std::max(unreplayed_ns, finding->saving_ns_per_step);
+      if (!unreplayed_ns) continue;
+      auto fix = std::ranges::find(fixes, rule.name, &Fix::rule);
+      if (fix == fixes.end()) fix = fixes.insert(fix, {rule.name, nothing, nothing});
+      fix->job_added_ns += *unreplayed_ns;
+      fix->job_alone_ns += *unreplayed_ns;
+    }
+    std::erase_if(fixes, [this](const Fix& fix) { return findings_of(fix).empty(); });
+    return fixes;
+  }
+
+  const std::vector<Finding*>& findings_of(const Fix& fix) {
+    return findings_[std::string{fix.rule}];
+  }
+
+  bool name_one_place(const Fix& one, const Fix& other) {
+    return std::ranges::all_of(findings_of(one), [&](const Finding* finding) {
+      return !finding->location.empty() &&
+             std::ranges::any_of(findings_of(other), [&](const Finding* each) {
+               return each->rank == finding->rank && each->location == finding->location;
+             });
+    });
+  }
+
+  // A general rule may see the time that another rule explains. What little it adds is that one's.
+  void join_echoes(std::vector<Fix>& fixes) {
+    for (auto fix = fixes.begin(); fix != fixes.end();) {
+      const auto cause = std::find_if(
+          fixes.begin(), fix, [&](const Fix& earlier) { return name_one_place(*fix, earlier); });
+      const double part = share_of(fix->job_added_ns, fix->job_alone_ns);
+      if (!find_rule(fix->rule)->is_general || fix->job_alone_ns == 0 ||
+          part >= (cause == fix ? 0.1 : 0.5)) {
+        ++fix;
+        continue;
+      }
+      if (cause != fix) {
+        cause->job_added_ns += fix->job_added_ns;
+        cause->job_alone_ns += fix->job_added_ns;
+        for (auto* sums_ns : {&cause->added_ns, &cause->alone_ns})
+          std::ranges::transform(*sums_ns, fix->added_ns, sums_ns->begin(), std::plus{});
+      }
+      echoes_.push_back(fix->rule);
+      fix = fixes.erase(fix);
+    }
+  }
+
+  void add_stage(Fix fix) {
+    stages_.push_back({{std::move(fix)}});
+    for (std::size_t at = stages_.size() - 1;
+         at > 0 && stages_[at].saving_ns() > stages_[at - 1].saving_ns(); --at) {
+      Stage& later = stages_[at];
+      if (!is_worth(later.saving_ns(), least_leading_share) ||
+          share_of(later.sum_of(&Fix::job_alone_ns), later.saving_ns()) >= independent_part) {
+        std::swap(later, stages_[at - 1]);
+      } else {
+        std::ranges::move(later.fixes, std::back_inserter(stages_[at - 1].fixes));
+        stages_.erase(stages_.begin() + static_cast<std::ptrdiff_t>(at));
+      }
+    }
+  }
+
+  // In a stage of several, each fix has what it gives by itself, and a like part of the rest.
+  void credit(const Stage& stage) {
+    const auto own_ns = [](const Fix& fix, std::size_t rank) {
+      return std::min(fix.added_ns[rank], fix.alone_ns[rank]);
+    };
+    for (const Fix& fix : stage.fixes) {
+      for (Finding* finding : findings_of(fix)) {
+        const std::size_t at = place_of_rank_.at(finding->rank);
+        const RankReport& rank = report_.ranks[at];
+        if (!finding->is_replayed) continue;
+        std::int64_t shared_ns = 0;
+        for (const Fix& each : stage.fixes) shared_ns += each.added_ns[at] - own_ns(each, at);
+        const std::int64_t share_ns = own_ns(fix, at) + shared_ns / std::ssize(stage.fixes);
+        finding->saving_ns = finding->saving_ns.value_or(0) + share_ns;
+        if (rank.steady_steps == 0) continue;
+        const std::int64_t unreplayed_ns = finding->saving_ns_per_step.value_or(0);
+        finding->saving_ns_per_step = unreplayed_ns + share_ns / rank.steady_steps;
+        finding->saving_alone_ns_per_step = unreplayed_ns + fix.alone_ns[at] / rank.steady_steps;
+      }
+    }
+  }
+
+  // By what the whole run gains, so that a cost which is paid once has its place among the stages.
+  void sort_findings() {
+    std::erase_if(report_.findings, [this](const Finding& each) {
+      return std::ranges::count(echoes_, each.rule) > 0;
+    });
+    for (RuleStatus& rule : report_.rules) {
+      if (std::ranges::count(echoes_, rule.rule) > 0) rule.status = Status::clean;
+    }
+    double steps = 1;
+    for (const std::size_t at : pacers_)
+      steps = std::max(steps, static_cast<double>(report_.ranks[at].steps.size()));
+    std::map<std::string_view, std::pair<double, std::ptrdiff_t>> stage_by_rule;
+    for (const Stage& stage : stages_) {
+      for (const Fix& fix : stage.fixes)
+        stage_by_rule[fix.rule] = {static_cast<double>(stage.saving_ns()) * steps,
+                                   stages_.data() - &stage};
+    }
+    const double least_ns = least_leading_share * static_cast<double>(report_.plan.step_ns) * steps;
+    std::ranges::stable_sort(report_.findings, std::ranges::greater{}, [&](const Finding& finding) {
+      const auto planned = stage_by_rule.find(finding.rule);
+      const auto gain =
+          planned != stage_by_rule.end()
+              ? planned->second
+              : std::pair{static_cast<double>(finding.saving_ns.value_or(0)), std::ptrdiff_t{1}};
+      // Memory, and what cannot be estimated, matter more than next to no time.
+      const bool is_timed = finding.saving_ns || finding.saving_ns_per_step;
+      const bool is_large = gain.first > 0 && gain.first >= least_ns;
+      return std::tuple{finding.stops_the_job,
+                        is_large,
+                        !is_large && (!is_timed || finding.saving_bytes),
+                        gain,
+                        finding.saving_ns_per_step,
+                        finding.saving_ns,
+                        finding.saving_bytes,
+                        finding.observed_ns};
+    });
+  }
+
+  Report& report_;
+  std::map<std::int64_t, std::size_t> place_of_rank_;
+  std::vector<std::size_t> pacers_;  // The ranks whose steps the plan is about.
+  std::map<std::string, std::vector<Finding*>> findings_;
+  std::vector<Stage> stages_;
+  std::vector<std::string_view> echoes_;
+};
+
+}  // namespace
+
+void make_plan(const std::vector<Savings>& replayed, std::optional<std::int64_t> only_rank,
+               Report& report) {
+  Planner{only_rank, report}.run(replayed);
+}
+
+}  // namespace stepscope::analyzer
