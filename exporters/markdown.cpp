@@ -55,13 +55,19 @@ std::string step_markdown(const analyzer::Report& report) {
 }
 
 std::string verdict_markdown(const analyzer::Report& report) {
-  std::string text = step_markdown(report) + (report.findings.empty() ? "\nNo findings.\n" : "");
+  std::string text = step_markdown(report);
+  const outline::PlanChart chart = outline::plan_chart(report);
+  text += fmt::format(
+      "\n{}\n", chart.sentence.empty() ? outline::findings_heading(report) + '.' : chart.sentence);
+  if (!chart.rows.empty()) text += '\n';
+  for (const auto& row : chart.rows) text += fmt::format("- {}: {}\n", row.label, row.time);
   int number = 0;
   for (const auto& [finding, title, summary, basis, is_minor] : outline::advice(report)) {
     text += fmt::format("\n{}. **{}** {}\n\n   {}\n\n   {}\n\n   {}\n", ++number, escaped(title),
                         escaped(finding->location), escaped(summary), escaped(finding->fix),
                         escaped(basis));
   }
+  text += fmt::format("\n{}\n", escaped(outline::checks_line(report)));
   for (const std::string& note : outline::rule_notes(report))
     text += fmt::format("\n{}\n", escaped(note));
   return text;

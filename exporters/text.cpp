@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -13,7 +14,8 @@ namespace stepscope::exporters {
 namespace {
 
 constexpr std::size_t rows_per_table = 8;
-constexpr int findings_in_full = 5;
+constexpr int findings_in_full = 3;
+constexpr double longest_bar = 40;
 constexpr std::size_t narrowest_name = 24;
 constexpr std::size_t narrowest_figure = 7;
 constexpr std::size_t column_gap = 2;
@@ -132,21 +134,39 @@ void write_step(const analyzer::Report& report, Screen& screen) {
     screen.flowed("Run    ", run, "   ");
 }
 
+void write_plan(const analyzer::Report& report, Screen& screen) {
+  const outline::PlanChart chart = outline::plan_chart(report);
+  if (chart.sentence.empty()) return;
+  screen.gap();
+  screen.heading(chart.sentence);
+  std::size_t widest = 0;
+  for (const auto& row : chart.rows) widest = std::max(widest, row.label.size());
+  for (const auto& [label, time, share] : chart.rows) {
+    screen.line(fmt::format("   {}  {}  {}", outline::pad_right(label, widest),
+                            outline::pad_left(time, narrowest_figure),
+                            std::string(std::lround(share * longest_bar), '#')));
+  }
+}
+
 void write_findings(const analyzer::Report& report, Screen& screen) {
-  int number = 0;
-  for (const auto& [finding, title, summary, basis, is_minor] : outline::advice(report)) {
+  const std::vector<outline::Advice> all = outline::advice(report);
+  if (std::ranges::all_of(all, &outline::Advice::is_minor)) {
     screen.gap();
-    screen.headings(std::array{fmt::format("{:<2} {}", ++number, title), finding->location});
-    if (number > findings_in_full || (is_minor && number > 1)) {
+    screen.wrapped("", outline::findings_heading(report) + '.');
+  }
+  int number = 0;
+  for (const auto& [finding, title, summary, basis, is_minor] : all) {
+    const bool is_brief = ++number > findings_in_full || (is_minor && number > 1);
+    if (!is_brief || number <= findings_in_full + 1) screen.gap();
+    screen.headings(std::array{fmt::format("{:<2} {}", number, title), finding->location});
+    if (is_brief) {
       screen.wrapped("   ", fmt::format("{} [{}]", finding->fix, finding->rule));
       continue;
     }
     for (const std::string& text : {summary, finding->fix, basis}) screen.wrapped("   ", text);
   }
-  const std::vector<std::string> notes = outline::rule_notes(report);
-  if (number == 0 || !notes.empty()) screen.gap();
-  if (number == 0) screen.line("No findings.");
-  for (const std::string& note : notes) screen.wrapped("", note);
+  if (!all.empty()) screen.gap();
+  screen.wrapped("", outline::checks_line(report));
 }
 
 void write_rank(const analyzer::Report& report, const analyzer::RankReport& rank, Screen& screen) {
@@ -170,11 +190,15 @@ std::string to_text(const analyzer::Report& report, std::string_view title, Term
   screen.headings(facts);
   for (const std::string& warning : outline::warnings(report)) screen.wrapped("!  ", warning);
   write_step(report, screen);
+  write_plan(report, screen);
   write_findings(report, screen);
   for (const outline::Table& table : outline::job_tables(report, rows_per_table))
     screen.table(table);
   if (const analyzer::RankReport* rank = outline::featured_rank(report))
     write_rank(report, *rank, screen);
+  const std::vector<std::string> notes = outline::rule_notes(report);
+  if (!notes.empty()) screen.gap();
+  for (const std::string& note : notes) screen.wrapped("", note);
   return std::move(screen).finish();
 }
 

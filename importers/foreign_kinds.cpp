@@ -94,8 +94,8 @@ bool is_our_report(std::string_view head) {
   if (opening.starts_with('{')) {
     return opening.starts_with(R"({"schema":)") && has(opening, R"(,"health":{)");
   }
-  return has(head, " · stepscope</title>") || has(head, "\nNo findings.\n") ||
-         has(head, "\nNot checked: ");
+  return has(head, " · stepscope</title>") || has(head, " checks are clean.") ||
+         has(head, "\nNo findings.\n") || has(head, "\nNot checked: ");
 }
 
 std::optional<std::string_view> certain_kind(std::string_view head) {

@@ -1,5 +1,6 @@
 stepscope_library(outline
   SOURCES
+    advice.cpp
     caveats.cpp
     ending.cpp
     outline.cpp

@@ -71,12 +71,30 @@ struct Advice {
   std::string title;  // With the saving and the ranks.
   std::string summary;
   std::string basis;      // The rule, and what its saving rests on.
-  bool is_minor = false;  // Even alone, it would save next to nothing.
+  bool is_minor = false;  // It adds under 1% to the fixes before it.
 };
 
 std::vector<Advice> advice(const analyzer::Report& report);
 
-// Which rules were clean, and which could not be checked and why.
+// The step now, and after each stage of the plan.
+struct PlanChart {
+  struct Row {
+    std::string label;  // "now", "after 1", "after 2 and 3": by the numbers of the advice.
+    std::string time;
+    double share = 1;  // Of the step now.
+  };
+
+  std::string sentence;  // "With these 3 fixes a step takes 38.0 ms." Empty if there is no plan.
+  std::vector<Row> rows;
+};
+
+PlanChart plan_chart(const analyzer::Report& report);
+
+// What stands above the advice, or in its place. It never says "No findings" of what was not seen.
+std::string findings_heading(const analyzer::Report& report);
+// "31 other checks are clean. Not checked: straggler, slowdown."
+std::string checks_line(const analyzer::Report& report);
+// Which rules could not be checked, and why.
 std::vector<std::string> rule_notes(const analyzer::Report& report);
 
 // For more than one rank.

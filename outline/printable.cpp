@@ -56,7 +56,12 @@ std::size_t width_of(std::string_view text) {
 
 std::string shortened(std::string_view text, std::size_t width) {
   if (width_of(text) <= width) return std::string{text};
-  return encoded(code_points(text).substr(0, std::max<std::size_t>(width, 1) - 1)) + "…";
+  const std::u32string all = code_points(text);
+  const std::size_t kept = std::max<std::size_t>(width, 1) - 1;
+  // A path ends in what matters: the file and the line.
+  const bool is_path = text.substr(0, text.find(' ')).find('/') != std::string_view::npos;
+  return is_path ? "…" + encoded(all.substr(all.size() - kept))
+                 : encoded(all.substr(0, kept)) + "…";
 }
 
 std::string pad_left(std::string_view text, std::size_t width) {

@@ -97,12 +97,20 @@ std::string verdict_html(const analyzer::Report& report) {
 
   html += step_html(report);
 
-  html += report.findings.empty() ? "<h2>No findings</h2>\n" : "<h2>Findings</h2>\n";
+  html += fmt::format("<h2>{}</h2>\n", as_markup(outline::findings_heading(report)));
+  const outline::PlanChart chart = outline::plan_chart(report);
+  html += element("p", "plan", chart.sentence);
+  for (const auto& [label, time, share] : chart.rows) {
+    html += fmt::format(
+        R"(<div class="stage"><span>{}</span><b>{}</b><div><i style="width: {:.2f}%"></i></div></div>)",
+        label, time, 100 * share);
+  }
   for (const auto& [finding, title, summary, basis, is_minor] : outline::advice(report)) {
     html += "<article>\n" + element("h3", "title", title) +
             element("code", "location", finding->location) + element("p", "summary", summary) +
             element("p", "fix", finding->fix) + element("p", "basis", basis) + "</article>\n";
   }
+  html += element("p", "note", outline::checks_line(report));
   for (const std::string& note : outline::rule_notes(report)) html += element("p", "note", note);
   return html;
 }

@@ -26,6 +26,20 @@ void draw_fact(std::string_view fact) {
   draw_label({area.min + padding, area.max - ImVec2{0, padding.y}}, fact, theme().ink);
 }
 
+void draw_plan(const outline::PlanChart& plan) {
+  paragraph(plan.sentence);
+  const float label_width = em(13);
+  for (const auto& [label, time, share] : plan.rows) {
+    ImGui::Dummy({ImGui::GetContentRegionAvail().x, em(1.1F)});
+    const Rect row{ImGui::GetItemRectMin(), ImGui::GetItemRectMax()};
+    const float left = row.min.x + label_width;
+    draw_label({row.min, {left, row.max.y}}, fmt::format("{}: {}", label, time), theme().ink);
+    fill({{left, row.min.y},
+          {left + static_cast<float>(share) * std::max(row.max.x - left, 0.0F), row.max.y}},
+         theme().accent);
+  }
+}
+
 // Returns whether it was clicked.
 bool draw_finding(const outline::Advice& advice) {
   const analyzer::Finding& finding = *advice.finding;
@@ -56,6 +70,9 @@ class OverviewPanel final : public Panel {
         headline_{outline::headline(focus.document.report)},
         step_notes_{outline::step_notes(focus.document.report)},
         advice_{outline::advice(focus.document.report)},
+        plan_{outline::plan_chart(focus.document.report)},
+        findings_heading_{outline::findings_heading(focus.document.report)},
+        checks_line_{outline::checks_line(focus.document.report)},
         warnings_{outline::warnings(focus.document.report)},
         rule_notes_{outline::rule_notes(focus.document.report)} {}
 
@@ -108,11 +125,12 @@ class OverviewPanel final : public Panel {
 
   void draw_findings() {
     for (const std::string& warning : warnings_) paragraph(printable(warning), theme().alert);
-    heading(advice_.empty() ? "No findings" : "Findings");
+    heading(findings_heading_);
     if (!advice_.empty()) {
       ImGui::SameLine(0, em());
       text("Click one to see it on the timeline.", theme().faint);
     }
+    draw_plan(plan_);
     for (const outline::Advice& advice : advice_) {
       if (draw_finding(advice)) focus_.go_to(*advice.finding);
     }
@@ -122,6 +140,7 @@ class OverviewPanel final : public Panel {
                   ? "The trace is complete: nothing was cut off or dropped."
                   : "The trace is not complete, so figures may be too low.",
               theme().faint);
+    paragraph(checks_line_, theme().faint);
     for (const std::string& note : rule_notes_) paragraph(printable(note), theme().faint);
   }
 
@@ -152,6 +171,9 @@ class OverviewPanel final : public Panel {
   std::vector<std::string> headline_;
   std::vector<std::string> step_notes_;
   std::vector<outline::Advice> advice_;
+  outline::PlanChart plan_;
+  std::string findings_heading_;
+  std::string checks_line_;
   std::vector<std::string> warnings_;
   std::vector<std::string> rule_notes_;
   Cached<std::size_t, OfRank> of_rank_;
