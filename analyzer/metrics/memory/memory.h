@@ -63,6 +63,9 @@ struct MemoryOption {
   std::optional<std::int64_t> cost_ns_per_step;
   std::string location;
   std::string fix;
+  std::string reason;           // What it takes away, in a sentence.
+  std::int64_t peak_bytes = 0;  // That is left.
+  bool is_advised = false;      // Of all options, it gives most for what it costs.
 };
 
 struct MemoryUse {
@@ -89,6 +92,10 @@ struct MemoryUse {
   std::vector<MemoryOption> options;  // The largest saving first.
   std::optional<std::int64_t> batch;
   std::optional<std::int64_t> largest_batch;  // That fits the device.
+  std::optional<double> batch_factor;         // How many times the present batch would fit.
+  std::optional<std::int64_t> usable_bytes;   // What tensors can have of the device.
+  // The peak of a whole step in the steady state, which the trace may have ended before.
+  std::optional<std::int64_t> needed_bytes;
   std::vector<MemoryPeriod> periods;
   std::optional<std::int64_t> growth_bytes_per_step;  // Between their ends, after warm-up.
   // Each level lasts until the next. Thinned so that the highs and lows of each stretch remain.
