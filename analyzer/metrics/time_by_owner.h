@@ -30,6 +30,7 @@ struct ModuleTime {
   WorkTime own;
   WorkTime total;     // With the modules inside it.
   WorkTime backward;  // The part of the total in the backward pass.
+  std::string type;   // Its class, if its name is only a number and the trace tells.
 };
 
 struct LineTime {

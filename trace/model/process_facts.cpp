@@ -61,10 +61,13 @@ ProcessFacts read_process_facts(const Source& source) {
                      .watched = {.collections = watches(source, "garbage collections"),
                                  .checkpoints = watches(source, "checkpoints"),
                                  .evaluations = watches(source, "evaluation"),
-                                 .settings = watches(source, "settings")}};
+                                 .settings = watches(source, "settings"),
+                                 .padding = source.metadata.contains("records_padding"),
+                                 .graphs = source.metadata.contains("records_graphs")}};
   // "setting NAME", with a number after it if there are several. The location is the second line.
   for (const auto& [key, text] : source.metadata) {
     std::string_view name = key;
+    if (std::string_view path = key; take(path, "module ")) facts.module_types.emplace(path, text);
     if (!take(name, "setting ")) continue;
     facts.settings.push_back({.name = std::string{before(name, " ")},
                               .value = std::string{before(text, "\n")},

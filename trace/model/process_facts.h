@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,8 @@ struct ProcessFacts {
     bool checkpoints = false;
     bool evaluations = false;
     bool settings = false;
+    bool padding = false;
+    bool graphs = false;  // Only the operators that add to autograd's graph have a sequence.
   };
   struct Count {
     std::int64_t value = 0;
@@ -44,6 +47,7 @@ struct ProcessFacts {
 
   std::optional<Life> life;
   Watched watched;
+  std::map<std::string, std::string> module_types;  // By path, for those that have only a number.
   std::vector<ProcessSetting> settings;  // All of them, by name. The rest are read from these.
 
   std::optional<Count> threads;  // Those that share an operator's work.
