@@ -89,10 +89,6 @@ bool starts_library(std::string_view file, std::string_view function) {
          function == "init_process_group";
 }
 
-bool formats_traceback(std::string_view file, std::string_view function) {
-  return file.ends_with("traceback.py") && function == "format_stack";
-}
-
 bool is_nan_test(std::string_view name) { return name == "aten::isnan"; }
 
 bool reads_nan_test(std::string_view name) {

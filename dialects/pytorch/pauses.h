@@ -25,8 +25,6 @@ bool is_background_save(std::string_view pause);
 bool starts_library(std::string_view file, std::string_view function);
 // For a frame of our own: whether it builds the bridge and installs the hooks.
 constexpr bool starts_recording(std::string_view function) { return function == "_record_pytorch"; }
-// Whether it formats a traceback, as anomaly mode does for each operator.
-bool formats_traceback(std::string_view file, std::string_view function);
 
 // The operators with which anomaly mode checks each gradient. The first begins a check.
 bool is_nan_test(std::string_view name);

@@ -203,10 +203,16 @@ TEST_F(PausingLoop, AnomalyModeCostsItsTracebacksAndItsTests) {
   as_recording();
   source().metadata["setting anomaly_mode"] = "on\ntrain.py:3";
   for (int at = 0; at < 10; ++at) {
-    sample({"/usr/lib/python3.12/traceback.py(218): format_stack\n/job/train.py(20): main"}, now_ms,
-           now_ms + 4);
-    sample(in_model(), now_ms + 4, now_ms + 10);
-    add_span(job.site("MmBackward0", Kind::backward), now_ms + 6, now_ms + 10);
+    const auto add_node = [&](std::string_view name, Kind kind, double from_ms, double to_ms) {
+      job.sink.add(trace::Span{.start_ns = ns(now_ms + from_ms),
+                               .duration_ns = ns(to_ms - from_ms),
+                               .sequence = at,
+                               .thread = job.thread,
+                               .site = job.site(name, kind)});
+    };
+    add_node("aten::addmm", Kind::op, 0, 6);
+    op("aten::expand", Role::view, now_ms + 4, now_ms + 5);
+    add_node("AddmmBackward0", Kind::backward, 6, 10);
     op("aten::isnan", Role::none, now_ms + 8, now_ms + 9);
     op("aten::item", Role::none, now_ms + 9, now_ms + 10);
     end_step(10);

@@ -18,11 +18,13 @@ std::int64_t total_ns(PauseKind kind, const Step& step) {
 void fill_in_pauses(const LinkedRank& rank, std::span<Step> run) {
   for (const PauseKind kind : {collecting, saving, evaluating}) {
     const Coverage& time = (rank.pauses.*kind.pauses).time;
+    if (time.parts().empty()) continue;
     const auto is_known = [&](const Step& step) { return step.*kind.total_ns != trace::absent; };
-    if (time.parts().empty() || std::ranges::any_of(run, is_known)) continue;
+    const bool has_totals = std::ranges::any_of(run, is_known);
     for (Step& step : run) {
+      if (is_known(step)) continue;
       const std::int64_t ns = time.overlap_ns(interval_of(step));
-      if (step.has_detail || ns > 0) step.*kind.total_ns = ns;
+      if (ns > 0 || (step.has_detail && !has_totals)) step.*kind.total_ns = ns;
     }
   }
 }

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <set>
 
 #include "analyzer/evidence/gpu_evidence.h"
-#include "analyzer/link/host/loop_samples.h"
-#include "analyzer/link/steps/steps.h"
 #include "analyzer/units.h"
+#include "base/statistics.h"
 #include "dialects/pytorch/pauses.h"
 
 namespace stepscope::analyzer {
@@ -22,22 +23,33 @@ constexpr double nearly_all = 0.9;
 constexpr std::int64_t clock_slack_ns = 5'000;
 constexpr std::int64_t fewest_nan_tests = 4;
 
-// For each steady step, from the samples of all steps. Detail does not make a traceback slower.
-std::int64_t traceback_ns(const LinkedRank& rank) {
-  const std::vector<Frame>& frames = rank.stacks.frames;
-  std::vector<bool> formats(frames.size());
-  for (std::size_t at = 1; at < frames.size(); ++at) {
-    formats[at] = formats[frames[at].caller] ||
-                  pytorch::formats_traceback(frames[at].file, frames[at].function);
+// From an operator's start to the first operator or launch inside it, if it has any.
+std::optional<std::int64_t> lead_in_ns(const LinkedRank& rank, SpanIndex op) {
+  const trace::Span& outer = rank.events.spans[op];
+  for (const SpanIndex at : rank.spans_in(interval_of(outer))) {
+    const trace::Span& span = rank.events.spans[at];
+    const Kind kind = rank.site(span).kind;
+    if (at > op && span.thread == outer.thread && (kind == Kind::op || kind == Kind::runtime))
+      return span.start_ns - outer.start_ns;
   }
-  const Coverage judged = judged_time(rank);
-  std::int64_t ns = 0;
-  for (const Sample& sample : rank.stacks.samples) {
-    if (formats[sample.stack] && rank.loop_threads[static_cast<std::size_t>(sample.thread)])
-      ns += weight_read_in(sample, judged);
+  return std::nullopt;
+}
+
+// An operator saves its traceback as it makes its node of the graph, before it does anything else.
+// Those that go on to call others show how long that takes.
+void add_tracebacks(const LinkedRank& rank, const std::set<SpanIndex>& operators, DebugCost& cost) {
+  std::vector<std::int64_t> leads_ns;
+  for (const SpanIndex op : operators) {
+    if (const auto ns = lead_in_ns(rank, op)) leads_ns.push_back(*ns);
   }
-  const std::int64_t steps = std::ssize(steps_after_warmup(rank));
-  return steps == 0 ? ns : ns / steps * std::ssize(rank.periods);
+  const std::int64_t usual_ns = lower_median(std::move(leads_ns));
+  for (const SpanIndex op : operators) {
+    const trace::Span& span = rank.events.spans[op];
+    const std::int64_t ns =
+        std::min({lead_in_ns(rank, op).value_or(usual_ns), 2 * usual_ns, span.duration_ns});
+    cost.edit.scale_host({span.start_ns, span.start_ns + ns}, 0);
+    cost.ns += ns;
+  }
 }
 
 }  // namespace
@@ -76,6 +88,7 @@ DebugCost cost_of_anomaly_mode(const LinkedRank& rank) {
   std::int64_t nodes = 0;
   SpanIndex testing = no_span;  // The node whose gradients are being tested.
   std::vector<Interval> checks;
+  std::set<SpanIndex> differentiated;
   for (const Interval& period : rank.periods) {
     for (const SpanIndex at : rank.spans_in(period)) {
       const trace::Span& span = rank.events.spans[at];
@@ -87,6 +100,8 @@ DebugCost cost_of_anomaly_mode(const LinkedRank& rank) {
       if (pytorch::is_nan_test(rank.name(span))) {
         ++tests;
         testing = parent;
+        const SpanIndex forward = rank.attribution.forward[at];
+        if (forward != no_span) differentiated.insert(forward);
         checks.push_back(interval_of(span));
       } else if (parent == testing && pytorch::reads_nan_test(rank.name(span))) {
         checks.back().end_ns = span.end_ns();
@@ -102,17 +117,7 @@ DebugCost cost_of_anomaly_mode(const LinkedRank& rank) {
     cost.ns += check.duration_ns();
   }
   cost.is_shown = tests >= fewest_nan_tests && 2 * tests >= nodes;
-
-  // Samples tell how long the tracebacks take, but not when. So all other work gives up its part.
-  Coverage waits;
-  for (const Wait& wait : rank.waits) waits.add(wait.time);
-  const std::int64_t formatting_ns = traceback_ns(rank);
-  if (formatting_ns == 0) return cost;
-  const Coverage work = rank.steady - waits - Coverage{std::move(checks)} -
-                        rank.pauses.evaluations.time - rank.pauses.checkpoints.time;
-  const double keeps = std::max(1 - share_of(formatting_ns, work.total_ns()), 0.0);
-  for (const Interval& part : work.parts()) cost.edit.scale_host(part, keeps);
-  cost.ns += formatting_ns;
+  add_tracebacks(rank, differentiated, cost);
   return cost;
 }
 

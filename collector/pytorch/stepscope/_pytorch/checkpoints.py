@@ -21,8 +21,16 @@ _SAVES = (
     ("transformers.trainer", "Trainer._save_checkpoint", "transformers.Trainer save"),
     ("transformers.trainer", "Trainer.save_model", "transformers.Trainer.save_model"),
     ("accelerate.accelerator", "Accelerator.save_state", "Accelerator.save_state"),
-    ("lightning.pytorch.trainer.trainer", "Trainer.save_checkpoint", "lightning.Trainer save"),
-    ("pytorch_lightning.trainer.trainer", "Trainer.save_checkpoint", "lightning.Trainer save"),
+    *(
+        (f"{package}.{module}", method, "lightning.Trainer save")
+        for package in ("lightning.pytorch", "pytorch_lightning")
+        for module, method in (
+            ("trainer.trainer", "Trainer.save_checkpoint"),
+            # These two also delete the file that the new one replaces.
+            ("callbacks.model_checkpoint", "ModelCheckpoint._save_none_monitor_checkpoint"),
+            ("callbacks.model_checkpoint", "ModelCheckpoint._update_best_and_save"),
+        )
+    ),
     ("lightning.fabric.fabric", "Fabric.save", "Fabric.save"),
 )
 

@@ -26,6 +26,6 @@ def _watch(name: str) -> hooks.Watch:
 
 def install() -> None:
     for module, function, name in _WORK:
-        hooks.Part(f"the compiles of {module}").watch_when_imported(
+        PART.watch_when_imported(
             module, function, lambda *_, _name=name, **__: _watch(_name)
         )
