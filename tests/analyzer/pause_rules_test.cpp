@@ -104,6 +104,16 @@ TEST_F(PausingLoop, FrequentCheckpointsSaveTheirMeanAndLeaveTheMedianAlone) {
   EXPECT_EQ(rank().step_times->median_ns, ns(10));
 }
 
+TEST_F(PausingLoop, ASingleCheckpointCountsIfItIsLong) {
+  train(20, line("torch.save", Role::checkpoint, 9), 1500, 20);
+  EXPECT_EQ(finding("checkpoint-stall").location, "train.py:9");
+}
+
+TEST_F(PausingLoop, ASingleShortCheckpointIsNormal) {
+  train(20, line("torch.save", Role::checkpoint, 9), 150, 20);
+  EXPECT_EQ(status("checkpoint-stall"), Status::clean);
+}
+
 TEST_F(PausingLoop, TheFixSpeaksTheTrainersWords) {
   train(40, line("transformers.Trainer evaluation", Role::evaluation, 9), 100, 10);
   EXPECT_THAT(finding("evaluation-share").fix, HasSubstr("eval_steps=200"));

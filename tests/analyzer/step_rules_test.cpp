@@ -42,10 +42,10 @@ TEST_F(SlowStep, IsNotTheLongestOfManyHiccups) {
 
 TEST_F(SlowStep, MayBeAsShortAsAHiccupIfItsWorkDiffers) {
   train_steps({4, 4, 4, 4, 4});
-  run("evaluate", 20, trace::Kind::range);
+  run("plot", 20, trace::Kind::range);
   train_steps({4, 4, 4, 4, 4});
   ASSERT_EQ(status(), Status::finding);
-  EXPECT_THAT(finding.summary, HasSubstr("evaluate, which the median step does not run"));
+  EXPECT_THAT(finding.summary, HasSubstr("plot, which the median step does not run"));
 }
 
 TEST_F(SlowStep, IsACheckpointThatWritesBetweenItsOperators) {

@@ -11,8 +11,8 @@
 namespace stepscope::analyzer {
 namespace {
 
-// One pause tells nothing of how often they come. A long one is a matter for `slow-step`.
-constexpr std::int64_t fewest_pauses = 2;
+// One pause in a short run is normal, and counts only if it is this long.
+constexpr std::int64_t long_pause_ns = 1'000'000'000;
 constexpr double least_factor = 10;
 
 // The next of 10, 20, 50, 100 and so on.
@@ -39,7 +39,7 @@ Verdict check_pauses(const Subject& subject, PauseKind kind, const Threshold& le
   const PauseTally tally{subject.rank, kind};
   const double share = tally.share_of_run(subject.figures);
   const double threshold = subject.thresholds[least_share];
-  if (tally.count < fewest_pauses || share < threshold) return Clean{};
+  if ((tally.count < 2 && tally.longest_ns < long_pause_ns) || share < threshold) return Clean{};
 
   const double factor = std::max(
       share_of(tally.paused_ns, std::max<std::int64_t>(tally.loop_ns - tally.paused_ns, 1)) / aim,
@@ -53,7 +53,8 @@ Verdict check_pauses(const Subject& subject, PauseKind kind, const Threshold& le
       .title = std::string{words.title},
       .summary = fmt::format("{} of the loop's time: {} of {} each{}", format_share(loop_share),
                              format_count(tally.count, words.noun),
-                             format_duration(tally.paused_ns / tally.count), rhythm_of(every)),
+                             format_duration(tally.paused_ns / tally.count),
+                             tally.count > 1 ? rhythm_of(every) : ""),
       .location = costliest_of(ns_by_location),
       .fix = words.advise(subject.rank, tally.costliest_name(), advised),
       .assumption = advised > 0

@@ -41,7 +41,9 @@ _OF_TRAINERS = (
         "lightning.Trainer evaluation",
     ),
 )
-_EVALUATING_NAME = re.compile(r"eval|valid|(?!.*train).*(eval|valid|(^|_)val(_|$)|^test$|estimate_loss)", re.I)
+_EVALUATING_NAME = re.compile(
+    r"eval|valid|(?!.*train).*(eval|valid|(^|_)val(_|$)|^test$|estimate_loss)", re.I
+)
 # A loader that reads one batch ahead makes two requests for the first step of an epoch.
 _FEWEST_REQUESTS = 3
 # A job that only infers never comes to judge its stretches.
@@ -168,13 +170,14 @@ class _Tracker:
             self._saves = [*self._saves[-_MOST_KEPT:], (start, now)]
 
     def see_backward(self) -> None:
-        if self.is_in_trainer():
-            return
-        self._close()
+        if self.open is not None:
+            if self.is_in_trainer():
+                return
+            self._close()
         now = ticks()
         if self.has_trained:
-            latest = max(now - self._latest_backward - self._paused, 1)
-            self._usual_pass = min(latest, self._latest_pass or latest)
+            latest = now - self._latest_backward - self._paused
+            self._usual_pass = self._latest_pass if 0 < self._latest_pass < latest else latest
             self._latest_pass = latest
         if self.closed or not self.has_trained:
             self._training_code = {code for code, _ in _begin_stretch(now).stack}
@@ -293,7 +296,8 @@ def _watch_grad(owner: Any, name: str) -> None:
 
     @functools.wraps(switch)
     def stepscope_hook(*arguments: Any, **options: Any) -> Any:
-        if hooks.is_being_traced():
+        # Every update switches twice, and is no evaluation.
+        if hooks.is_being_traced() or loop.is_updating:
             return switch(*arguments, **options)
         was_enabled = is_enabled()
         result = switch(*arguments, **options)

@@ -75,7 +75,7 @@ class Part:
         setattr(owner, name, self.watched(getattr(owner, name), watcher))
 
     def watch_when_imported(self, module: str, function: str, watcher: Watcher) -> None:
-        """`function` may be "Class.method". The packages that export a function get the hook too."""
+        """`function` may be "Class.method". Packages that export a function get the hook too."""
 
         def install() -> None:
             owner, _, name = function.rpartition(".")

@@ -11,6 +11,7 @@ _STEPS_BETWEEN_CHECKUPS = 1024
 thread = threading.main_thread().ident
 steps = 0  # Reports of any source, or batches while there has been none.
 _counts_batches = True
+is_updating = False
 loading_threads: set[int] = set()  # Those that are asking a loader for a batch.
 # They run at the first step, and then ever more seldom, since a job settles early.
 checkups: list[Callable[[], object]] = []
@@ -51,7 +52,7 @@ def _advance() -> None:
 
 
 def _start_over() -> None:
-    global thread, steps, _counts_batches  # noqa: PLW0603
+    global thread, steps, _counts_batches
     thread, steps, _counts_batches = threading.get_ident(), 0, True
 
 

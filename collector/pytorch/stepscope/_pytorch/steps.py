@@ -12,7 +12,7 @@ import torch
 
 from stepscope import _probe
 from stepscope._probe import Category, Role, Span
-from stepscope._pytorch import bridge, evaluation, gpu_pace, hooks, modules, settings
+from stepscope._pytorch import bridge, evaluation, gpu_pace, hooks, loop, modules, settings
 from stepscope._pytorch.identities import ByIdentity, Names
 
 PART = hooks.Part("optimizers' steps")
@@ -87,9 +87,11 @@ def _watch_update(optimizer: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     span = Span(name, Role.OPTIMIZER_STEP) if bridge.library is None else contextlib.nullcontext()
     try:
         _thread.updating.add(id(optimizer))
+        loop.is_updating = True
         with span, bridge.activity(bridge.Activity.UPDATING):
             outcome = yield
     finally:
+        loop.is_updating = False
         _thread.updating.discard(id(optimizer))
     if outcome.error is None:
         _report(optimizer)

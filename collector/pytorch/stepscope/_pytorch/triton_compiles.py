@@ -26,6 +26,4 @@ def _watch(name: str) -> hooks.Watch:
 
 def install() -> None:
     for module, function, name in _WORK:
-        PART.watch_when_imported(
-            module, function, lambda *_, _name=name, **__: _watch(_name)
-        )
+        PART.watch_when_imported(module, function, lambda *_, _name=name, **__: _watch(_name))

@@ -84,7 +84,7 @@ def is_interrupted_by_a_collection():
 @torch.jit.script
 def scripted(value: torch.Tensor) -> torch.Tensor:
     with torch.no_grad():
-        value = value + 1
+        value += 0
     return value
 
 

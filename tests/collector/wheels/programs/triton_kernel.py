@@ -1,12 +1,11 @@
 """Has Triton compile a kernel for a GPU that need not be there, and tune it on a stand-in clock."""
 
+import stepscope
 import torch
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-
-import stepscope
 
 
 @triton.jit
