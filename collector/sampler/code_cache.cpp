@@ -7,7 +7,7 @@
 namespace stepscope::sampler {
 namespace {
 
-constexpr std::int64_t longest_trust_ns = 2'000'000'000;
+constexpr std::int64_t longest_trust_ns = 60'000'000'000;
 constexpr std::int64_t youth_ns = 500'000'000;
 constexpr std::size_t most_bytes = std::size_t{8} << 20;
 constexpr std::uint64_t most_letters = 1024;
@@ -25,15 +25,19 @@ std::uint32_t Code::line_at(std::int64_t offset) {
   return line;
 }
 
+std::int64_t Code::trust_ns(const Occasion& occasion) const {
+  const std::int64_t age_ns = checked_ns_ - first_read_ns_;
+  if (occasion.is_lasting && age_ns < youth_ns) return 0;
+  return is_passing_ ? std::min(age_ns / 4, longest_trust_ns / 30)
+                     : std::min(2 * age_ns, longest_trust_ns);
+}
+
 Code* CodeCache::find(Address address, const Occasion& occasion) {
   const std::int64_t now_ns = occasion.now_ns;
   auto found = known_.find(address);
   if (found != known_.end()) {
     Code& code = found->second;
-    const std::int64_t age_ns = code.checked_ns_ - code.first_read_ns_;
-    const bool is_doubted = occasion.is_lasting && age_ns < youth_ns;
-    if (now_ns - code.checked_ns_ <= (is_doubted ? 0 : std::min(age_ns / 4, longest_trust_ns)))
-      return &code;
+    if (now_ns - code.checked_ns_ <= code.trust_ns(occasion)) return &code;
   }
   if (found == known_.end() || !is_unchanged(address, found->second)) {
     std::optional<Code> code = read(address);
@@ -77,6 +81,7 @@ std::optional<Code> CodeCache::read(Address address) {
                         read_text(head->name, code.contents_[1], code.name_) &&
                         read_bytes(head->lines, code.contents_[2]) && is_unchanged(address, code);
   if (!is_whole) return std::nullopt;
+  code.is_passing_ = code.name_ == "<module>" || code.file_.starts_with('<');
   // The last "): " of a frame's text ends its place.
   for (std::size_t at = 0; (at = code.name_.find("): ", at)) != std::string::npos;)
     code.name_[at + 2] = '_';

@@ -10,6 +10,12 @@
 
 namespace stepscope::sampler {
 
+struct Occasion {
+  std::int64_t now_ns = 0;
+  // The thread is blocked, so this one reading may stand for a long time.
+  bool is_lasting = false;
+};
+
 // What a code object says of the frames that run it.
 class Code {
  public:
@@ -35,6 +41,9 @@ class Code {
     std::string bytes;
   };
 
+  std::int64_t trust_ns(const Occasion& occasion) const;
+
+  bool is_passing_ = false;
   int minor_ = 0;
   Head head_;
   std::array<Content, 3> contents_;  // The file, the name and the line table, as Python has them.
@@ -45,18 +54,13 @@ class Code {
   std::int64_t checked_ns_ = 0;
 };
 
-struct Occasion {
-  std::int64_t now_ns = 0;
-  // The thread is blocked, so this one reading may stand for a long time.
-  bool is_lasting = false;
-};
-
 // The code objects of one process, by address.
 //
 // Python may free a code object and put another at its address, even with its names at their old
-// addresses. Code that has lived long is likely to live on. So an entry is trusted for a quarter of
-// its age, and for two seconds at most, and is then compared with the process's memory again.
-// Young code is not trusted at all for a reading that lasts.
+// addresses. Code that has lived long is likely to live on. So an entry is trusted for a time that
+// grows with its age, and is then compared with the process's memory again. That time is short for
+// code that is run once or made at run time, and young code is not trusted for a reading that
+// lasts.
 class CodeCache {
  public:
   CodeCache(Memory& memory, const PythonLayout& layout, Address code_type)

@@ -148,8 +148,11 @@ Interpreter::Outcome Interpreter::try_stack(const Thread& thread, Trail& trail,
         (!layout_.may_be_outermost(owner) || std::exchange(trail.outermost, address) != address)) {
       return Outcome::torn;
     }
-    if (!layout_.is_entry_frame(owner) && !add_frame(frame, snapshot, occasion, frames))
+    if (layout_.is_entry_frame(owner)) {
+      snapshot.widen_last();  // It lies on the C stack, with the next few just above it.
+    } else if (!add_frame(frame, snapshot, occasion, frames)) {
       return Outcome::torn;
+    }
   }
   return Outcome::read;
 }

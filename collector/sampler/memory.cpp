@@ -43,6 +43,8 @@ void Snapshot::renew(Memory& memory) {
   std::erase_if(ranges_, [](const Range& range) { return !range.is_used; });
   std::size_t size = 0;
   for (Range& range : ranges_) {
+    constexpr Address page_end = 4095;
+    if (range.is_wide) range.size += ~(range.address + range.size - 1) & page_end;
     range = {range.address, range.size, size, false};
     size += range.size;
   }

@@ -71,6 +71,8 @@ class Snapshot {
   // Empty if it cannot be read, and valid until the next call. If it has to be fetched, `spare`
   // more bytes are.
   std::string_view at(Address address, std::size_t size, std::size_t spare = 0);
+  // From the next renewal on, the record that was asked for last comes with the rest of its page.
+  void widen_last() { ranges_[last_found_].is_wide = true; }
 
  private:
   struct Range {
@@ -78,6 +80,7 @@ class Snapshot {
     std::size_t size;
     std::size_t place;  // In bytes_.
     bool is_used;
+    bool is_wide = false;
   };
 
   Memory* memory_ = nullptr;

@@ -14,6 +14,7 @@ namespace {
 using trace::ThreadState;
 using Outcome = Interpreter::Outcome;
 
+constexpr std::int64_t readings_per_listing = 50;
 constexpr std::int64_t files_of_thread = 2;
 // A sample ends after this long, so that a live trace shows where a sleeping thread is.
 constexpr std::int64_t longest_sample_ns = 700'000'000;
@@ -108,7 +109,9 @@ void SampledProcess::sample(std::int64_t now_ns, bool reads_all) {
   }
   status_.reset();
   if (now_ns - rated_ns_ >= rating_ns) rate_threads(now_ns);
-  if (needs_listing_ || threads_.empty()) list_threads(now_ns);
+  // A list that was read as it changed may have lacked a thread.
+  if (needs_listing_ || ++readings_ % readings_per_listing == 0 || threads_.empty())
+    list_threads(now_ns);
 
   bool is_running = false;
   for (auto thread = threads_.begin(); thread != threads_.end();) {
@@ -134,7 +137,6 @@ void SampledProcess::rate_threads(std::int64_t now_ns) {
     thread.is_busy = thread.id.tid == pid() ||
                      thread.busy_before_ns - before_ns > elapsed_ns / parts_of_busy_time;
   }
-  needs_listing_ = true;
 }
 
 void SampledProcess::list_threads(std::int64_t now_ns) {

@@ -89,6 +89,7 @@ class SampledProcess {
   std::optional<Interpreter::Status> status_;  // Of this reading, once a thread needs it.
   Address first_thread_ = 0;
   bool needs_listing_ = true;
+  std::int64_t readings_ = 0;
   std::int64_t rated_ns_ = 0;
   std::int64_t cpu_ns_ = 0;
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -22,9 +23,10 @@ constexpr std::int64_t looking_ns = 25'000'000;
 constexpr std::int64_t handing_over_ns = 200'000'000;
 constexpr std::chrono::microseconds moment{60};
 // Of a core, for the reading itself at the default rate. Waking up costs some more.
-constexpr double budget = 0.012;
-constexpr std::int64_t longest_minor_stride = 16;
-constexpr std::int64_t longest_leading_stride = 4;
+constexpr double budget = 0.014;
+constexpr double leaders_budget = 0.01;
+constexpr std::int64_t longest_stride = 128;
+constexpr std::int64_t longest_leading_stride = 8;
 constexpr std::size_t most_waiting_bytes = std::size_t{128} << 20;
 
 std::int64_t now() { return spool::read_clock_ns(CLOCK_MONOTONIC); }
@@ -50,6 +52,21 @@ std::int64_t files_to_spare() {
   return static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, 1 << 20) / 4);
 }
 
+// How often some processes are read, and what that has cost since it was last adjusted.
+struct Pace {
+  // Returns the share of a core that was spent.
+  double adjust(double elapsed_ns, double allowed_share, std::int64_t longest) {
+    const double share = static_cast<double>(std::exchange(spent_ns, 0)) / elapsed_ns;
+    if (share > allowed_share) stride *= 2;
+    if (share < allowed_share / 2) stride /= 2;
+    stride = std::clamp<std::int64_t>(stride, 1, longest);
+    return share;
+  }
+
+  std::int64_t stride = 1;  // In ticks.
+  std::int64_t spent_ns = 0;
+};
+
 }  // namespace
 
 class Sampler::Worker {
@@ -58,7 +75,7 @@ class Sampler::Worker {
       : sampler_{&sampler},
         folder_{std::move(folder)},
         period_ns_{second_ns / rate_hz},
-        budget_{budget * std::max(1.0, 1.0 * rate_hz / default_rate_hz)} {}
+        rate_factor_{std::max(1.0, 1.0 * rate_hz / default_rate_hz)} {}
 
   void run() {
     std::uniform_int_distribution<std::int64_t> period{period_ns_ / 2, period_ns_ * 3 / 2};
@@ -71,7 +88,9 @@ class Sampler::Worker {
         look_ns = now_ns + looking_ns;
       }
       if (now_ns >= tick_ns) {
-        tick();
+        ++ticks_;
+        tick(leaders_, true);
+        tick(others_, false);
         tick_ns = (now_ns - tick_ns > period_ns_ / 2 ? now_ns : tick_ns) + period(random_);
       }
       if (now_ns - handed_over_ns_ >= handing_over_ns) hand_over(now_ns);
@@ -109,20 +128,19 @@ class Sampler::Worker {
     }
   }
 
-  void tick() {
-    ++ticks_;
-    const std::int64_t minor_stride = std::min(stride_, longest_minor_stride);
-    const std::int64_t leading_stride = stride_ / minor_stride;
+  void tick(Pace& pace, bool leads) {
+    const std::int64_t idle_stride = others_.stride * std::min<std::int64_t>(others_.stride, 4);
+    std::optional<std::int64_t> cpu_ns;
     for (Entry& entry : processes_) {
       const std::int64_t turn = ticks_ + entry.phase;
-      if (turn % (entry.leads ? leading_stride : minor_stride) != 0) continue;
-      const std::int64_t cpu_ns = spool::read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-      entry.process.sample(now(), turn % (entry.leads ? minor_stride : stride_) == 0);
-      spent_ns_ += spool::read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+      if (entry.leads != leads || turn % pace.stride != 0) continue;
+      if (!cpu_ns) cpu_ns = spool::read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+      entry.process.sample(now(), turn % idle_stride == 0);
       if (!entry.process.awaits_growth()) continue;
       std::this_thread::sleep_for(moment);
       entry.process.measure_growth(lasting_ns());
     }
+    if (cpu_ns) pace.spent_ns += spool::read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - *cpu_ns;
   }
 
   std::int64_t lasting_ns() const {
@@ -141,21 +159,18 @@ class Sampler::Worker {
   }
 
   void keep_within_budget(std::int64_t elapsed_ns) {
-    const double share =
-        static_cast<double>(std::exchange(spent_ns_, 0)) / static_cast<double>(elapsed_ns);
+    const double time_ns = static_cast<double>(elapsed_ns) * rate_factor_;
     const bool has_many_leaders = std::ranges::count(processes_, true, &Entry::leads) > 2;
-    const bool is_alone = processes_.size() == 1;
-    for (Entry& entry : processes_) entry.leads |= is_alone;
-    if (share > budget_) stride_ *= 2;
-    if (share < budget_ / 2 && stride_ > 1) stride_ /= 2;
-    stride_ =
-        std::min(stride_, longest_minor_stride * (has_many_leaders ? longest_leading_stride : 1));
+    const double taken =
+        leaders_.adjust(time_ns, leaders_budget, has_many_leaders ? longest_leading_stride : 1);
+    others_.adjust(time_ns, budget - std::min(taken, leaders_budget), longest_stride);
   }
 
   void hand_over(std::int64_t now_ns) {
     const std::lock_guard lock{sampler_->mutex_};
     for (Entry& entry : processes_) {
-      entry.leads = std::ranges::count(sampler_->leaders_, entry.process.pid()) > 0;
+      entry.leads =
+          processes_.size() == 1 || std::ranges::count(sampler_->leaders_, entry.process.pid()) > 0;
       News news = entry.process.take_news(now_ns);
       // Whoever takes them may be stuck on a disk for good.
       if (sampler_->waiting_bytes_ > most_waiting_bytes) news.samples.clear();
@@ -171,14 +186,14 @@ class Sampler::Worker {
   Sampler* sampler_;
   std::filesystem::path folder_;
   std::int64_t period_ns_;
-  double budget_;
+  double rate_factor_;  // A higher rate may cost more.
   std::int64_t spare_files_ = files_to_spare();
   std::list<Entry> processes_;
   std::minstd_rand random_{static_cast<std::uint32_t>(now())};
   std::int64_t ticks_ = 0;
   std::int64_t phases_ = 0;
-  std::int64_t stride_ = 1;
-  std::int64_t spent_ns_ = 0;
+  Pace leaders_;
+  Pace others_;
   std::int64_t handed_over_ns_ = now();
 };
 

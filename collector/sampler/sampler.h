@@ -22,6 +22,7 @@ constexpr int highest_rate_hz = 1000;
 // The period is jittered, so that it cannot lock onto the step. While that costs little, every
 // thread is read at every tick. Beyond about a hundredth of a core, the processes that do not lead
 // and the threads that hardly run are read at every second tick, then at every fourth, and so on.
+// Where many processes lead, they have a budget of their own in the same way.
 // A sample's weight is the time until the thread's next, so its share of the time stays right.
 class Sampler {
  public:

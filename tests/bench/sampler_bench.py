@@ -16,7 +16,7 @@ from pytorch_bench import PROGRAM
 
 HERE = Path(__file__).parent
 ROUNDS = 250
-STEPS_A_TURN = 2
+STEPS_A_TURN = 10
 SECONDS = 10
 ONLY_SAMPLED = (
     "import os, runpy, sys; from stepscope import _announce;"
@@ -63,7 +63,7 @@ def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
 
 
 def share_of_core(context: Context, python: str) -> Figure:
-    command = ["--overhead", "0%", "--", python, HERE / "many_workers.py", SECONDS + 1]
+    command = ["--overhead", "0%", "--", python, "-Wignore", HERE / "many_workers.py", SECONDS + 1]
     with record(context, *command) as job:
         assert job.stdout is not None
         if job.stdout.readline() != "running\n":

@@ -38,6 +38,7 @@ INSTANTIATE_TEST_SUITE_P(Versions, Reader, testing::Values(9, 10, 11, 12));
 TEST_P(Reader, ReadsAStackThatHasNotMovedInOneCall) {
   call("a.py", "main");
   call("b.py", "work");
+  python_.image.bytes.resize(16 << 10);  // Real memory ends with a page.
   EXPECT_EQ(read(), "b.py(11): work\na.py(11): main");
   read({second_ns});
   python_.image.reads = 0;
