@@ -1,7 +1,7 @@
 """many_workers.py SECONDS trains on 8 ranks with 8 loader workers each, and says when all run.
 
-The ranks sleep where they would wait for a GPU and the workers where they would read a file, so that
-a small machine can run all 72 processes. Each rank and its workers still run in every step.
+The ranks sleep where they would wait for a GPU and the workers where they would read a file, so
+that a small machine can run all 72 processes. Each rank and its workers still run in every step.
 """
 
 import multiprocessing

@@ -54,9 +54,7 @@ def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
             # The first turns are those of start-up, in which the memory grows.
             for _ in range(30):
                 turn(signal.SIGCONT)
-            pairs = interleave(
-                lambda: turn(signal.SIGCONT), lambda: turn(signal.SIGSTOP), rounds
-            )
+            pairs = interleave(lambda: turn(signal.SIGCONT), lambda: turn(signal.SIGSTOP), rounds)
         finally:
             job.send_signal(signal.SIGCONT)
     return Ratio("a sampled step of gpt, beside a plain one", pairs, "ms", at_most=1.005)

@@ -3,7 +3,8 @@
 Every Python of the job runs this as it starts and forks, so it imports next to nothing.
 """
 
-# ruff: noqa: PTH, SIM105 (pathlib and contextlib would slow every start)
+# Pathlib and contextlib would slow every start.
+# ruff: noqa: PTH102, PTH104, PTH120, PTH123, SIM105
 from __future__ import annotations
 
 import os
@@ -41,7 +42,7 @@ def _let_the_recorder_read() -> None:
 
 
 def _announce(folder: str, runtime: int, *, is_forked: bool) -> None:
-    global _text
+    global _text  # noqa: PLW0603
     facts = (os.getpid(), time.monotonic_ns(), is_forked, sys.hexversion, runtime)
     code_type = id(type(start.__code__))
     _text = b"%d %d %d %d %d %d %s/" % (*facts, code_type, os.fsencode(os.path.dirname(__file__)))

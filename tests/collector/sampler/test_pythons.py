@@ -1,5 +1,6 @@
 """Every Python that the sampler claims, against stacks and states that are known."""
 
+import itertools
 import re
 import subprocess
 
@@ -37,7 +38,7 @@ def test_a_thread_that_has_not_run_is_one_row_with_the_name_of_its_function(park
     rows = parked.of(tid=parked.told["generator"]["tid"])
     assert {row["thread"] for row in rows} == {"in_generator"}
     assert sum(row["count"] for row in rows) > 3 * len(rows)
-    for row, later in zip(rows, rows[1:]):
+    for row, later in itertools.pairwise(rows):
         assert row["start_ns"] + row["weight_ns"] == later["start_ns"]
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any, Optional
+from typing import Any
 
 gate = threading.Lock()
 arrived = threading.Semaphore(0)
@@ -59,7 +59,7 @@ def made(file: str, name: str, source: str = "park()") -> Callable[[], None]:
     return scope[name]  # type: ignore[no-any-return]
 
 
-def describe(frame: Optional[FrameType]) -> list[str]:
+def describe(frame: FrameType | None) -> list[str]:
     if frame is None:
         return []
     code = frame.f_code

@@ -1,4 +1,4 @@
-"""Steps that are shorter than the time between samples, with a line that leaks and one that churns."""
+"""Steps shorter than the time between samples, with a line that leaks and one that churns."""
 
 import mmap
 import sys

@@ -4,14 +4,13 @@ import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
-from typing import Optional
 
 describe = ctypes.CDLL(sys.argv[1]).describe_frames
 describe.restype = ctypes.c_char_p
 describe.argtypes = [ctypes.c_uint64]
 
 
-def places(frame: Optional[FrameType]) -> list[str]:
+def places(frame: FrameType | None) -> list[str]:
     return [f"{frame.f_code.co_filename} {frame.f_lineno}", *places(frame.f_back)] if frame else []
 
 

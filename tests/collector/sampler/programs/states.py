@@ -67,13 +67,13 @@ def bystander() -> None:
 
 
 def opens_file() -> None:
-    with open(sys.argv[1], "rb") as file:
-        file.read()
+    os.read(os.open(sys.argv[1], os.O_RDONLY), 1)
 
 
 def writes_late() -> None:
-    with open(sys.argv[1], "wb"):
-        time.sleep(SECONDS)
+    pipe = os.open(sys.argv[1], os.O_WRONLY)
+    time.sleep(SECONDS)
+    os.close(pipe)
 
 
 def shares_core() -> None:
