@@ -1,5 +1,7 @@
 """Parks threads in stacks of every kind, and prints those as Python itself sees them."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import sys

@@ -1,5 +1,7 @@
 """Holds what the bridge's reader sees of this thread against what Python does."""
 
+from __future__ import annotations
+
 import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
