@@ -25,6 +25,7 @@ stepscope_library(trace
     store/retention/detail_remover.cpp
     store/retention/retention.cpp
     store/retention/series_thinner.cpp
+    store/retention/stack_folder.cpp
     store/retention/step_folder.cpp
     store/retention/stored_names.cpp
     store/retention/summary_keeper.cpp
@@ -33,6 +34,9 @@ stepscope_library(trace
     store/sampling/window_reader.cpp
     store/schema.cpp
     store/sqlite.cpp
+    store/stacks/coarse_stacks.cpp
+    store/stacks/stack_fold.cpp
+    store/stacks/stack_reader.cpp
     store/writer.cpp
   PRIVATE stepscope_external::sqlite3 Threads::Threads)
 target_sources(stepscope_trace PRIVATE $<TARGET_OBJECTS:stepscope_base>)

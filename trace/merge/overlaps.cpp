@@ -19,6 +19,8 @@ std::vector<std::uint64_t> fingerprint(const Part& part) {
       print.insert(print.end(), {static_cast<std::uint64_t>(part.source->rank), array.size(), sum});
   };
   for_each_array(add, *part.events);
+  // Idle processes are all read at the same moments.
+  if (part.has_only_readings) print.push_back(static_cast<std::uint64_t>(part.source->pid));
   return print;
 }
 

@@ -23,8 +23,11 @@ struct Part {
 
   Source* source = nullptr;
   RankEvents* events = nullptr;
-  std::int64_t start_ns = 0;  // These include its clock's base.
+  // These include its clock's base. The recorder reads stacks and the machine while a process only
+  // waits, so those count only where there is nothing else.
+  std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
+  bool has_only_readings = false;
 };
 
 std::vector<Part> find_parts(Catalog& catalog, std::span<RankEvents> by_source);

@@ -9,12 +9,17 @@
 
 namespace stepscope::trace {
 
+struct AtGivenPlaces {};
+constexpr AtGivenPlaces at_given_places;
+
 // A prepared statement that inserts a fixed number of rows.
 template <class Row>
 class Insert {
  public:
   explicit Insert(Database& database, std::size_t row_count = 1)
       : statement_{database, sql(row_count)} {}
+  // Lets a table that is not keyed take rows with their rowid as the id.
+  Insert(Database& database, AtGivenPlaces /*tag*/) : statement_{database, sql(1, true)} {}
 
   void operator()(std::span<const Row> rows) {
     int parameter = 0;
@@ -33,15 +38,17 @@ class Insert {
   }
 
  private:
-  static std::string sql(std::size_t row_count) {
+  static std::string sql(std::size_t row_count, bool has_rowid = false) {
     constexpr auto& table = table_of<Row>;
     std::string values = "(?";
-    for (int column = table.keyed ? 0 : 1; column < table.column_count; ++column) values += ",?";
+    for (int column = table.keyed || has_rowid ? 0 : 1; column < table.column_count; ++column) values += ",?";
     values += ')';
 
     // OR FAIL spares SQLite a journal for undoing half of a statement with many rows.
     std::string text = table.keyed ? "INSERT OR REPLACE INTO " : "INSERT OR FAIL INTO ";
-    text.append(table.name).append(" VALUES ").append(values);
+    text += table.name;
+    if (has_rowid) text += "(rowid, " + column_names<Row>() + ')';
+    text.append(" VALUES ").append(values);
     for (std::size_t row = 1; row < row_count; ++row) text.append(",").append(values);
     return text;
   }

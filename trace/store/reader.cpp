@@ -16,6 +16,8 @@
 #include "trace/store/sampling/step_sample.h"
 #include "trace/store/sampling/window_reader.h"
 #include "trace/store/schema.h"
+#include "trace/store/stacks/stack_fold.h"
+#include "trace/store/stacks/stack_reader.h"
 #include "trace/store/writer.h"
 
 namespace stepscope::trace {
@@ -42,7 +44,7 @@ class Reader {
     std::vector<Step> steps;
     scan<Step>([&](const Step& step) { steps.push_back(step); });
     read_step_groups(steps);
-    if (!read_some_steps(steps)) read_all_steps();
+    if (!read_some_steps(steps)) read_all_steps(steps);
     for (const Step& step : steps) sink_.add(step);
     if (sink_.selection.takes_open_spans) read_in_one_scan<OpenSpan>();
 
@@ -141,14 +143,19 @@ class Reader {
            (group.first_number <= steps.last && group.last_number >= steps.first);
   }
 
-  void read_all_steps() {
+  void read_all_steps(std::span<const Step> steps) {
     const EventCounts counts{count_rows<Span>(), count_rows<GpuEvent>(), count_rows<MemoryEvent>()};
     event_count_ = counts.spans + counts.gpu + counts.memory;
     if (ids<SourceId>().size() == 1) sink_.expect(ids<SourceId>().front(), counts);
     open_twins();
     EventTypes::for_each([this]<class Event>() {
-      if constexpr (!std::is_same_v<Event, Step>) read_events<Event>();
+      if constexpr (!is_any_of<Event, Step, StackSample>) read_events<Event>();
     });
+    if (sink_.selection.extent == Selection::Extent::all) {
+      read_events<StackSample>();
+    } else {
+      damaged_rows_ += StackReader{database_, decoder_, sink_}.read_sample(steps);
+    }
   }
 
   // Returns false if the sink is to get them all.
@@ -168,8 +175,10 @@ class Reader {
         sink_.add(event);
     };
     EventTypes::for_each([&]<class Event>() {
-      if constexpr (!is_detail<Event> && !std::is_same_v<Event, Step>) scan<Event>(add_summary);
+      if constexpr (!is_detail<Event> && !is_any_of<Event, Step, StackSample>) scan<Event>(add_summary);
     });
+    StackReader stacks{database_, decoder_, sink_};
+    damaged_rows_ += is_excerpt ? stacks.read_excerpt(windows) : stacks.read_sample(steps);
     std::erase_if(steps, [&](const Step& step) {
       return is_excerpt && !selection.steps.contains(step.number);
     });
@@ -257,6 +266,10 @@ class Reader {
       missing -= std::ssize(events);
     }
     damaged_rows_ += std::max<std::int64_t>(missing, 0);
+  }
+
+  bool decode_event(const ScannedRow& row, StackSample& sample) const {
+    return decoder_.decode(row, sample) && is_sound(sample);
   }
 
   bool decode_event(const ScannedRow& row, auto& event) const {

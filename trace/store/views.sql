@@ -187,6 +187,12 @@ SELECT rank, number AS step, name,
 FROM part WHERE overlap_ns > 0 AND name != 'gpu_throttle_reasons'
 GROUP BY source, name, device, number;
 
+-- No interface: the first line of a stack, "file(line): function", with its part up to the "(".
+CREATE VIEW innermost_frame AS
+SELECT id, top, instr(top, '): ') AS close,
+  rtrim(substr(top, 1, instr(top, '): ') - 1), '0123456789') AS head
+FROM (SELECT id, substr(value, 1, instr(value || char(10), char(10)) - 1) AS top FROM text);
+
 CREATE VIEW stack_samples AS
 SELECT source.rank,
   (SELECT CASE WHEN sample.start_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END
@@ -196,6 +202,12 @@ SELECT source.rank,
   sample.start_ns + clock.offset_ns AS start_ns, sample.duration_ns, sample.weight_ns, sample.count,
   thread.pid, thread.tid, nullif(thread.name, '') AS thread, nullif(sample.state, '') AS state,
   sample.holds_gil, sample.is_collecting, sample.growth_bytes,
+  (SELECT CASE WHEN head LIKE '%(' THEN substr(top, close + 3) ELSE top END
+   FROM innermost_frame WHERE id = sample.stack) AS function,
+  (SELECT substr(head, 1, length(head) - 1)
+   FROM innermost_frame WHERE id = sample.stack AND head LIKE '%(') AS file,
+  (SELECT CAST(substr(top, length(head) + 1) AS INTEGER)
+   FROM innermost_frame WHERE id = sample.stack AND head LIKE '%(') AS line,
   (SELECT value FROM text WHERE id = sample.stack) AS stack,
   thread.source
 FROM stack_sample AS sample

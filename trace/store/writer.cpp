@@ -64,7 +64,9 @@ struct Writer::State {
   void add(const Event& event, const Catalog& catalog) {
     const SourceId source = catalog.source_of(event);
     const std::int64_t name_bytes = names.written_bytes();
-    std::get<EventWriter<Event>>(events).add(stored(event), source);
+    const Event row = stored(event);
+    std::get<EventWriter<Event>>(events).add(row, source);
+    if constexpr (std::is_same_v<Event, StackSample>) summaries.see_stack(event, row.stack);
     summaries.see(event, names.written_bytes() - name_bytes);
     if (is_detail<Event>)
       remover.see_row(source, {time_of(event), time_of(event) + duration_of(event)});
@@ -127,8 +129,7 @@ struct Writer::State {
     for_each_writer([](auto& table) { table.close_ranges(); });
     std::int64_t rows = remove_given_up(catalog);
     const auto coarsen_above = [&](std::int64_t most_bytes) {
-      return summaries.bytes() > std::max(most_bytes, least_summary_bytes) &&
-             summaries.coarsen(asked_for);
+      return summaries.coarsen_above(std::max(most_bytes, least_summary_bytes), asked_for);
     };
     const std::int64_t room_bytes = bytes - empty_bytes;
     for (bool has_more = true; has_more && used_bytes() > bytes;) {

@@ -1,6 +1,9 @@
 #include "trace/store/retention/summary_keeper.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
 
 namespace stepscope::trace {
 
@@ -16,16 +19,45 @@ void SummaryKeeper::Load::remove(std::int64_t fewer_rows) {
   if (rows == 0) bytes = 0;
 }
 
-std::int64_t SummaryKeeper::bytes() const {
-  return steps_.bytes + folder_.group_bytes() + counters_.bytes + compiles_.bytes;
+void SummaryKeeper::see(const Step& step, std::int64_t) {
+  steps_.add(step_bytes);
+  stacks_.see(step);
 }
 
-bool SummaryKeeper::coarsen(std::span<const StepRange> asked_for) {
+void SummaryKeeper::see(const CounterSample& sample, std::int64_t bytes) {
+  (sample.unit == TextId{} ? counters_ : machine_).add(counter_bytes + bytes);
+}
+
+bool SummaryKeeper::coarsen_above(std::int64_t most_bytes, std::span<const StepRange> asked_for) {
+  const std::int64_t own_bytes =
+      steps_.bytes + folder_.group_bytes() + counters_.bytes + compiles_.bytes;
+  const std::int64_t others_bytes = own_bytes + machine_.bytes;
+  if (others_bytes + stacks_.bytes() <= most_bytes) return false;
+
+  const auto fold_stacks = [&] {
+    return stacks_.fold(std::max(most_bytes / 3, most_bytes - others_bytes));
+  };
+  const auto thin_machine = [this] {
+    if (machine_.rows < 2) return false;
+    machine_.remove(thinner_.thin_counters(SeriesThinner::Whose::machine, machine_.rows));
+    return true;
+  };
+  // Each with the room that all would need if that were its share.
+  std::array<std::pair<std::int64_t, std::function<bool()>>, 3> kinds{
+      {{own_bytes * 2, [&] { return coarsen_jobs_own(asked_for); }},
+       {stacks_.bytes() * 3, fold_stacks},
+       {machine_.bytes * 6, thin_machine}}};
+  std::ranges::sort(kinds, std::greater{}, [](const auto& kind) { return kind.first; });
+  return std::ranges::any_of(
+      kinds, [&](const auto& kind) { return kind.first > most_bytes && kind.second(); });
+}
+
+bool SummaryKeeper::coarsen_jobs_own(std::span<const StepRange> asked_for) {
   const std::int64_t others_bytes = std::max(counters_.bytes, compiles_.bytes);
   if (steps_.bytes + folder_.group_bytes() > others_bytes) return coarsen_steps(asked_for);
   if (others_bytes == 0) return false;
   if (counters_.bytes > compiles_.bytes) {
-    counters_.remove(thinner_.thin_counters(counters_.rows));
+    counters_.remove(thinner_.thin_counters(SeriesThinner::Whose::job, counters_.rows));
   } else {
     compiles_.remove(thinner_.thin_compiles(compiles_.rows));
   }

@@ -23,6 +23,7 @@ class WindowReader {
 
   // `steps` are all of the file's.
   void choose(std::span<const Step> steps, const std::set<std::int64_t>& numbers);
+  const Coverage& of(SourceId source) const { return windows_.at(source); }
   bool wants(SourceId source, const Interval& time) const;
   // Returns how many rows were damaged.
   std::int64_t read();
