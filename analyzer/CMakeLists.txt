@@ -53,8 +53,10 @@ stepscope_library(analyzer
     metrics/devices.cpp
     metrics/health.cpp
     metrics/host/machine.cpp
+    metrics/host/machine_curves.cpp
     metrics/host/python_time.cpp
     metrics/host/wall_time.cpp
+    metrics/host/stack_bars.cpp
     metrics/memory/memory.cpp
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp

@@ -7,6 +7,7 @@ stepscope_library(exporters
     formats/chrome/event_list.cpp
     formats/chrome/header.cpp
     formats/chrome/memory.cpp
+    formats/chrome/readings.cpp
     formats/chrome/trace.cpp
     formats/chrome/tracks.cpp
     formats/event_csv.cpp
@@ -34,4 +35,5 @@ stepscope_library(exporters
   PUBLIC stepscope::compare
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json simdjson::simdjson stepscope_external::isal)
 stepscope_embed(stepscope_exporters
-  html/canvas.js html/charts.js html/page.css html/page.js html/roofline.js html/timeline.js)
+  html/canvas.js html/charts.js html/flames.js html/machine.js html/page.css html/page.js
+  html/roofline.js html/timeline.js)

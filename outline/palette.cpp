@@ -24,6 +24,9 @@ Family family_of(Kind kind, Role role) {
     case Role::loader_work: return Family::data;
     case Role::optimizer_step:
     case Role::zero_grad: return Family::optimizer;
+    case Role::garbage_collection: return Family::garbage_collection;
+    case Role::checkpoint: return Family::checkpoint;
+    case Role::evaluation: return Family::evaluation;
     default: break;
   }
   switch (kind) {
@@ -40,7 +43,11 @@ Family family_of(Kind kind, Role role) {
 
 Rgb color_of(Family family) {
   return pick(family,
-              {0xf0a35e, 0x8ec7ec, 0xb7aee6, 0x6fcbab, 0xefe06e, 0xe4a3c7, 0xb9d987, 0xd3d8df});
+              {0xf0a35e, 0x8ec7ec, 0xb7aee6, 0x6fcbab, 0xefe06e, 0xe4a3c7, 0xb9d987, 0xd3d8df, 0xc9a66b, 0x8f9bf0, 0x5fc9d3, 0xf7c59f, 0xc3d3e6});
+}
+
+Rgb color_of(trace::ThreadState state) {
+  return pick(state, {0xd3d8df, 0x7fcf8f, 0xf07b6e, 0xd99bf0, 0xf2d14b, 0x9aa4b2});
 }
 
 Rgb color_of(analyzer::Part part) {

@@ -21,11 +21,17 @@ enum class Family : std::uint8_t {
   communication,
   gpu_call,
   range,
+  garbage_collection,
+  checkpoint,
+  evaluation,
+  users_code,  // These two are for the frames of Python stacks.
+  library_code,
 };
 
 Family family_of(trace::Kind kind, trace::Role role);
 
 Rgb color_of(Family family);
+Rgb color_of(trace::ThreadState state);
 Rgb color_of(analyzer::Part part);
 Rgb color_of(trace::Category category);
 // For memory that has no categories.
@@ -53,5 +59,5 @@ template <>
 struct stepscope::trace::Spellings<stepscope::outline::Family> {
   static constexpr std::array names{"matmul, convolution", "other compute",  "backward",
                                     "optimizer",           "data",           "communication",
-                                    "GPU calls",           "ranges, modules"};
+                                    "GPU calls",           "ranges, modules", "garbage collection", "checkpoint", "evaluation", "your code", "library code"};
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyzer/metrics/host/stack_bars.h"
 #include "analyzer/metrics/metrics.h"
 
 namespace stepscope::analyzer {
@@ -13,6 +14,7 @@ using trace::Kind;
 // Events shorter than this part of the timeline are folded, which bounds the size of a page.
 constexpr std::int64_t resolution = 4000;
 constexpr int max_depth = 10;
+constexpr std::size_t most_sampled_threads = 4;
 
 class LaneBuilder {
  public:
@@ -86,14 +88,17 @@ std::string detail_of(const trace::Span& span, const trace::Catalog& catalog) {
   return fmt::format("{}{}{}", module, module.empty() || shapes.empty() ? "" : " ", shapes);
 }
 
+std::string lane_name(const trace::Thread& thread) {
+  return thread.name.empty() ? fmt::format("thread {}", thread.tid) : thread.name;
+}
+
 void add_thread_lanes(const LinkedRank& rank, Timeline& timeline) {
   std::map<trace::ThreadId, LaneBuilder> lanes;
   for (const trace::Span& span : rank.events.spans) {
     if (!overlaps(span, timeline.time) || rank.site(span).kind == Kind::frame) continue;
     auto lane = lanes.find(span.thread);
     if (lane == lanes.end()) {
-      const trace::Thread& thread = rank.catalog.threads[span.thread];
-      std::string name = thread.name.empty() ? fmt::format("thread {}", thread.tid) : thread.name;
+      std::string name = lane_name(rank.catalog.threads[span.thread]);
       lane = lanes.try_emplace(span.thread, std::move(name), timeline.time).first;
     }
     if (Bar* bar = lane->second.add(span.start_ns, span.end_ns())) {
@@ -126,12 +131,50 @@ void add_stream_lanes(const LinkedRank& rank, Timeline& timeline) {
   for (auto& [stream, lane] : lanes) timeline.lanes.push_back(std::move(lane).finish());
 }
 
+// The loop's threads, and then those that were awake the longest.
+void add_sampled_lanes(const LinkedRank& rank, Timeline& timeline) {
+  struct Sampled {
+    bool is_loop = false;
+    std::int64_t awake_ns = 0;
+    Lane lane;
+  };
+  std::map<trace::ThreadId, Sampled> by_thread;
+  for (const StackBar& bar : stack_bars(rank.stacks, ShownFrames::telling, timeline.time)) {
+    const std::int64_t shown_ns = timeline.time.overlap_ns(interval_of(bar));
+    // Folded samples say nothing of this step.
+    if (bar.is_folded || shown_ns <= timeline.time.duration_ns() / resolution) continue;
+    Sampled& thread = by_thread[bar.thread];
+    if (bar.is_state() && bar.state != trace::ThreadState::sleeping) thread.awake_ns += shown_ns;
+    thread.lane.bars.push_back(
+        {.time = interval_of(bar),
+         .depth = bar.depth,
+         .name = brief_name(bar, rank.stacks),
+         .detail = rank.stacks.place_of(bar.frame),
+         .kind = Kind::frame,
+         .role = bar.is_collecting ? trace::Role::garbage_collection : trace::Role::none,
+         .state = bar.is_state() ? std::optional{bar.state} : std::nullopt,
+         .is_users = rank.stacks.frames[bar.frame].users == bar.frame});
+  }
+  std::vector<Sampled> shown;
+  for (auto& [id, thread] : by_thread) {
+    thread.is_loop = rank.loop_threads[static_cast<std::size_t>(id)];
+    thread.lane.name = "Python stacks of " + lane_name(rank.catalog.threads[id]) + ", as sampled";
+    if (thread.is_loop || thread.awake_ns > 0) shown.push_back(std::move(thread));
+  }
+  std::ranges::stable_sort(shown, std::ranges::greater{}, [](const Sampled& each) {
+    return std::pair{each.is_loop, each.awake_ns};
+  });
+  for (Sampled& each : shown | std::views::take(most_sampled_threads))
+    timeline.lanes.push_back(std::move(each.lane));
+}
+
 }  // namespace
 
 Timeline median_step_timeline(const LinkedRank& rank) {
   Timeline timeline = choose_time(rank);
   add_thread_lanes(rank, timeline);
   add_stream_lanes(rank, timeline);
+  if (rank.stacks.is_sampled) add_sampled_lanes(rank, timeline);
   return timeline;
 }
 

@@ -21,6 +21,7 @@ void drop_most_charts(std::vector<RankReport*> ranks) {
   for (RankReport* rank : ranks) {
     if (spared.contains(rank)) continue;
     rank->timeline = {};
+    rank->machine_curves.clear();
     for (MemoryUse& use : rank->memory) use.curve = std::vector<MemorySample>{};
   }
 }

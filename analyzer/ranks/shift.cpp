@@ -17,6 +17,10 @@ void shift_times(RankReport& rank, std::int64_t by_ns) {
     }
     for (MemorySample& sample : use.curve) sample.time_ns += by_ns;
   }
+  for (MachineCurve& curve : rank.machine_curves) {
+    curve.end_ns += by_ns;
+    for (MachineCurve::Point& point : curve.points) point.time_ns += by_ns;
+  }
   shift(rank.timeline.time);
   for (Lane& lane : rank.timeline.lanes) {
     for (Bar& bar : lane.bars) shift(bar.time);

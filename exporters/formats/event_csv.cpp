@@ -1,4 +1,4 @@
-// One row for each step, span and GPU event.
+// One row for each step, span, GPU event and sample of a stack.
 #include <algorithm>
 
 #include "exporters/formats/formats.h"
@@ -14,7 +14,7 @@ using trace::absent;
 
 constexpr std::string_view header =
     "rank,step,kind,name,start_ns,duration_ns,self_ns,thread,device,stream,"
-    "operator,phase,module,location,shapes,dtypes,flops,bytes\n";
+    "operator,phase,module,location,shapes,dtypes,flops,bytes,state,stack\n";
 
 struct Row {
   std::int64_t step = absent;
@@ -29,6 +29,9 @@ struct Row {
   SpanIndex op = no_span;     // That launched it.
   SpanIndex owner = no_span;  // Whose phase, module and location it has.
   trace::ArgumentsId arguments{};
+  std::string location;  // These three are a sample's.
+  trace::ThreadState state = trace::ThreadState::unknown;
+  trace::TextId stack{};
 };
 
 std::int64_t step_at(const LinkedRank& rank, std::int64_t time_ns) {
@@ -58,12 +61,32 @@ void write_row(const LinkedRank& rank, const Row& row, Output& out) {
   text(row.op == no_span ? "" : rank.name(rank.events.spans[row.op]));
   text(row.owner == no_span ? "" : trace::name_of(owner.phase));
   text(rank.attribution.modules[owner.module].path);
-  text(rank.place_name(owner.place));
+  text(row.location.empty() ? rank.place_name(owner.place) : row.location);
   text(rank.catalog[arguments.shapes]);
   text(rank.catalog[arguments.dtypes]);
   number(arguments.flops);
   number(arguments.bytes);
+  text(name_of(row.state));
+  text(rank.catalog[row.stack]);
   out << "\n";
+}
+
+void write_samples(const LinkedRank& rank, Output& out) {
+  for (std::size_t at = 0; at < rank.events.stacks.size(); ++at) {
+    const analyzer::Sample& sample = rank.stacks.samples[at];
+    write_row(rank,
+              {.step = sample.is_folded() ? absent : step_at(rank, sample.time.start_ns),
+               .kind = "sample",
+               .name = rank.stacks.frames[sample.stack].function,
+               .start_ns = sample.time.start_ns,
+               .duration_ns = sample.time.duration_ns(),
+               .self_ns = sample.weight_ns,
+               .thread = rank.catalog.threads[sample.thread].tid,
+               .location = rank.stacks.user_location(sample.stack),
+               .state = sample.state,
+               .stack = rank.events.stacks[at].stack},
+              out);
+  }
 }
 
 }  // namespace
@@ -110,6 +133,7 @@ void write_event_csv(const LinkedRank& rank, const ExportContext& context, Outpu
                .arguments = event.arguments},
               out);
   }
+  write_samples(rank, out);
 }
 
 }  // namespace stepscope::exporters

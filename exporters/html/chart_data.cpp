@@ -1,8 +1,10 @@
 #include "exporters/html/chart_data.h"
 
+#include <cmath>
 #include <functional>
 #include <map>
 
+#include "analyzer/metrics/host/stack_bars.h"
 #include "exporters/json/document.h"
 #include "outline/outline.h"
 #include "outline/palette.h"
@@ -16,6 +18,10 @@ constexpr std::size_t longest_label = 300;
 // The key of a bar's colour in timeline.js.
 std::string_view family_of(const analyzer::Bar& bar) {
   if (bar.event_count > 1) return "short events";
+  if (bar.kind == trace::Kind::frame && bar.role == trace::Role::none) {
+    if (bar.state) return analyzer::words_for(*bar.state);
+    return trace::name_of(bar.is_users ? outline::Family::users_code : outline::Family::library_code);
+  }
   return trace::name_of(outline::family_of(bar.kind, bar.role));
 }
 
@@ -90,11 +96,38 @@ Json steps_json(const analyzer::RankReport& rank) {
           {"median", rank.step_times ? rank.step_times->median_ns : 0}};
 }
 
+// Only names and places: a page that is passed around must not carry the source's text.
+Json flame_json(const analyzer::FlameNode& node) {
+  const std::string name = analyzer::brief_name(node.function, node.file, node.line);
+  const std::string place = node.file.empty() ? "" : node.file + ':' + std::to_string(node.line);
+  return Json::array({outline::shortened(name, longest_label),
+                      outline::shortened(place, longest_label), node.is_users, node.parent,
+                      node.total_ns});
+}
+
+Json machine_json(const analyzer::RankReport& rank) {
+  const auto curve_json = [](const analyzer::MachineCurve& curve) {
+    const auto point_json = [](const analyzer::MachineCurve::Point& point) {
+      return Json::array({point.time_ns, std::round(point.value * 1000) / 1000});
+    };
+    return Json{{"title", curve.title},
+                {"unit", curve.unit},
+                {"end", curve.end_ns},
+                {"points", array_of(curve.points, point_json)}};
+  };
+  return {{"curves", array_of(rank.machine_curves, curve_json)},
+          {"training", rank.steps.empty() ? Json{}
+                                          : Json::array({rank.steps.front().start_ns,
+                                                         rank.steps.back().end_ns()})}};
+}
+
 }  // namespace
 
 std::string chart_data(const analyzer::RankReport& rank) {
   const Json data{{"steps", steps_json(rank)},
                   {"memory", array_of(rank.memory, memory_json)},
+                  {"flame", array_of(rank.host.python.flame, flame_json)},
+                  {"machine", machine_json(rank)},
                   {"roofline", roofline_json(rank.roofline)},
                   {"timeline", timeline_json(rank.timeline)}};
   // These occur only inside strings, where an escape means the same and cannot end the element.

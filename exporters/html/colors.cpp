@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analyzer/metrics/host/stack_bars.h"
 #include "outline/palette.h"
 
 namespace stepscope::exporters {
@@ -26,6 +27,11 @@ std::string colors_js() {
   for (std::size_t at = 0; at < trace::count_of<outline::Family>; ++at) {
     const auto family = static_cast<outline::Family>(at);
     js += entry(family, outline::color_of(family));
+  }
+  js += " };\nconst stateColors = {";
+  for (std::size_t at = 0; at < trace::count_of<trace::ThreadState>; ++at) {
+    const auto state = static_cast<trace::ThreadState>(at);
+    js += fmt::format(R"( "{}": "#{:06x}",)", analyzer::words_for(state), outline::color_of(state));
   }
   js += " };\nconst roleColors = {";
   for (const auto& [role, color] : outline::roofline_colors) js += entry(role, color);

@@ -9,6 +9,8 @@
 #include "exporters/html/chart_data.h"
 #include "exporters/html/charts.js.h"
 #include "exporters/html/colors.h"
+#include "exporters/html/flames.js.h"
+#include "exporters/html/machine.js.h"
 #include "exporters/html/page.css.h"
 #include "exporters/html/page.js.h"
 #include "exporters/html/roofline.js.h"
@@ -37,7 +39,7 @@ constexpr std::string_view frame = R"(<!doctype html>
 <h1>{title}</h1>
 {body}<script>
 "use strict";
-{colors}{canvas}{charts}{roofline}{timeline}{start}</script>
+{colors}{canvas}{charts}{roofline}{timeline}{flames}{machine}{start}</script>
 </body>
 </html>
 )";
@@ -141,6 +143,15 @@ std::string rank_html(const analyzer::RankReport& rank, bool is_shown) {
                        step ? fmt::format("Timeline of step {}, the median", *step) : "Timeline",
                        "Drag across it to zoom in; double-click to see all of it.");
   }
+  if (!rank.host.python.flame.empty()) {
+    html += chart_html("flame", "Python stacks",
+                       "A bar is a line of code, below the line that called it. The wider it is, "
+                       "the more time it took after warm-up, awake or not. Click one to zoom in.");
+  }
+  if (!rank.machine_curves.empty()) {
+    html += chart_html("machine", "The machine",
+                       rank.steps.empty() ? "" : "The time of the steps is shaded.");
+  }
   if (std::ranges::any_of(rank.roofline.points, &analyzer::Roofline::Point::is_plotted)) {
     html += chart_html("roofline", "Roofline",
                        "A circle is an operator with its shapes. A larger one took more time.");
@@ -174,7 +185,7 @@ std::string whole_page(std::string_view title, std::string_view body) {
       fmt::arg("color_style", colors_css()), fmt::arg("colors", colors_js()),
       fmt::arg("style", embedded::page_css), fmt::arg("canvas", embedded::canvas_js),
       fmt::arg("charts", embedded::charts_js), fmt::arg("roofline", embedded::roofline_js),
-      fmt::arg("timeline", embedded::timeline_js), fmt::arg("start", embedded::page_js));
+      fmt::arg("timeline", embedded::timeline_js), fmt::arg("flames", embedded::flames_js), fmt::arg("machine", embedded::machine_js), fmt::arg("start", embedded::page_js));
 }
 
 }  // namespace

@@ -8,6 +8,8 @@ function drawCharts(section) {
   figures("memory").forEach((figure, index) => addMemoryPlot(figure, data.memory[index]));
   figures("roofline").forEach((figure) => addRoofline(figure, data.roofline));
   figures("timeline").forEach((figure) => addTimeline(figure, data.timeline));
+  figures("flame").forEach((figure) => addFlameGraph(figure, data.flame));
+  figures("machine").forEach((figure) => addMachinePlots(figure, data.machine));
 }
 
 function showRank(rank) {

@@ -1,6 +1,6 @@
 // The timeline of one step: a lane for each thread and stream.
 
-const barColors = { ...familyColors, "short events": "#8b95a3" };
+const barColors = { ...familyColors, ...stateColors, "short events": "#8b95a3" };
 const rowHeight = 18;
 
 // Gives each bar its `y`, and returns the lanes and the height that they need.
@@ -22,15 +22,15 @@ function layOutLanes({ lanes: rows, texts }) {
   return { lanes, height };
 }
 
-function drawBar(context, bar, left, right) {
-  context.fillStyle = barColors[bar.family];
-  context.fillRect(left, bar.y, Math.max(right - left - (right - left > 3 ? 1 : 0), 0.7), rowHeight - 1);
+function drawBar(context, name, y, left, right, color, ink = "#14171c") {
+  context.fillStyle = color;
+  context.fillRect(left, y, Math.max(right - left - (right - left > 3 ? 1 : 0), 0.7), rowHeight - 1);
   if (right - left < 24) return;
   context.save();
   context.beginPath();
-  context.rect(left, bar.y, right - left - 3, rowHeight);
+  context.rect(left, y, right - left - 3, rowHeight);
   context.clip();
-  label(context, bar.name, left + 3, bar.y + rowHeight / 2, "left", "#14171c");
+  label(context, name, left + 3, y + rowHeight / 2, "left", ink);
   context.restore();
 }
 
@@ -55,7 +55,7 @@ function addTimeline(figure, timeline) {
     for (const bar of bars) {
       const left = Math.max(toX(bar.start, width), 0);
       const right = Math.min(toX(bar.start + bar.duration, width), width);
-      if (right >= left) drawBar(context, bar, left, right);
+      if (right >= left) drawBar(context, bar.name, bar.y, left, right, barColors[bar.family]);
     }
     if (drag) {
       context.fillStyle = "#0072b233";

@@ -1,6 +1,7 @@
 #include "importers/chrome/converter.h"
 
 #include <limits>
+#include <ranges>
 #include <string>
 
 #include "base/parse_number.h"
@@ -8,7 +9,6 @@
 #include "dialects/pytorch/kineto.h"
 #include "dialects/pytorch/names.h"
 #include "importers/chrome/memory.h"
-#include "importers/chrome/own_export.h"
 
 namespace stepscope::importers::chrome {
 namespace {
@@ -32,7 +32,9 @@ Converter::Converter(std::string_view name, Header& header, trace::Sink& sink)
       source_{catalog_.sources.add({.name = to_utf8(name)})},
       tracks_{catalog_, source_},
       sites_{catalog_},
-      arguments_{catalog_} {}
+      arguments_{catalog_} {
+  own_export::add_helpers(header.own_facts(), catalog_, tracks_);
+}
 
 void Converter::add(const Event& event) {
   if (header_.is_own_export() ? own_export::is_plot(event)
@@ -67,7 +69,19 @@ void Converter::add_metadata(const Event& event) {
     if (may_be_xla) planes_.name_process(event);
   } else if (event.name == "process_labels") {
     devices_.name_process(event);
+  } else if (header_.is_own_export()) {
+    add_reading(event);
   }
+}
+
+void Converter::add_reading(const Event& event) {
+  const auto add_timed = [&](auto row) {
+    if (!row) return;
+    trace::time_of(*row) = nanoseconds(event.start_us);
+    if (check_time(trace::time_of(*row), trace::duration_of(*row))) sink_.add(*row);
+  };
+  add_timed(samples_.read(event, catalog_, tracks_));
+  add_timed(own_export::read_reading(event, catalog_, tracks_));
 }
 
 void Converter::add_complete(const Event& event) {
@@ -312,6 +326,13 @@ trace::Source& Converter::finish() {
   header_.apply(catalog_, source_, type);
   xla_steps_.finish(sink_, source_, has_xla_launches_);
   trace::Source& source = catalog_.sources[source_];
+  for (trace::Source& helper :
+       catalog_.sources | std::views::drop(static_cast<std::size_t>(source_) + 1)) {
+    helper.name = source.name;
+    helper.host = source.host;
+    helper.rank = source.rank;
+    helper.clock_base_ns = source.clock_base_ns;
+  }
   if (!header_.is_own_export()) {
     if (is_from_pytorch_ || source.metadata.contains("schemaVersion")) {
       source.framework = "pytorch";

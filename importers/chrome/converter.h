@@ -10,6 +10,7 @@
 #include "importers/chrome/header.h"
 #include "importers/chrome/launch_owners.h"
 #include "importers/chrome/open_spans.h"
+#include "importers/chrome/own_export.h"
 #include "importers/chrome/sites.h"
 #include "importers/chrome/tracks.h"
 #include "importers/chrome/xla_steps.h"
@@ -33,6 +34,7 @@ class Converter {
   void add_metadata(const Event& event);
   void add_complete(const Event& event);
   bool add_step_or_compile(const Event& event);
+  void add_reading(const Event& event);
   void add_gpu_event(const Event& event, trace::Kind kind);
   void add_from_xla(const Event& event);
   void add_from_xla_device(const Event& event, const XlaPlanes::Place& place);
@@ -62,6 +64,7 @@ class Converter {
   KinetoDevices devices_;
   XlaPlanes planes_;
   XlaSteps xla_steps_;
+  own_export::SampleReader samples_;
   bool is_from_pytorch_ = false;
   bool is_from_jax_ = false;
   bool has_xla_launches_ = false;

@@ -21,6 +21,7 @@ class Header {
   }
   // Such a file says outright what we conclude from PyTorch's.
   bool is_own_export() const { return !own_facts_.empty(); }
+  json::Value own_facts() const { return json::Value{own_facts_}; }
   const std::string& own_accelerator_type() const { return own_accelerator_type_; }
   // `type` is that of the devices that the header describes.
   void apply(trace::Catalog& catalog, trace::SourceId source, std::string_view type) const;

@@ -60,6 +60,14 @@ void read_source(json::Value facts, trace::Source& source) {
   }
 }
 
+void add_helpers(json::Value facts, trace::Catalog& catalog, Tracks& tracks) {
+  for (const json::Value helper : facts["helpers"].elements()) {
+    trace::Source source;
+    if (is_true(helper["loader_worker"])) source.metadata["loader_worker"] = "1";
+    tracks.set_apart(helper["pid"].text(), catalog.sources.add(std::move(source)));
+  }
+}
+
 std::optional<trace::Site> read_site(json::Value facts, trace::Catalog& catalog) {
   const auto kind = trace::from_name<trace::Kind>(facts["kind"].text());
   if (!kind) return std::nullopt;
@@ -92,6 +100,9 @@ std::optional<trace::Step> read_step(const Event& event, trace::SourceId source)
   return trace::Step{.number = *number,
                      .loader_wait_ns = amount_in(facts["loader_wait_ns"]),
                      .compile_ns = amount_in(facts["compile_ns"]),
+                     .garbage_collection_ns = amount_in(facts["garbage_collection_ns"]),
+                     .checkpoint_ns = amount_in(facts["checkpoint_ns"]),
+                     .evaluation_ns = amount_in(facts["evaluation_ns"]),
                      .peak_bytes = amount_in(facts["peak_bytes"]),
                      .gpu_done_ns = amount_in(facts["gpu_done_ns"]),
                      .source = source,
@@ -115,6 +126,41 @@ std::optional<trace::Compile> read_compile(const Event& event, trace::Catalog& c
       .action = word_in(event.argument("action"), trace::CompileAction::compile),
       .guard_kind = word_in(event.argument("guard_kind"), trace::GuardKind::other),
   };
+}
+
+std::optional<trace::CounterSample> read_reading(const Event& event, trace::Catalog& catalog,
+                                                 Tracks& tracks) {
+  if (event.name != "stepscope_reading") return std::nullopt;
+  const std::optional<double> value = event.argument("value").real();
+  if (!value) return std::nullopt;
+  return trace::CounterSample{
+      .value = *value,
+      .thread = tracks.thread_of(event),
+      .name = catalog.intern(event.argument("counter").text()),
+      .unit = catalog.intern(event.argument("unit").text()),
+      .gpu = static_cast<std::int32_t>(amount_in(event.argument("gpu"), INT32_MAX))};
+}
+
+std::optional<trace::StackSample> SampleReader::read(const Event& event, trace::Catalog& catalog,
+                                                     Tracks& tracks) {
+  if (event.name != "stepscope_sample") return std::nullopt;
+  trace::TextId& stack = stacks_[amount_in(event.argument("stack"))];
+  if (const json::Value frames = event.argument("frames"); frames.is_string())
+    stack = catalog.intern(frames.text());
+  const std::int64_t duration_ns = event.argument("duration_ns").integer().value_or(absent);
+  return trace::StackSample{
+      .duration_ns = duration_ns,
+      .weight_ns =
+          std::min(std::max<std::int64_t>(event.argument("weight_ns").integer().value_or(0), 0),
+                   duration_ns),
+      .count = count_in(event.argument("count")),
+      .growth_bytes = std::clamp(event.argument("growth_bytes").integer().value_or(0),
+                                 -ByteBudget::largest_block, ByteBudget::largest_block),
+      .thread = tracks.thread_of(event),
+      .stack = stack,
+      .state = word_in(event.argument("state"), trace::ThreadState::unknown),
+      .holds_gil = is_true(event.argument("holds_gil")),
+      .is_collecting = is_true(event.argument("is_collecting"))};
 }
 
 }  // namespace stepscope::importers::chrome::own_export

@@ -18,7 +18,8 @@ trace::ThreadId Tracks::thread_of(const Event& event) {
   const Key key{event.pid.text(), event.tid.text()};
   const auto [entry, is_new] = threads_.try_emplace(key);
   if (is_new) {
-    trace::Thread thread{.source = source_,
+    const auto apart = apart_.find(key.first);
+    trace::Thread thread{.source = apart == apart_.end() ? source_ : apart->second,
                          .pid = event.pid.integer().value_or(absent),
                          .tid = event.tid.integer().value_or(absent)};
     if (const auto named = names_.find(key); named != names_.end()) {

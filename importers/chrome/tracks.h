@@ -20,6 +20,9 @@ class Tracks {
   trace::DeviceId device(std::string_view type, std::int64_t index);
   void retype_devices(std::string_view from, std::string_view to);
 
+  // The threads of that process go to another source.
+  void set_apart(std::string pid, trace::SourceId source) { apart_[std::move(pid)] = source; }
+
   // A name may come before its thread's first event, or be that of a stream.
   void name_thread(const Event& metadata);
   void name_process(const Event& metadata);
@@ -31,6 +34,7 @@ class Tracks {
 
   trace::Catalog& catalog_;
   trace::SourceId source_;
+  std::map<std::string, trace::SourceId> apart_;
   std::map<Key, trace::ThreadId> threads_;
   std::map<Key, std::string> names_;
   std::map<std::string, std::string> process_names_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyzer/metrics/metrics.h"
 #include "exporters/formats/chrome/event_list.h"
@@ -61,10 +62,36 @@ void add_source(const trace::Source& source, Json& facts) {
   }
 }
 
+// The machine's counters are told apart by their process, so those beside the loop's stay apart.
+// One that called the GPU cannot, since its launches would lose their work.
+void add_helpers(const LinkedRank& rank, Json& facts) {
+  std::set<trace::SourceId> helpers;
+  for (const trace::CounterSample& sample : rank.events.counters) {
+    if (sample.unit != trace::TextId{}) helpers.insert(rank.catalog.source_of(sample));
+  }
+  for (const trace::StackSample& sample : rank.events.stacks)
+    helpers.insert(rank.catalog.source_of(sample));
+  if (helpers.size() < 2) return;
+  for (const trace::Step& step : rank.steps) helpers.erase(step.source);
+  for (const trace::Span& span : rank.events.spans) {
+    if (rank.is_in_loop(span) || rank.site(span).kind == trace::Kind::runtime)
+      helpers.erase(rank.catalog.source_of(span));
+  }
+  std::map<std::int64_t, bool> is_worker_by_pid;
+  for (const trace::Thread& thread : rank.catalog.threads) {
+    if (!helpers.contains(thread.source) || thread.pid == absent) continue;
+    is_worker_by_pid[thread.pid] =
+        rank.catalog.sources[thread.source].metadata.contains("loader_worker");
+  }
+  for (const auto& [pid, is_worker] : is_worker_by_pid)
+    facts["helpers"].push_back({{"pid", pid}, {"loader_worker", is_worker}});
+}
+
 // What the rank's sources say of themselves, as one.
 Json source_facts(const LinkedRank& rank) {
   Json facts{{"version", 1}};
   for (const trace::SourceId id : rank.events.sources) add_source(rank.catalog.sources[id], facts);
+  add_helpers(rank, facts);
   for (const trace::StepSource& counter : analyzer::step_sources(rank))
     facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
   for (const trace::Device& device : rank.catalog.devices) {

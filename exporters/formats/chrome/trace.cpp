@@ -7,6 +7,7 @@
 #include "exporters/formats/chrome/descriptions.h"
 #include "exporters/formats/chrome/header.h"
 #include "exporters/formats/chrome/memory.h"
+#include "exporters/formats/chrome/readings.h"
 #include "exporters/formats/chrome/tracks.h"
 
 namespace stepscope::exporters {
@@ -88,11 +89,12 @@ class TraceWriter {
       write_gpu_event(rank_.events.gpu[index], rank_.launches[index]);
     for (const trace::Compile& compile : rank_.events.compiles) write_compile(compile);
     for (const trace::CounterSample& sample : rank_.events.counters) {
-      if (!std::isfinite(sample.value)) continue;
+      if (sample.unit != trace::TextId{} || !std::isfinite(sample.value)) continue;
       events_.counter({"counter", catalog_[sample.name], tracks_.of(sample.thread), sample.time_ns},
                       fmt::format("{}", sample.value));
     }
     write_memory(rank_, tracks_, events_);
+    write_readings(rank_, tracks_, events_);
   }
 
  private:
@@ -102,6 +104,9 @@ class TraceWriter {
         .number("loader_wait_ns", step.loader_wait_ns)
         .number("gpu_done_ns", step.gpu_done_ns)
         .number("compile_ns", step.compile_ns)
+        .number("garbage_collection_ns", step.garbage_collection_ns)
+        .number("checkpoint_ns", step.checkpoint_ns)
+        .number("evaluation_ns", step.evaluation_ns)
         .number("peak_bytes", step.peak_bytes);
     if (!step.has_detail) facts.json("has_detail", "false");
     if (step.inferred) facts.json("inferred", "true");

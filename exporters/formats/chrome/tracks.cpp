@@ -76,6 +76,13 @@ Track Tracks::of_compiles(trace::ThreadId id) {
   return beside(thread.pid, "compiles of thread " + std::to_string(thread.tid));
 }
 
+Track Tracks::of_samples(trace::ThreadId id, std::string_view what) {
+  const Track thread = of(id);
+  const std::string& name = rank_.catalog.threads[id].name;
+  return beside(thread.pid, std::string{what} + " of " + (name.empty() ? "thread" : name) + " (" +
+                                std::to_string(thread.tid) + ')');
+}
+
 std::int64_t Tracks::host_pid(std::int64_t pid, trace::SourceId source) {
   // In a container, a process may have the number of a GPU.
   if (pid == trace::absent || gpu_pids_.contains(pid))

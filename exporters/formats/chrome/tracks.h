@@ -20,6 +20,8 @@ class Tracks {
   Track of(const trace::GpuEvent& event);
   Track of_steps(trace::SourceId source);
   Track of_compiles(trace::ThreadId id);
+  // `what` begins its name.
+  Track of_samples(trace::ThreadId id, std::string_view what);
 
  private:
   // Linux gives no process or thread an id so high.
