@@ -47,7 +47,9 @@ void fill(Sink& sink) {
   sink.add(MemoryEvent{1, 2, 3, 4, 5, sketch.thread, sketch.host, site, text("decoder"),
                        MemoryAction::recategorize, Category::gradient, Category::temporary});
   sink.add(CounterSample{1, 0.25, sketch.thread, text("loss")});
-  sink.add(Step{1, 2, 3, 4, 5, 6, 7, sketch.source, false, true});
+  sink.add(CounterSample{2, 1410, sketch.thread, text("gpu_clock"), text("MHz"), 3});
+  sink.add(StackSample{1, 9, 8, 7, -6, sketch.thread, text("s"), ThreadState::sleeping, true, true});
+  sink.add(Step{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, sketch.source, false, true});
   sink.add(Compile{1, 2, 3, sketch.thread, text("f"), text("l"), text("r"), text("g"), text("o"),
                    text("n"), CompileAction::recompile, GuardKind::grad_mode});
 }
@@ -82,6 +84,7 @@ TEST_F(TraceFile, ReadsBackWhatWasWritten) {
   EXPECT_EQ(rank.gpu, expected.ranks[0].gpu);
   EXPECT_EQ(rank.memory, expected.ranks[0].memory);
   EXPECT_EQ(rank.counters, expected.ranks[0].counters);
+  EXPECT_EQ(rank.stacks, expected.ranks[0].stacks);
   EXPECT_EQ(rank.steps, expected.ranks[0].steps);
   EXPECT_EQ(rank.compiles, expected.ranks[0].compiles);
   EXPECT_TRUE(std::ranges::equal(actual.catalog.sources, expected.catalog.sources));
