@@ -5,9 +5,9 @@
 
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/metrics/host/python_time.h"
 #include "analyzer/metrics/host/wall_time.h"
-#include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/metrics/steps/step_waits.h"
@@ -31,7 +31,8 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .processes = processes_of(rank),
       .compiles = compiled_functions(rank, rank.window),
       .timeline = options.with_timelines ? median_step_timeline(rank) : Timeline{},
-      .machine_curves = options.with_timelines ? brief_machine_curves(rank) : std::vector<MachineCurve>{},
+      .machine_curves =
+          options.with_timelines ? brief_machine_curves(rank) : std::vector<MachineCurve>{},
   };
   const std::vector<base::Job> metrics{
       [&] { report.memory = memory_use(rank); },

@@ -23,8 +23,8 @@ class ViewCommand final : public Command {
     arguments.add(tab_, {.names = "--tab",
                          .help = "The tab to start on.",
                          .value_name = "NAME",
-                         .choices = {"overview", "timeline", "memory", "operators", "compiles",
-                                     "ranks", "compare"}});
+                         .choices = {"overview", "timeline", "memory", "operators", "python",
+                                     "compiles", "ranks", "compare"}});
     arguments.add(baseline_,
                   {"--baseline", "A run, or its saved JSON report, for the compare tab.", "INPUT"});
     arguments.add(theme_, {.names = "--theme",

@@ -57,7 +57,8 @@ constexpr std::array roofline_colors{
 
 template <>
 struct stepscope::trace::Spellings<stepscope::outline::Family> {
-  static constexpr std::array names{"matmul, convolution", "other compute",  "backward",
-                                    "optimizer",           "data",           "communication",
-                                    "GPU calls",           "ranges, modules", "garbage collection", "checkpoint", "evaluation", "your code", "library code"};
+  static constexpr std::array names{
+      "matmul, convolution", "other compute", "backward",        "optimizer",          "data",
+      "communication",       "GPU calls",     "ranges, modules", "garbage collection", "checkpoint",
+      "evaluation",          "your code",     "library code"};
 };

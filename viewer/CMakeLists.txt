@@ -2,26 +2,28 @@ stepscope_library(viewer_model
   SOURCES
     model/call_tree.cpp
     model/compile_log.cpp
-    model/details.cpp
     model/document.cpp
-    model/evidence.cpp
-    model/flows.cpp
     model/focus.cpp
     model/follower.cpp
-    model/highlight.cpp
-    model/lane.cpp
     model/live_memory.cpp
     model/loading.cpp
-    model/memory_curve.cpp
-    model/range_statistics.cpp
+    model/python/python_flame.cpp
+    model/python/source_file.cpp
     model/rank_grid.cpp
-    model/search.cpp
-    model/series.cpp
     model/settings.cpp
     model/table_view.cpp
     model/time_view.cpp
-    model/track_layout.cpp
-    model/tracks.cpp
+    model/timeline/details.cpp
+    model/timeline/evidence.cpp
+    model/timeline/flows.cpp
+    model/timeline/highlight.cpp
+    model/timeline/lane.cpp
+    model/timeline/memory_curve.cpp
+    model/timeline/range_statistics.cpp
+    model/timeline/search.cpp
+    model/timeline/series.cpp
+    model/timeline/track_layout.cpp
+    model/timeline/tracks.cpp
   PUBLIC stepscope::inputs Threads::Threads
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 
@@ -30,23 +32,26 @@ stepscope_library(viewer_panels
     panels/app.cpp
     panels/compare.cpp
     panels/compiles.cpp
-    panels/data_table.cpp
+    panels/drawing/data_table.cpp
+    panels/drawing/flame_graph.cpp
+    panels/drawing/fonts.cpp
+    panels/drawing/gui.cpp
+    panels/drawing/heat_map.cpp
+    panels/drawing/plots.cpp
+    panels/drawing/roofline_plot.cpp
+    panels/drawing/step_chart.cpp
+    panels/drawing/theme.cpp
+    panels/drawing/time_axis.cpp
+    panels/drawing/widgets.cpp
     panels/file_picker.cpp
-    panels/flame_graph.cpp
-    panels/fonts.cpp
     panels/frame_start.cpp
-    panels/gui.cpp
-    panels/heat_map.cpp
     panels/help.cpp
     panels/memory.cpp
     panels/operators.cpp
     panels/overview.cpp
-    panels/plots.cpp
+    panels/python/python.cpp
+    panels/python/source_view.cpp
     panels/ranks.cpp
-    panels/roofline_plot.cpp
-    panels/step_chart.cpp
-    panels/theme.cpp
-    panels/time_axis.cpp
     panels/timeline/canvas.cpp
     panels/timeline/frame.cpp
     panels/timeline/inspector.cpp
@@ -54,13 +59,12 @@ stepscope_library(viewer_panels
     panels/timeline/overlays.cpp
     panels/timeline/pointer.cpp
     panels/timeline/timeline.cpp
-    panels/widgets.cpp
     panels/workspace.cpp
   PUBLIC stepscope::viewer_model stepscope_external::imgui stepscope_external::implot
   PRIVATE fmt::fmt)
 target_compile_definitions(stepscope_viewer_panels PUBLIC IMGUI_DEFINE_MATH_OPERATORS)
 foreach(font REGULAR BOLD FALLBACK)
-  set_property(SOURCE panels/fonts.cpp APPEND PROPERTY
+  set_property(SOURCE panels/drawing/fonts.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS STEPSCOPE_${font}_FONT="${STEPSCOPE_${font}_FONT}")
 endforeach()
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "viewer/panels/app.h"
-#include "viewer/panels/gui.h"
+#include "viewer/panels/drawing/gui.h"
 
 struct GLFWwindow;
 

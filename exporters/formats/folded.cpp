@@ -22,7 +22,8 @@ void write_samples(const analyzer::LinkedRank& rank, std::span<const std::string
                    std::string_view prefix, Output& out) {
   std::map<std::pair<std::string_view, trace::TextId>, std::int64_t> weights_ns;
   for (const trace::StackSample& sample : rank.events.stacks)
-    weights_ns[{threads[static_cast<std::size_t>(sample.thread)], sample.stack}] += sample.weight_ns;
+    weights_ns[{threads[static_cast<std::size_t>(sample.thread)], sample.stack}] +=
+        sample.weight_ns;
   for (const auto& [key, weight_ns] : weights_ns) {
     std::string frames;
     for (const auto frame : rank.catalog[key.second] | std::views::split('\n'))

@@ -20,7 +20,8 @@ std::string_view family_of(const analyzer::Bar& bar) {
   if (bar.event_count > 1) return "short events";
   if (bar.kind == trace::Kind::frame && bar.role == trace::Role::none) {
     if (bar.state) return analyzer::words_for(*bar.state);
-    return trace::name_of(bar.is_users ? outline::Family::users_code : outline::Family::library_code);
+    return trace::name_of(bar.is_users ? outline::Family::users_code
+                                       : outline::Family::library_code);
   }
   return trace::name_of(outline::family_of(bar.kind, bar.role));
 }

@@ -185,7 +185,8 @@ std::string whole_page(std::string_view title, std::string_view body) {
       fmt::arg("color_style", colors_css()), fmt::arg("colors", colors_js()),
       fmt::arg("style", embedded::page_css), fmt::arg("canvas", embedded::canvas_js),
       fmt::arg("charts", embedded::charts_js), fmt::arg("roofline", embedded::roofline_js),
-      fmt::arg("timeline", embedded::timeline_js), fmt::arg("flames", embedded::flames_js), fmt::arg("machine", embedded::machine_js), fmt::arg("start", embedded::page_js));
+      fmt::arg("timeline", embedded::timeline_js), fmt::arg("flames", embedded::flames_js),
+      fmt::arg("machine", embedded::machine_js), fmt::arg("start", embedded::page_js));
 }
 
 }  // namespace

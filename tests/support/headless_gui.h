@@ -4,8 +4,8 @@
 #include <imgui.h>
 
 #include "viewer/panels/app.h"
+#include "viewer/panels/drawing/gui.h"
 #include "viewer/panels/frame_start.h"
-#include "viewer/panels/gui.h"
 
 namespace stepscope::test {
 

@@ -48,7 +48,8 @@ void fill(Sink& sink) {
                        MemoryAction::recategorize, Category::gradient, Category::temporary});
   sink.add(CounterSample{1, 0.25, sketch.thread, text("loss")});
   sink.add(CounterSample{2, 1410, sketch.thread, text("gpu_clock"), text("MHz"), 3});
-  sink.add(StackSample{1, 9, 8, 7, -6, sketch.thread, text("s"), ThreadState::sleeping, true, true});
+  sink.add(
+      StackSample{1, 9, 8, 7, -6, sketch.thread, text("s"), ThreadState::sleeping, true, true});
   sink.add(Step{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, sketch.source, false, true});
   sink.add(Compile{1, 2, 3, sketch.thread, text("f"), text("l"), text("r"), text("g"), text("o"),
                    text("n"), CompileAction::recompile, GuardKind::grad_mode});

@@ -66,9 +66,9 @@ TEST_F(StackSamples, TheViewNamesTheInnermostFrameAndCountsFromTheFirstSample) {
   add(job.thread, "", 120, 10);
   job.step(4, 110, 120);
   writer.finish();
-  EXPECT_THAT(rows("SELECT start_ns, step, function, file, line FROM stack_samples"),
-              ElementsAre("0||decode|my (2)/data7.py|41", "10|4|<built-in method sleep>||",
-                          "20||||"));
+  EXPECT_THAT(
+      rows("SELECT start_ns, step, function, file, line FROM stack_samples"),
+      ElementsAre("0||decode|my (2)/data7.py|41", "10|4|<built-in method sleep>||", "20||||"));
 }
 
 TEST_F(StackSamples, DamagedOnesAreCountedAndLeftOut) {
@@ -167,7 +167,8 @@ class AWeek : public StackSamples, public testing::WithParamInterface<std::int64
   std::string stack_of(const std::string& file) {
     std::string callers;
     for (int depth = 0; depth < 12; ++depth)
-      callers += "\n/opt/venv/lib/python3.12/site-packages/trainer/loop.py(" + to_string(depth) + "): run";
+      callers +=
+          "\n/opt/venv/lib/python3.12/site-packages/trainer/loop.py(" + to_string(depth) + "): run";
     if (random() % 2 == 0) return file + "(7): hot" + callers;
     return "lib.py(" + to_string(random() % 300) + "): leaf\n" + file + '(' +
            to_string(10 + random() % 4) + "): cold" + callers;

@@ -6,14 +6,14 @@
 #include "trace/store/writer.h"
 #include "viewer/model/call_tree.h"
 #include "viewer/model/compile_log.h"
-#include "viewer/model/details.h"
-#include "viewer/model/flows.h"
 #include "viewer/model/live_memory.h"
 #include "viewer/model/loading.h"
-#include "viewer/model/range_statistics.h"
 #include "viewer/model/rank_grid.h"
-#include "viewer/model/search.h"
 #include "viewer/model/table_view.h"
+#include "viewer/model/timeline/details.h"
+#include "viewer/model/timeline/flows.h"
+#include "viewer/model/timeline/range_statistics.h"
+#include "viewer/model/timeline/search.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -1,11 +1,11 @@
-#include "viewer/model/lane.h"
+#include "viewer/model/timeline/lane.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
 #include "trace/model/events.h"
-#include "viewer/model/highlight.h"
+#include "viewer/model/timeline/highlight.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -9,7 +9,7 @@
 #include "tests/support/temporary_folder.h"
 #include "tests/viewer/sketched_job.h"
 #include "trace/store/writer.h"
-#include "viewer/panels/time_axis.h"
+#include "viewer/panels/drawing/time_axis.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -1,10 +1,10 @@
-#include "viewer/model/series.h"
+#include "viewer/model/timeline/series.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "viewer/model/memory_curve.h"
+#include "viewer/model/timeline/memory_curve.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -13,7 +13,7 @@ from desktop import eventually
 from drop import drop
 
 MATMUL, WAITING_FOR_DATA, ACCENT, ALERT = 0xF0A35E, 0xEFE06E, 0x56B4E9, 0xE69F00
-TABS = ["overview", "timeline", "memory", "operators", "compiles", "ranks"]
+TABS = ["overview", "timeline", "memory", "operators", "python", "compiles", "ranks"]
 MS_IN = {"ns": 1e-6, "µs": 1e-3, "ms": 1, "s": 1e3}
 
 

@@ -41,7 +41,8 @@ class Insert {
   static std::string sql(std::size_t row_count, bool has_rowid = false) {
     constexpr auto& table = table_of<Row>;
     std::string values = "(?";
-    for (int column = table.keyed || has_rowid ? 0 : 1; column < table.column_count; ++column) values += ",?";
+    for (int column = table.keyed || has_rowid ? 0 : 1; column < table.column_count; ++column)
+      values += ",?";
     values += ')';
 
     // OR FAIL spares SQLite a journal for undoing half of a statement with many rows.

@@ -15,8 +15,9 @@ namespace {
 [[noreturn]] void fail(const Database& database) {
   std::string message = std::string{"query: "} + sqlite3_errmsg(database.handle());
   if (message.find("no such table") != std::string::npos) {
-    message += "; the main views are spans, kernels, allocations, steps, counters, "
- "stack_samples and compiles";
+    message +=
+        "; the main views are spans, kernels, allocations, steps, counters, "
+        "stack_samples and compiles";
   }
   throw Error{message};
 }

@@ -175,7 +175,8 @@ class Reader {
         sink_.add(event);
     };
     EventTypes::for_each([&]<class Event>() {
-      if constexpr (!is_detail<Event> && !is_any_of<Event, Step, StackSample>) scan<Event>(add_summary);
+      if constexpr (!is_detail<Event> && !is_any_of<Event, Step, StackSample>)
+        scan<Event>(add_summary);
     });
     StackReader stacks{database_, decoder_, sink_};
     damaged_rows_ += is_excerpt ? stacks.read_excerpt(windows) : stacks.read_sample(steps);

@@ -14,11 +14,6 @@ namespace {
 
 constexpr std::size_t longest_label = 160;
 
-std::string label_from(std::string_view name) {
-  // Bytes enough for that many characters, since a name may be megabytes long.
-  return outline::shortened(outline::printable(name.substr(0, 8 * longest_label)), longest_label);
-}
-
 std::vector<SiteLook> looks_of(const trace::Catalog& catalog) {
   std::vector<SiteLook> looks;
   looks.reserve(catalog.site_count());
@@ -61,6 +56,11 @@ Interval extent_of(const std::deque<RankView>& ranks) {
 }
 
 }  // namespace
+
+std::string label_from(std::string_view name) {
+  // Bytes enough for that many characters, since a name may be megabytes long.
+  return outline::shortened(outline::printable(name.substr(0, 8 * longest_label)), longest_label);
+}
 
 std::optional<std::uint32_t> RankView::step_at(std::int64_t own_time_ns) const {
   const auto later =
@@ -114,6 +114,8 @@ std::string Document::label_of(const EventRef& event) const {
     return fmt::format("Step {}{}", rank.steps[event.index].number,
                        event.index < rank.warmup_steps ? " (warm-up)" : "");
   }
+  if (event.type == EventType::stack)
+    return label_from(brief_name(ranks[event.rank].tracks->stack_bars[event.index], rank.stacks));
   const trace::Compile& compile = rank.events.compiles[event.index];
   return fmt::format("{} {}", trace::name_of(compile.action),
                      label_from(model.catalog[compile.function]));

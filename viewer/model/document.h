@@ -9,7 +9,7 @@
 #include "analyzer/report.h"
 #include "base/progress.h"
 #include "outline/palette.h"
-#include "viewer/model/tracks.h"
+#include "viewer/model/timeline/tracks.h"
 
 namespace stepscope::viewer {
 
@@ -23,6 +23,7 @@ struct RankView {
     if (type == EventType::span) return visit(linked.events.spans);
     if (type == EventType::gpu) return visit(linked.events.gpu);
     if (type == EventType::step) return visit(linked.steps);
+    if (type == EventType::stack) return visit(tracks->stack_bars);
     return visit(linked.events.compiles);
   }
 
@@ -42,6 +43,9 @@ struct RankView {
   const analyzer::RankReport* report = nullptr;
   std::int64_t skew_ns = 0;
 };
+
+// Short, and safe to draw.
+std::string label_from(std::string_view name);
 
 struct SiteLook {
   std::string label;  // Short, and safe to draw.

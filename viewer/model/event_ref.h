@@ -7,7 +7,7 @@
 
 namespace stepscope::viewer {
 
-enum class EventType : std::uint8_t { span, gpu, step, compile };
+enum class EventType : std::uint8_t { span, gpu, step, compile, stack };
 
 // Anything that has a bar on the timeline.
 struct EventRef {

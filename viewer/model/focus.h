@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "viewer/model/baseline.h"
-#include "viewer/model/evidence.h"
-#include "viewer/model/search.h"
 #include "viewer/model/tab.h"
 #include "viewer/model/time_view.h"
-#include "viewer/model/track_layout.h"
+#include "viewer/model/timeline/evidence.h"
+#include "viewer/model/timeline/search.h"
+#include "viewer/model/timeline/track_layout.h"
 
 namespace stepscope::viewer {
 

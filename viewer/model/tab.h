@@ -7,12 +7,21 @@
 
 namespace stepscope::viewer {
 
-enum class Tab : std::uint8_t { overview, timeline, memory, operators, compiles, ranks, compare };
+enum class Tab : std::uint8_t {
+  overview,
+  timeline,
+  memory,
+  operators,
+  python,
+  compiles,
+  ranks,
+  compare
+};
 
 }  // namespace stepscope::viewer
 
 template <>
 struct stepscope::trace::Spellings<stepscope::viewer::Tab> {
   static constexpr std::array names{"overview", "timeline", "memory", "operators",
-                                    "compiles", "ranks",    "compare"};
+                                    "python",   "compiles", "ranks",  "compare"};
 };

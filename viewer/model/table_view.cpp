@@ -8,7 +8,7 @@
 #include <ranges>
 
 #include "outline/printable.h"
-#include "viewer/model/search.h"
+#include "viewer/model/timeline/search.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -8,8 +8,8 @@
 #include "analyzer/units.h"
 #include "inputs/job.h"
 #include "outline/printable.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/help.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -1,8 +1,8 @@
 #include "compare/pages.h"
 #include "outline/printable.h"
-#include "viewer/panels/data_table.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {

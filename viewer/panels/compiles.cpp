@@ -4,9 +4,9 @@
 #include "analyzer/units.h"
 #include "outline/printable.h"
 #include "viewer/model/compile_log.h"
-#include "viewer/panels/data_table.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -9,7 +9,7 @@
 #include "analyzer/units.h"
 #include "inputs/job.h"
 #include "outline/printable.h"
-#include "viewer/panels/widgets.h"
+#include "viewer/panels/drawing/widgets.h"
 
 namespace stepscope::viewer {
 

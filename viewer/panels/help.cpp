@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "viewer/panels/widgets.h"
+#include "viewer/panels/drawing/widgets.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -14,7 +14,7 @@ struct Entry {
 
 constexpr auto entries = std::to_array<Entry>({
     {"Everywhere"},
-    {"1 to 7", "Switch tabs"},
+    {"1 to 8", "Switch tabs"},
     {"Ctrl+O", "Open a file or a folder; or drop them on the window"},
     {"Ctrl+C, right click", "Copy the selection or the tab; copy the text under the pointer"},
     {"T", "Dark or light"},
@@ -34,7 +34,7 @@ constexpr auto entries = std::to_array<Entry>({
     {"C", "Show the critical path"},
     {"Click a track's name", "Collapse it; its pin keeps it at the top"},
     {"Esc", "Let go of the selection, then of what stands out"},
-    {"Flame graph"},
+    {"Flame graphs"},
     {"Click, double click", "Zoom to a bar; find it on the timeline"},
 });
 

@@ -5,9 +5,9 @@
 
 #include "analyzer/units.h"
 #include "viewer/model/live_memory.h"
-#include "viewer/panels/data_table.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/plots.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/plots.h"
 
 namespace stepscope::viewer {
 namespace {

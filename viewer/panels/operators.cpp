@@ -1,14 +1,27 @@
 #include "outline/tables/gpu.h"
 #include "outline/tables/owners.h"
 #include "outline/tables/totals.h"
-#include "viewer/panels/data_table.h"
-#include "viewer/panels/flame_graph.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/flame_graph.h"
+#include "viewer/panels/drawing/roofline_plot.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/roofline_plot.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {
+
+struct Flames {
+  Flames(const Document& document, CallTree made)
+      : tree{std::move(made)},
+        graph{tree, [this, &document](std::size_t node) -> std::optional<ImU32> {
+                const std::optional<trace::SiteId>& site = tree[node].site;
+                if (!site) return std::nullopt;
+                return paint(outline::color_of(document.look_of(*site).family));
+              }} {}
+
+  CallTree tree;
+  FlameGraph graph;
+};
 
 class OperatorsPanel final : public Panel {
  public:
@@ -90,17 +103,18 @@ class OperatorsPanel final : public Panel {
       choice(std::array<std::string, 2>{"GPU time", "Host time"}, flame_);
     }
     const bool is_of_gpu = has_gpu && flame_ == 0;
-    FlameGraph& graph = flames_.get({focus_.rank, is_of_gpu}, [&] {
-      return FlameGraph{document,
-                        (is_of_gpu ? gpu_call_tree : host_call_tree)(document, focus_.rank)};
+    Flames& flames = *flames_.get({focus_.rank, is_of_gpu}, [&] {
+      return std::make_unique<Flames>(
+          document, (is_of_gpu ? gpu_call_tree : host_call_tree)(document, focus_.rank));
     });
-    if (const auto site = graph.draw())
+    const auto node = flames.graph.draw().double_clicked;
+    if (const auto site = node ? flames.tree[*node].site : std::nullopt)
       focus_.go_to_first_match_of(std::string{document.model.catalog.name(*site)});
   }
 
   Focus& focus_;
   Cached<std::size_t, Totals> totals_;
-  Cached<std::pair<std::size_t, bool>, FlameGraph> flames_;
+  Cached<std::pair<std::size_t, bool>, std::unique_ptr<Flames>> flames_;
   std::size_t table_ = 0;
   std::size_t flame_ = 0;
   std::string filter_;

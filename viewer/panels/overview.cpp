@@ -5,10 +5,10 @@
 #include "outline/tables/critical_path.h"
 #include "outline/tables/explained_step.h"
 #include "outline/tables/owners.h"
-#include "viewer/panels/data_table.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/step_chart.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/step_chart.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -23,6 +23,7 @@ std::unique_ptr<Panel> make_overview_panel(Focus& focus);
 std::unique_ptr<Panel> make_timeline_panel(Focus& focus);
 std::unique_ptr<Panel> make_memory_panel(Focus& focus);
 std::unique_ptr<Panel> make_operators_panel(Focus& focus);
+std::unique_ptr<Panel> make_python_panel(Focus& focus);
 std::unique_ptr<Panel> make_compiles_panel(Focus& focus);
 std::unique_ptr<Panel> make_ranks_panel(Focus& focus);
 std::unique_ptr<Panel> make_compare_panel(Focus& focus);

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "analyzer/units.h"
-#include "viewer/panels/data_table.h"
-#include "viewer/panels/heat_map.h"
+#include "viewer/panels/drawing/data_table.h"
+#include "viewer/panels/drawing/heat_map.h"
+#include "viewer/panels/drawing/widgets.h"
 #include "viewer/panels/panel.h"
-#include "viewer/panels/widgets.h"
 
 namespace stepscope::viewer {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <cctype>
 
-#include "viewer/panels/widgets.h"
+#include "viewer/panels/drawing/widgets.h"
 
 namespace stepscope::viewer {
 namespace {
 
 constexpr std::array panel_makers{make_overview_panel,  make_timeline_panel, make_memory_panel,
-                                  make_operators_panel, make_compiles_panel, make_ranks_panel,
-                                  make_compare_panel};
+                                  make_operators_panel, make_python_panel,   make_compiles_panel,
+                                  make_ranks_panel,     make_compare_panel};
 static_assert(panel_makers.size() == trace::count_of<Tab>);
 
 }  // namespace

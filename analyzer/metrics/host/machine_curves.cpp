@@ -114,10 +114,9 @@ std::vector<MachineCurve> curves_of(const LinkedRank& rank, bool wants_all) {
   std::vector<MachineCurve> curves;
   const auto add = [&](MachineCurve curve, const Plot& plot) {
     const auto differs = [&](const Point& each) { return each.value != curve.points[0].value; };
-    const bool says_something =
-        std::ranges::any_of(curve.points, differs) ||
-        (!curve.points.empty() && plot.is_main &&
-         (curve.points[0].value > 0 || plot.counter == cpu_time));
+    const bool says_something = std::ranges::any_of(curve.points, differs) ||
+                                (!curve.points.empty() && plot.is_main &&
+                                 (curve.points[0].value > 0 || plot.counter == cpu_time));
     if (says_something) curves.push_back(std::move(curve));
   };
   for (const Plot& plot : plots) {

@@ -36,8 +36,9 @@ Path path_to(StackIndex stack, const Stacks& stacks, ShownFrames shown) {
   }
   owners.resize(std::min(owners.size(), shown == ShownFrames::all ? most_frames : most_owners));
   Path path{owners.rbegin(), owners.rend()};
-  path.insert(path.end(), callees.rbegin(),
-              callees.rbegin() + static_cast<std::ptrdiff_t>(std::min(callees.size(), most_callees)));
+  path.insert(
+      path.end(), callees.rbegin(),
+      callees.rbegin() + static_cast<std::ptrdiff_t>(std::min(callees.size(), most_callees)));
   if (stack != no_stack && (path.empty() || path.back() != stack)) path.push_back(stack);
   return path;
 }
@@ -149,8 +150,8 @@ std::string brief_name(std::string_view function, std::string_view file, std::ui
   // Every package has a file of that name, so its folder has to come along.
   const std::size_t slash = file.rfind('/');
   const bool is_package = file.ends_with("/__init__.py") && slash > 0;
-  const std::string place =
-      fmt::format("{}:{}", file.substr((is_package ? file.rfind('/', slash - 1) : slash) + 1), line);
+  const std::string place = fmt::format(
+      "{}:{}", file.substr((is_package ? file.rfind('/', slash - 1) : slash) + 1), line);
   return pytorch::is_top_level(function) ? place : fmt::format("{}  {}", function, place);
 }
 

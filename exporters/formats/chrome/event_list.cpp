@@ -66,7 +66,8 @@ void EventList::counter(const Event& event, std::string_view value) {
   end(Members{}.json("value", value));
 }
 
-void EventList::metadata(std::string_view name, Track track, const Members& arguments, std::int64_t time_ns) {
+void EventList::metadata(std::string_view name, Track track, const Members& arguments,
+                         std::int64_t time_ns) {
   begin("M", {"__metadata", name, track, time_ns});
   end(arguments);
 }

@@ -49,7 +49,8 @@ class EventList {
   void complete(const Event& event, std::int64_t duration_ns, const Members& arguments);
   void instant(const Event& event, const Members& arguments);
   void counter(const Event& event, std::string_view value);
-  void metadata(std::string_view name, Track track, const Members& arguments, std::int64_t time_ns = 0);
+  void metadata(std::string_view name, Track track, const Members& arguments,
+                std::int64_t time_ns = 0);
   // An arrow between the slices that begin at those places.
   void flow(std::string_view name, Track from, std::int64_t from_ns, Track to, std::int64_t to_ns);
 

@@ -41,8 +41,10 @@ struct Sample {
 std::vector<Sample> read_samples(Database& database, const Catalog& catalog,
                                  const std::string& which) {
   std::vector<Sample> samples;
-  for (Statement rows{database,
-                      "SELECT rowid, time_ns, thread, name, value, ifnull(gpu, -1) FROM counter_sample " + which};
+  for (Statement rows{
+           database,
+           "SELECT rowid, time_ns, thread, name, value, ifnull(gpu, -1) FROM counter_sample " +
+               which};
        rows.next_row();) {
     const SourceId source = catalog.threads[static_cast<ThreadId>(rows.integer(2))].source;
     samples.push_back({rows.integer(0),
@@ -91,7 +93,8 @@ std::vector<std::int64_t> spare_rows(const std::vector<Sample>& samples, const A
 std::vector<std::int64_t> spare_in_crowd(const std::vector<Sample>& samples, std::int64_t now_ns) {
   const std::size_t wanted = samples.size() / 8 + 2;
   std::map<SourceId, std::vector<const Sample*>> by_source;
-  for (const Sample& sample : samples) by_source[std::get<SourceId>(sample.series)].push_back(&sample);
+  for (const Sample& sample : samples)
+    by_source[std::get<SourceId>(sample.series)].push_back(&sample);
   std::multimap<std::int64_t, SourceId> by_end;
   for (const auto& [source, own] : by_source) by_end.emplace(own.back()->unix_ns, source);
   std::vector<std::int64_t> rows;

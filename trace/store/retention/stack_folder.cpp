@@ -195,8 +195,8 @@ bool StackFolder::fold(std::int64_t room_bytes) {
   if (has_overflow)
     last_folded_row_ = fold_piece(last_folded_row_, no_limit, oldest_rows, no_limit).last_row;
 
-  const Piece swept = fold_piece(swept_row_, last_folded_row_, most_rows_at_once,
-                                 third_bytes >> text_halvings_);
+  const Piece swept =
+      fold_piece(swept_row_, last_folded_row_, most_rows_at_once, third_bytes >> text_halvings_);
   const bool sweep_goes_on = swept.rows == most_rows_at_once;
   swept_row_ = sweep_goes_on ? swept.last_row : 0;
   return sweep_goes_on || plan_next_sweep(third_bytes) || has_overflow || bytes() < bytes_before;

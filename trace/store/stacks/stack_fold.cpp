@@ -29,11 +29,11 @@ std::size_t StackFold::Hash::operator()(const Key& key) const {
 
 void StackFold::add(const Row& row) {
   const StackSample& added = row.sample;
-  const Key key{row.cell,
-                static_cast<std::uint64_t>(added.thread) << 32 |
-                    static_cast<std::uint64_t>(added.stack),
-                static_cast<unsigned>(added.state) * 4 + (added.holds_gil ? 2U : 0U) +
-                    (added.is_collecting ? 1U : 0U)};
+  const Key key{
+      row.cell,
+      static_cast<std::uint64_t>(added.thread) << 32 | static_cast<std::uint64_t>(added.stack),
+      static_cast<unsigned>(added.state) * 4 + (added.holds_gil ? 2U : 0U) +
+          (added.is_collecting ? 1U : 0U)};
   const auto [place, is_new] = places_.try_emplace(key, rows_.size());
   if (is_new) {
     rows_.push_back(row);

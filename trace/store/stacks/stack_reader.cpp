@@ -140,8 +140,8 @@ std::int64_t StackReader::read_sample(std::span<const Step> steps) {
       sink_->add(sample);
       return;
     }
-    const std::int64_t cell = std::clamp<std::int64_t>((time.start_ns - run.start_ns) / cell_ns, 0,
-                                                       folded_cells);
+    const std::int64_t cell =
+        std::clamp<std::int64_t>((time.start_ns - run.start_ns) / cell_ns, 0, folded_cells);
     // Both rise with time, so their sum changes wherever one does.
     fold.add({sample, cell + (next - whole.parts().begin())});
     ++folded_rows[catalog.source_of(sample)];
@@ -185,7 +185,8 @@ std::int64_t StackReader::read_excerpt(const WindowReader& windows) {
       last_row = before_row;
     }
   }
-  std::ranges::stable_sort(found, {}, [this](const auto& each) { return unix_time_of(each).start_ns; });
+  std::ranges::stable_sort(found, {},
+                           [this](const auto& each) { return unix_time_of(each).start_ns; });
   for (const StackSample& sample : found) {
     const Coverage& own = windows.of(catalog.source_of(sample));
     for (const Interval& window : own.parts_in({sample.start_ns, sample.end_ns() + 1}))

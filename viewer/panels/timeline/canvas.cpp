@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/units.h"
-#include "viewer/panels/plots.h"
+#include "viewer/panels/drawing/plots.h"
 #include "viewer/panels/timeline/overlays.h"
 
 namespace stepscope::viewer {
@@ -71,6 +71,10 @@ void TimelineCanvas::draw_plot(const TimelineFrame& frame, const TrackRef& track
                  rank.on_own_clock(document.extent).end_ns, pointer.is_in(area));
     return;
   }
+  if (shown.kind == Track::Kind::machine) {
+    draw_machine_plot(rank.tracks->machine[shown.plot], axis, area, pointer.is_in(area));
+    return;
+  }
   const MemoryPlot plot{document, rank, rank.tracks->memory[shown.plot], axis, area};
   plot.draw();
   const auto level = pointer.is_in(area) ? plot.level_at(pointer.at.x) : std::nullopt;
@@ -134,7 +138,15 @@ void TimelineCanvas::answer(const TimelineFrame& frame, const LanePainter::Hit& 
     return;
   }
   draw_outline(frame, hit.event, theme().faint, 1);
-  tooltip(focus_.document.label_of(hit.event), duration);
+  const RankView& rank = focus_.document.ranks[hit.event.rank];
+  std::string more = duration;
+  if (hit.event.type == EventType::stack) {
+    const analyzer::StackBar& bar = rank.tracks->stack_bars[hit.event.index];
+    more = fmt::format("{} {}\n{}", duration,
+                       bar.is_folded ? "in all, at some times around here" : "by the samples",
+                       label_from(rank.linked.stacks.place_of(bar.frame)));
+  }
+  tooltip(focus_.document.label_of(hit.event), more);
   if (pointer.has_clicked) focus_.select(hit.event);
   if (pointer.has_double_clicked) focus_.zoom_to_selection();
 }

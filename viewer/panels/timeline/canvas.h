@@ -1,6 +1,6 @@
 #pragma once
 
-#include "viewer/model/flows.h"
+#include "viewer/model/timeline/flows.h"
 #include "viewer/panels/panel.h"
 #include "viewer/panels/timeline/frame.h"
 #include "viewer/panels/timeline/lanes.h"

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "viewer/model/focus.h"
-#include "viewer/panels/time_axis.h"
+#include "viewer/panels/drawing/time_axis.h"
 
 namespace stepscope::viewer {
 

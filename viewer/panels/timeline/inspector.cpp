@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "viewer/panels/widgets.h"
+#include "viewer/panels/drawing/widgets.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -59,6 +59,7 @@ void Inspector::draw_range(Range& range) {
     heading(range.summary);
     parts_bar(range.parts_ns, em());
     if (ImGui::Button("Zoom to it")) focus_.zoom_to_selection();
+    paragraph(range.machine, theme().faint);
   }
   ImGui::SameLine(0, em());
   const Pane pane{"names"};
@@ -73,7 +74,8 @@ void Inspector::draw() {
   } else if (const auto time = focus_.range) {
     draw_range(range_.get({focus_.rank, *time}, [&] {
       RangeStatistics found = statistics_of(document, focus_.rank, *time);
-      return Range{found.parts_ns, std::move(found.summary), DataTable{std::move(found.by_name)}};
+      return Range{found.parts_ns, std::move(found.summary), std::move(found.machine),
+                   DataTable{std::move(found.by_name)}};
     }));
   }
 }
@@ -81,8 +83,9 @@ void Inspector::draw() {
 std::string Inspector::as_text() const {
   if (focus_.selected) return details_of(focus_.document, *focus_.selected).as_text();
   const Range* range = range_.last();
-  return focus_.range && range != nullptr ? range->summary + '\n' + range->table.view().as_text()
-                                          : "";
+  return focus_.range && range != nullptr
+             ? range->summary + '\n' + range->machine + range->table.view().as_text()
+             : "";
 }
 
 }  // namespace stepscope::viewer

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "viewer/model/details.h"
-#include "viewer/model/range_statistics.h"
-#include "viewer/panels/data_table.h"
+#include "viewer/model/timeline/details.h"
+#include "viewer/model/timeline/range_statistics.h"
+#include "viewer/panels/drawing/data_table.h"
 #include "viewer/panels/panel.h"
 
 namespace stepscope::viewer {
@@ -20,6 +20,7 @@ class Inspector {
   struct Range {
     analyzer::ByPart<std::int64_t> parts_ns;
     std::string summary;
+    std::string machine;
     DataTable table;
   };
 

@@ -23,6 +23,16 @@ ImU32 color_of_compile(CompileAction action) {
   }
 }
 
+ImU32 color_of_stack(const analyzer::StackBar& bar, const analyzer::Stacks& stacks) {
+  using outline::Family;
+  Family family =
+      stacks.frames[bar.frame].users == bar.frame ? Family::users_code : Family::library_code;
+  if (bar.is_collecting) family = Family::garbage_collection;
+  const ImU32 color = paint(bar.is_state() && !bar.is_collecting ? outline::color_of(bar.state)
+                                                                 : outline::color_of(family));
+  return bar.is_folded ? blend(color, theme().page, 0.3F) : color;
+}
+
 // Joins neighbouring rectangles of one colour, of which a folded lane has many.
 class Strip {
  public:
@@ -60,6 +70,10 @@ ImU32 LanePainter::color_of(const EventRef& event) const {
   const Document& document = focus_.document;
   if (const auto site = document.site_of(event))
     return paint(outline::color_of(document.look_of(*site).family));
+  if (event.type == EventType::stack) {
+    const RankView& rank = document.ranks[event.rank];
+    return color_of_stack(rank.tracks->stack_bars[event.index], rank.linked.stacks);
+  }
   if (event.type == EventType::step) return blend(theme().rule, theme().accent, 0.2F);
   return color_of_compile(document.model.ranks[event.rank].compiles[event.index].action);
 }
@@ -80,7 +94,7 @@ void LanePainter::draw_label_of(const EventRef& event, const Rect& area, bool is
     const std::string_view brief = short_name(name);
     const bool has_room = brief.size() == name.size() || width_of(name) <= area.width();
     draw_label(area, has_room ? name : brief, color);
-  } else if (event.type == EventType::compile) {
+  } else if (event.type != EventType::step) {
     draw_label(area, document.label_of(event), color);
   } else {
     const std::string name = document.label_of(event);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "viewer/model/focus.h"
-#include "viewer/panels/time_axis.h"
+#include "viewer/panels/drawing/time_axis.h"
 
 namespace stepscope::viewer {
 

@@ -1,7 +1,7 @@
 // What is drawn over the tracks.
 #pragma once
 
-#include "viewer/model/flows.h"
+#include "viewer/model/timeline/flows.h"
 #include "viewer/panels/timeline/frame.h"
 
 namespace stepscope::viewer {

@@ -3,6 +3,7 @@
 #include <imgui_stdlib.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analyzer/units.h"
 #include "outline/printable.h"
@@ -29,9 +30,28 @@ std::string place_among(std::size_t place, std::size_t count) {
                      format_count(static_cast<std::int64_t>(count)));
 }
 
+std::vector<LegendEntry> stacks_legend(const Document& document) {
+  std::set<trace::ThreadState> states;
+  for (const RankView& rank : document.ranks) {
+    for (const trace::StackSample& sample : rank.linked.events.stacks) states.insert(sample.state);
+  }
+  if (states.empty()) return {};
+  std::vector<LegendEntry> entries{{"A Python thread's top row:", 0}};
+  for (const trace::ThreadState state : states)
+    entries.push_back({std::string{analyzer::words_for(state)}, paint(outline::color_of(state))});
+  entries.push_back({"Its sampled stack, below:", 0});
+  for (const auto family : {outline::Family::users_code, outline::Family::library_code})
+    entries.push_back({std::string{trace::name_of(family)}, paint(outline::color_of(family))});
+  return entries;
+}
+
 class TimelinePanel final : public Panel {
  public:
-  explicit TimelinePanel(Focus& focus) : focus_{focus}, canvas_{focus}, inspector_{focus} {
+  explicit TimelinePanel(Focus& focus)
+      : focus_{focus},
+        canvas_{focus},
+        inspector_{focus},
+        stacks_legend_{stacks_legend(focus.document)} {
     std::array<bool, trace::count_of<outline::Family>> is_used{};
     for (std::size_t id = 1; id < focus.document.model.catalog.site_count(); ++id) {
       const outline::Family family = focus.document.look_of(static_cast<trace::SiteId>(id)).family;
@@ -47,6 +67,7 @@ class TimelinePanel final : public Panel {
   void draw() override {
     follow_keys();
     draw_toolbar();
+    legend(stacks_legend_);
     if (focus_.evidence) draw_evidence();
     const float room = ImGui::GetContentRegionAvail().y;
     const bool has_inspector = inspector_.is_open();
@@ -165,6 +186,7 @@ class TimelinePanel final : public Panel {
   Focus& focus_;
   TimelineCanvas canvas_;
   Inspector inspector_;
+  std::vector<LegendEntry> stacks_legend_;
   std::vector<LegendEntry> legend_;
   float inspector_share_ = 0.3F;
 };
