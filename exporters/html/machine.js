@@ -3,6 +3,7 @@
 function formatLevel(value, unit) {
   if (unit.startsWith("bytes")) return formatBytes(value) + unit.slice("bytes".length);
   const number = value >= 100 ? Math.round(value) : Number(value.toFixed(value >= 10 ? 1 : 2));
+  if (number === 1 && (unit === "cores" || unit === "threads")) return `1 ${unit.slice(0, -1)}`;
   return unit === "%" ? `${number}%` : `${number} ${unit}`;
 }
 

@@ -30,6 +30,12 @@ std::int64_t count_in(json::Value value) {
 bool is_true(json::Value value) { return value.raw() == "true"; }
 bool is_false(json::Value value) { return value.raw() == "false"; }
 
+void read_process(json::Value entries, trace::Source& source) {
+  for (const auto& [name, value] : entries.members()) {
+    if (trace::is_process_entry(name)) source.metadata[to_utf8(name)] = to_utf8(value.text());
+  }
+}
+
 }  // namespace
 
 void read_source(json::Value facts, trace::Source& source) {
@@ -52,6 +58,7 @@ void read_source(json::Value facts, trace::Source& source) {
     if (const json::Value value = facts["metadata"][name]; value.is_string())
       source.metadata[name] = to_utf8(value.text());
   }
+  read_process(facts["process"], source);
   if (const json::Value shown = facts["compiles_show"]; !shown.raw().empty()) {
     trace::declare_account(source, trace::CompileAccount::profile,
                            {.recompiles = is_true(shown["recompiles"]),
@@ -63,7 +70,7 @@ void read_source(json::Value facts, trace::Source& source) {
 void add_helpers(json::Value facts, trace::Catalog& catalog, Tracks& tracks) {
   for (const json::Value helper : facts["helpers"].elements()) {
     trace::Source source;
-    if (is_true(helper["loader_worker"])) source.metadata["loader_worker"] = "1";
+    read_process(helper["process"], source);
     tracks.set_apart(helper["pid"].text(), catalog.sources.add(std::move(source)));
   }
 }

@@ -25,6 +25,24 @@ document.title = JSON.stringify({
   loaded: document.images.length + performance.getEntriesByType("resource").length,
 });
 </script>"""
+# Points at the third row of the flame graph, and at the machine's plots.
+HOST_INSPECTION = """<script>
+function pointAt(chart, y) {
+  const canvas = document.querySelector(`[data-chart=${chart}] canvas`);
+  const { left, top, width } = canvas.getBoundingClientRect();
+  canvas.dispatchEvent(new PointerEvent("pointermove", { clientX: left + width / 2, clientY: top + y }));
+  return tooltip.textContent;
+}
+const seen = { cells: [pointAt("flame", 63)].flatMap((text) => text.split("  ")) };
+seen.machine = pointAt("machine", 30);
+seen.timeline = JSON.parse(document.querySelector("section script").textContent).timeline.texts;
+const threads = document.querySelector(".controls select");
+threads.selectedIndex = 1;
+threads.dispatchEvent(new Event("change", { bubbles: true }));
+seen.worker = pointAt("flame", 45);
+seen.loaded = document.images.length + performance.getEntriesByType("resource").length;
+document.title = JSON.stringify(seen).replaceAll("  ", " ");
+</script>"""
 PLAIN_INSPECTION = """<script>
 document.title = JSON.stringify({
   cells: [...document.querySelectorAll("td")].map((cell) => cell.textContent),
@@ -65,6 +83,20 @@ def test_the_page_draws_sorts_and_keeps_names_as_text(stepscope, pytorch_trace, 
     seen = inspect(stepscope("report", *inputs, "--html", "-").stdout + INSPECTION)
     assert seen["painted"] == [True, True, True]
     assert seen["ranks"] == ["10", "2"]
+
+
+def test_the_page_shows_stacks_and_the_machine_but_no_source_code(
+    stepscope, sampled_trace, inspect, tmp_path
+):
+    script = tmp_path / "train.py"
+    script.write_text("token = 'hunter2'\n" * 9)
+    page = stepscope("report", sampled_trace(HOSTILE, script), "--html", "-").stdout
+    assert "hunter2" not in page
+    seen = inspect(page + HOST_INSPECTION)
+    assert "80.0% of its thread" in seen["cells"][1]
+    assert seen["worker"].startswith("decode data.py:41")
+    assert "CPU in use: 1 core\nWorkers' CPU in use: 0.5 cores" in seen["machine"]
+    assert "running: main train.py:2" in seen["timeline"]
 
 
 def test_the_pages_of_diff_and_check_keep_names_as_text(stepscope, made_up_run, inspect):

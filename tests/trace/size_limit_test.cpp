@@ -83,7 +83,7 @@ TEST_F(SizeLimit, NamesGoWithTheirStepsAndNoneIsMistakenForAnother) {
     if (steps % 70 == 0) writer.follow(CatalogRenewal{job.catalog});
   }
   finish();
-  EXPECT_THAT(rows("SELECT number FROM steps WHERE has_detail"), IsSupersetOf({"0", "980", "999"}));
+  EXPECT_THAT(rows("SELECT number FROM steps WHERE has_detail"), IsSupersetOf({"0", "985", "999"}));
   EXPECT_THAT(rows("SELECT DISTINCT name = 'batch ' || start_ns, "
                    "shapes = '[[' || start_ns || ']]', stack FROM spans"),
               ElementsAre("1|1|train.py(1): main"));

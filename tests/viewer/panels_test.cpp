@@ -20,6 +20,7 @@ using test::TraceSketch;
 constexpr std::array jobs{
     +[](trace::Sink& sink) { sketch_job(sink, 1); },
     +[](trace::Sink& sink) { sketch_job(sink, 4); },
+    +[](trace::Sink& sink) { sketch_sampled_job(sink, __FILE__); },
     +[](trace::Sink& sink) { const TraceSketch nothing_happened{sink}; },
     +[](trace::Sink& sink) { TraceSketch{sink}.span("", 5, 5); },
     +[](trace::Sink& sink) { TraceSketch{sink}.step(-3, 0, 0); },
@@ -107,7 +108,7 @@ TEST_P(Panels, StaySoundUnderRandomInputAndThenComeToRest) {
     ImGui::GetIO().DisplaySize = size;
     for (int frame = 0; frame < 900; ++frame) {
       if (frame % 30 == 0)
-        app.workspace()->focus().tab = static_cast<Tab>(frame % 60 == 0 ? 1 : frame / 60 % 6);
+        app.workspace()->focus().tab = static_cast<Tab>(frame % 60 == 0 ? 1 : frame / 60 % 7);
       send_input();
       const ImDrawData& drawn = HeadlessGui::frame(app);
       ASSERT_TRUE(frame % 10 != 0 || has_finite_vertices(drawn)) << frame;
@@ -188,6 +189,7 @@ TEST_P(PanelsWithOrWithoutAGap, ShadeOnlyAStepThatLacksDetail) {
 
 INSTANTIATE_TEST_SUITE_P(OneRank, PanelsWithOrWithoutAGap, testing::Values(0, job_with_a_gap));
 INSTANTIATE_TEST_SUITE_P(FourRanks, PanelsOfAJob, testing::Values(1));
+INSTANTIATE_TEST_SUITE_P(Sampled, PanelsOfAJob, testing::Values(2));
 INSTANTIATE_TEST_SUITE_P(Jobs, Panels, testing::Range(0, static_cast<int>(jobs.size())));
 
 }  // namespace

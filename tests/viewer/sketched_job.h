@@ -68,6 +68,39 @@ inline void sketch_job(trace::Sink& sink, std::int64_t ranks) {
   }
 }
 
+// One rank's steps with samples. The loop waits in `fetch` for 400 µs of each, and then runs
+// `forward`. A worker's samples of the whole run were folded. The loop's process uses half a core.
+inline void sketch_sampled_job(trace::Sink& sink, const std::string& script = "/job/train.py") {
+  using trace::ThreadState;
+  test::TraceSketch job{sink};
+  trace::Catalog& catalog = job.catalog;
+  const auto sample = [&](trace::ThreadId thread, const std::string& stack, Interval time,
+                          std::int64_t weight_ns, ThreadState state) {
+    sink.add(trace::StackSample{.start_ns = time.start_ns,
+                                .duration_ns = time.duration_ns(),
+                                .weight_ns = weight_ns,
+                                .thread = thread,
+                                .stack = catalog.intern(stack),
+                                .state = state});
+  };
+  const std::string main = '\n' + script + "(9): main";
+  for (std::int64_t number = 0; number <= sketched_steps; ++number) {
+    const std::int64_t base_ns = number * ms;
+    sink.add(trace::CounterSample{base_ns, static_cast<double>(base_ns) / 2, job.thread,
+                                  catalog.intern("cpu_time"), catalog.intern("ns")});
+    if (number == sketched_steps) break;
+    sketch_step(job, number, base_ns);
+    sample(job.thread, script + "(2): fetch##%s" + main, {base_ns, base_ns + 400 * us}, 400 * us,
+           ThreadState::sleeping);
+    sample(job.thread, "/env/site-packages/lib/ops.py(70): mm\n" + script + "(5): forward" + main,
+           {base_ns + 400 * us, base_ns + ms}, 600 * us, ThreadState::running);
+  }
+  const trace::ThreadId worker = catalog.threads.add({job.source, 20, 20, "worker"});
+  const Interval run{0, sketched_steps * ms};
+  sample(worker, "data.py(1): read", run, 2 * ms, ThreadState::waiting_for_storage);
+  sample(worker, "data.py(2): decode", run, 6 * ms, ThreadState::running);
+}
+
 inline std::unique_ptr<Document> sketched_job(std::int64_t ranks = 1) {
   trace::ModelBuilder builder;
   sketch_job(builder, ranks);

@@ -34,6 +34,9 @@ constexpr auto importers_entries = std::to_array<std::string_view>(
     {"runs_compiled_code", "memory", "compile_account", "compile_facts", "rank_is_assumed",
      "unread_devices", "exported_from"});
 
+constexpr auto process_entries = std::to_array<std::string_view>(
+    {"loader_worker", "process_start_ns", "process_end_ns", "first_step_ns", "records_pauses"});
+
 bool says(const Source& source, const char* key, std::string_view value) {
   const auto entry = source.metadata.find(key);
   return entry != source.metadata.end() && entry->second == value;
@@ -51,6 +54,11 @@ bool is_profilers_entry(std::string_view key) {
   return std::ranges::find(profilers_entries, key) != profilers_entries.end();
 }
 
+bool is_process_entry(std::string_view key) {
+  return key.starts_with("setting ") ||
+         std::ranges::find(process_entries, key) != process_entries.end();
+}
+
 void drop_secrets(Source& source) {
   if (is_from_another_importer(source)) return;
   if (source.pid != absent || source.is_being_recorded()) {
@@ -60,7 +68,7 @@ void drop_secrets(Source& source) {
   }
   std::erase_if(source.metadata, [](const auto& entry) {
     const std::string& key = entry.first;
-    return !is_profilers_entry(key) && !key.starts_with("frame ") &&
+    return !is_profilers_entry(key) && !is_process_entry(key) && !key.starts_with("frame ") &&
            std::ranges::find(importers_entries, key) == importers_entries.end();
   });
 }

@@ -16,6 +16,10 @@ constexpr std::array exported_entries{"runs_compiled_code", "memory",        "un
                                       "profile_memory",     "record_shapes", "with_stack",
                                       "exported_from"};
 
+// Whether an entry tells of one recorded process: its life, its settings or its being a worker.
+// An export carries these too.
+bool is_process_entry(std::string_view key);
+
 // Whether an entry of a Chrome trace's header is one of the profiler's own. Scripts and launchers
 // add others, such as their configuration or their whole environment.
 bool is_profilers_entry(std::string_view key);

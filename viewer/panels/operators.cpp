@@ -69,7 +69,7 @@ class OperatorsPanel final : public Panel {
     add("Calls to the GPU", outline::gpu_calls_table(rank));
     add("Modules", outline::modules_table(rank));
     totals.searchable = totals.tables.size();
-    add("Source lines", outline::lines_table(rank));
+    add("Source lines", outline::lines_table(rank, rank.owners.lines.size()));
     add("Rates", outline::roofline_table(rank.roofline));
     add("Streams", outline::streams_table(rank));
     return totals;

@@ -169,6 +169,7 @@ std::string format_level(double value, std::string_view unit) {
     number.erase(number.find_last_not_of('0') + 1);
     if (number.ends_with('.')) number.pop_back();
   }
+  if (number == "1" && (unit == "cores" || unit == "threads")) unit.remove_suffix(1);
   if (unit == "count") return number;
   if (unit == "%") return number + '%';
   return fmt::format("{} {}", number, unit == "C" ? "°C" : unit);

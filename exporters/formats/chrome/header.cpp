@@ -64,34 +64,50 @@ void add_source(const trace::Source& source, Json& facts) {
 
 // The machine's counters are told apart by their process, so those beside the loop's stay apart.
 // One that called the GPU cannot, since its launches would lose their work.
-void add_helpers(const LinkedRank& rank, Json& facts) {
+std::set<trace::SourceId> find_helpers(const LinkedRank& rank) {
   std::set<trace::SourceId> helpers;
   for (const trace::CounterSample& sample : rank.events.counters) {
     if (sample.unit != trace::TextId{}) helpers.insert(rank.catalog.source_of(sample));
   }
   for (const trace::StackSample& sample : rank.events.stacks)
     helpers.insert(rank.catalog.source_of(sample));
-  if (helpers.size() < 2) return;
+  if (helpers.size() < 2) return {};
   for (const trace::Step& step : rank.steps) helpers.erase(step.source);
   for (const trace::Span& span : rank.events.spans) {
     if (rank.is_in_loop(span) || rank.site(span).kind == trace::Kind::runtime)
       helpers.erase(rank.catalog.source_of(span));
   }
-  std::map<std::int64_t, bool> is_worker_by_pid;
-  for (const trace::Thread& thread : rank.catalog.threads) {
-    if (!helpers.contains(thread.source) || thread.pid == absent) continue;
-    is_worker_by_pid[thread.pid] =
-        rank.catalog.sources[thread.source].metadata.contains("loader_worker");
+  return helpers;
+}
+
+Json process_entries(const trace::Source& source) {
+  Json entries = Json::object();
+  for (const auto& [key, value] : source.metadata) {
+    if (trace::is_process_entry(key)) entries[key] = value;
   }
-  for (const auto& [pid, is_worker] : is_worker_by_pid)
-    facts["helpers"].push_back({{"pid", pid}, {"loader_worker", is_worker}});
+  return entries;
+}
+
+void add_processes(const LinkedRank& rank, Json& facts) {
+  const std::set<trace::SourceId> helpers = find_helpers(rank);
+  std::map<std::int64_t, trace::SourceId> by_pid;
+  for (const trace::Thread& thread : rank.catalog.threads) {
+    if (helpers.contains(thread.source) && thread.pid != absent) by_pid[thread.pid] = thread.source;
+  }
+  for (const auto& [pid, id] : by_pid)
+    facts["helpers"].push_back(
+        {{"pid", pid}, {"process", process_entries(rank.catalog.sources[id])}});
+  const trace::SourceId loop =
+      rank.steps.empty() ? rank.events.sources.front() : rank.steps.back().source;
+  if (Json own = process_entries(rank.catalog.sources[loop]); !own.empty())
+    facts["process"] = std::move(own);
 }
 
 // What the rank's sources say of themselves, as one.
 Json source_facts(const LinkedRank& rank) {
   Json facts{{"version", 1}};
   for (const trace::SourceId id : rank.events.sources) add_source(rank.catalog.sources[id], facts);
-  add_helpers(rank, facts);
+  add_processes(rank, facts);
   for (const trace::StepSource& counter : analyzer::step_sources(rank))
     facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
   for (const trace::Device& device : rank.catalog.devices) {

@@ -109,3 +109,39 @@ def test_names_stay_text(pytorch_trace, export):
     name = 'a"},{"b\\\n\x01é'
     events = json.loads(export("chrome", pytorch_trace(operator=name)))["traceEvents"]
     assert [event["name"] for event in events if event["cat"] == "cpu_op"] == [name] * 3
+
+
+def test_samples_and_the_machine_give_the_same_verdict_again(sampled_trace, exported, report, sql):
+    trace = sampled_trace()
+    folder = exported(trace)
+    before, after = report(trace), report(folder)
+    assert before["findings"][0]["location"] == "/job/train.py:7"
+    means = {figure["name"]: figure["mean"] for figure in before["ranks"][0]["machine"]}
+    assert (means["cpu_time"], means["workers_cpu_time"]) == pytest.approx((1e8, 5e7))
+    assert [setting["value"] for setting in before["ranks"][0]["settings"]] == ["4"]
+    assert (after["findings"], after["ranks"]) == (before["findings"], before["ranks"])
+    for view in ("stack_samples", "machine_counters", "steps"):
+        query = f"SELECT * FROM {view} ORDER BY 2, 3, 4, 5"
+        assert sql(folder, query) == sql(trace, query)
+
+
+def test_samples_are_nested_slices_and_counters_have_units(sampled_trace, export):
+    events = json.loads(export("chrome", sampled_trace()))["traceEvents"]
+    names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    slices = [e for e in events if (e["ph"], e["cat"]) == ("X", "stepscope_view")]
+
+    def track(name):
+        return [(e["name"], e["dur"]) for e in slices if names[e["tid"]] == name]
+
+    assert track("Python of main (100)")[:4] == [
+        ("main  train.py:2", 20_000),
+        ("mm  ops.py:5", 20_000),
+        ("main  train.py:3", 80_000),
+        ("log  train.py:7", 80_000),
+    ]
+    assert track("state of worker (200)") == [("sleeping: decode  data.py:41", 2_000_000)]
+    assert {e["name"]: e["args"]["value"] for e in events if e["ph"] == "C"} == {
+        "CPU in use (cores)": 1,
+        "Workers' CPU in use (cores)": 0.5,
+        "cuda:1 clock (MHz)": 1419,
+    }
