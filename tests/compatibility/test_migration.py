@@ -34,7 +34,7 @@ def test_it_has_todays_views_in_a_folder_that_cannot_be_written(old_trace, sql, 
         assert sql(trace, "SELECT * FROM step_groups") == []
         assert sql(trace, "SELECT * FROM stack_samples") == []
         assert sql(trace, "SELECT DISTINCT checkpoint_ns FROM steps") == [{"checkpoint_ns": None}]
-        assert sql(trace, "SELECT name FROM counters WHERE coalesce(unit, device) NOTNULL") == []
+        assert sql(trace, "SELECT * FROM machine_counters") == []
         assert sql(trace, "SELECT cause, severity FROM health") == []
         assert report(trace)["health"]["complete"]
         assert list(trace.parent.iterdir()) == [trace]

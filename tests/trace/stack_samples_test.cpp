@@ -258,8 +258,9 @@ TEST_P(AWeek, FitsAndKeepsAllWeight) {
     EXPECT_TRUE(health_of(model.catalog, rank).is_complete());
   }
   // The loops' counters still reach from the first day to the last.
-  EXPECT_THAT(rows("SELECT DISTINCT min(time_ns) < " + to_string(day_ns) + ", max(time_ns) >= " +
-                   to_string(week_ns) + " FROM counters WHERE pid <= 108 GROUP BY pid, name"),
+  EXPECT_THAT(rows("SELECT DISTINCT min(time_ns) < " + to_string(day_ns) +
+                   ", max(time_ns) >= " + to_string(week_ns) +
+                   " FROM machine_counters WHERE pid <= 108 GROUP BY pid, name"),
               ElementsAre("1|1"));
 }
 

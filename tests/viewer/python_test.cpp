@@ -58,15 +58,15 @@ class Sampled : public testing::Test {
 };
 
 TEST_F(Sampled, AThreadHasItsStateAboveItsNestedFrames) {
-  EXPECT_THAT(bars("Python, main", 0), ElementsAre("sleeping: fetch##%s  train.py:2 0+400",
-                                                   "running: forward  train.py:5 400+600"));
-  EXPECT_THAT(bars("Python, main", 1), ElementsAre("main  train.py:9 0+8000"));
-  EXPECT_THAT(bars("Python, main", 3),
+  EXPECT_THAT(bars("Python stacks", 0), ElementsAre("sleeping: fetch##%s  train.py:2 0+400",
+                                                    "running: forward  train.py:5 400+600"));
+  EXPECT_THAT(bars("Python stacks", 1), ElementsAre("main  train.py:9 0+8000"));
+  EXPECT_THAT(bars("Python stacks", 3),
               ElementsAre("mm  ops.py:70 400+600", "mm  ops.py:70 1400+600"));
 }
 
 TEST_F(Sampled, FoldedSamplesShareTheirStretch) {
-  EXPECT_THAT(bars("Python, worker", 1),
+  EXPECT_THAT(bars("Stacks of worker", 1),
               ElementsAre("read  data.py:1 0+2000", "decode  data.py:2 2000+6000"));
 }
 

@@ -29,16 +29,6 @@ std::vector<analyzer::StackBar> sampled_bars(const analyzer::Stacks& stacks) {
   return bars;
 }
 
-std::map<trace::ThreadId, std::vector<Lane>> lanes_of(std::span<const analyzer::StackBar> bars) {
-  std::map<trace::ThreadId, std::vector<Lane>> by_thread;
-  for (std::uint32_t at = 0; at < bars.size(); ++at) {
-    std::vector<Lane>& lanes = by_thread[bars[at].thread];
-    if (bars[at].depth == lanes.size()) lanes.emplace_back();
-    lanes[bars[at].depth].append(at, bars[at].start_ns);
-  }
-  return by_thread;
-}
-
 std::vector<MachinePlot> machine_plots(const analyzer::LinkedRank& rank) {
   std::vector<MachinePlot> plots;
   for (const analyzer::MachineCurve& curve : machine_curves(rank)) {
@@ -77,12 +67,11 @@ Tracks::Tracks(const analyzer::LinkedRank& rank)
   run_together(rank.events.count(), {pack_spans, [&] { memory = memory_curves(rank); },
                                      [&] { stack_bars = sampled_bars(rank.stacks); }});
   machine = machine_plots(rank);
-  std::map<trace::ThreadId, std::vector<Lane>> sampled = lanes_of(stack_bars);
 
   all.push_back({Track::Kind::steps, "Steps", pack(rank.steps)});
   if (!rank.events.compiles.empty())
     all.push_back({Track::Kind::compiles, "Compiles", pack(rank.events.compiles)});
-  add_stacks(sampled, true);
+  add_stacks(true);
   add_threads(Track::Kind::loop_thread, slots);
   add_streams();
   for (std::size_t at = 0; at < memory.size(); ++at) {
@@ -92,7 +81,7 @@ Tracks::Tracks(const analyzer::LinkedRank& rank)
                    .plot = at});
   }
   add_machine(true);
-  add_stacks(sampled, false);
+  add_stacks(false);
   add_threads(Track::Kind::other_thread, slots);
   add_counters();
   add_machine(false);
@@ -144,15 +133,32 @@ void Tracks::add_streams() {
   }
 }
 
-void Tracks::add_stacks(std::map<trace::ThreadId, std::vector<Lane>>& lanes, bool of_loop) {
+// A thread goes on in the track of an earlier one of its name, as a worker of each epoch does.
+void Tracks::add_stacks(bool of_loop) {
   const std::optional<trace::ThreadId> script = script_thread(rank_);
-  for (auto& [thread, own] : lanes) {
-    if ((thread == script) != of_loop) continue;
-    tracks_by_sampled_thread_[thread] = all.size();
-    all.push_back({.kind = Track::Kind::stacks,
-                   .name = "Python, " + thread_name(rank_.catalog.threads[thread]),
-                   .lanes = std::move(own),
-                   .starts_collapsed = !of_loop});
+  std::map<trace::ThreadId, std::int64_t> ends_ns;
+  for (const analyzer::StackBar& bar : stack_bars) {
+    if (bar.is_state()) ends_ns[bar.thread] = bar.end_ns();
+  }
+  std::map<std::string, std::multimap<std::int64_t, std::size_t>> tracks_by_name;  // And by end.
+  const auto choose_track = [&](const analyzer::StackBar& first) {
+    const std::string name =
+        of_loop ? "Python stacks" : "Stacks of " + thread_name(rank_.catalog.threads[first.thread]);
+    auto& tracks = tracks_by_name[name];
+    const bool is_free = !tracks.empty() && tracks.begin()->first <= first.start_ns;
+    const std::size_t track = is_free ? tracks.extract(tracks.begin()).mapped() : all.size();
+    if (!is_free)
+      all.push_back({.kind = Track::Kind::stacks, .name = name, .starts_collapsed = !of_loop});
+    return tracks.emplace(ends_ns[first.thread], track)->second;
+  };
+  for (std::uint32_t at = 0; at < stack_bars.size(); ++at) {
+    const analyzer::StackBar& bar = stack_bars[at];
+    if ((bar.thread == script) != of_loop) continue;
+    const auto [track, is_new] = tracks_by_sampled_thread_.try_emplace(bar.thread);
+    if (is_new) track->second = choose_track(bar);
+    std::vector<Lane>& lanes = all[track->second].lanes;
+    if (bar.depth == lanes.size()) lanes.emplace_back();
+    lanes[bar.depth].append(at, bar.start_ns);
   }
 }
 

@@ -78,7 +78,7 @@ class Tracks {
   void add_threads(Track::Kind kind, std::vector<LanePacker>& slots);
   void add_streams();
   void add_counters();
-  void add_stacks(std::map<trace::ThreadId, std::vector<Lane>>& lanes, bool of_loop);
+  void add_stacks(bool of_loop);
   void add_machine(bool main_ones);
 
   const analyzer::LinkedRank& rank_;
