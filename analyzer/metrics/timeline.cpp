@@ -158,7 +158,8 @@ void add_sampled_lanes(const LinkedRank& rank, Timeline& timeline) {
   std::vector<Sampled> shown;
   for (auto& [id, thread] : by_thread) {
     thread.is_loop = rank.loop_threads[static_cast<std::size_t>(id)];
-    thread.lane.name = "Python stacks of " + lane_name(rank.catalog.threads[id]) + ", as sampled";
+    thread.lane.name = "Python stacks of " + lane_name(rank.catalog.threads[id]) +
+                       ". Each sample is drawn until the next.";
     if (thread.is_loop || thread.awake_ns > 0) shown.push_back(std::move(thread));
   }
   std::ranges::stable_sort(shown, std::ranges::greater{}, [](const Sampled& each) {

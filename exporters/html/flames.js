@@ -3,7 +3,7 @@
 // The nodes with their children, the widest first. A hidden node gives its children to its caller,
 // where those of one line become one.
 function flameTree(rows, thread, onlyUsers) {
-  const root = { name: "all threads", place: "", total: 0, children: new Map(), depth: 0 };
+  const root = { name: "all", place: "", total: 0, children: new Map(), depth: 0 };
   const nodes = [root];
   rows.slice(1).forEach(([name, place, isUsers, parent, total], index) => {
     const isThread = parent === 0;

@@ -141,6 +141,15 @@ TEST_F(StackSamples, TooManyToHoldAreFoldedAsTheyAreReadButForNotableSteps) {
   }
 }
 
+TEST_F(StackSamples, MoreThreadsThanFitStillLetTheWriterGoOn) {
+  constexpr std::int64_t threads = 70'000;
+  for (int at = 0; at < threads; ++at)
+    add(job.catalog.threads.add({job.source, 10, 100 + at}), "train.py(1): main", 0, 10);
+  EXPECT_FALSE(writer.keep_within(1'000'000).fits);
+  writer.finish();
+  EXPECT_EQ(number("SELECT sum(weight_ns) FROM stack_samples"), 10 * threads);
+}
+
 // Eight ranks with eight workers each, which are new every day. Time passes in ticks of five
 // minutes until the last two seconds, which are sampled at 100 Hz.
 class AWeek : public StackSamples, public testing::WithParamInterface<std::int64_t> {

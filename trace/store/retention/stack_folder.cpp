@@ -166,25 +166,27 @@ StackFolder::Piece StackFolder::fold_piece(std::int64_t after_row, std::int64_t 
   return {places.back(), std::ssize(places)};
 }
 
-bool StackFolder::plan_next_sweep(std::int64_t third_bytes) {
-  const std::int64_t rows_bytes = folded_.rows * row_bytes;
-  const bool rows_crowd = rows_bytes > third_bytes;
+bool StackFolder::coarsen(std::int64_t third_bytes) {
+  const bool rows_crowd = folded_.rows * row_bytes > third_bytes;
   if (rows_crowd && widenings_ < most_widenings) {
     ++widenings_;
-  } else if (third_bytes >> text_halvings_ > 0 &&
-             (folded_.text_bytes > third_bytes ||
-              (rows_crowd && folded_.uses.size() > fewest_stacks))) {
-    ++text_halvings_;
-  } else {
-    // A burst or a full disk may have left it coarser than it has to be.
-    if (text_halvings_ > 0 && std::max(rows_bytes, folded_.text_bytes) < third_bytes / 3) {
-      --text_halvings_;
-    } else if (text_halvings_ == 0 && widenings_ > 0 && rows_bytes < third_bytes / 3) {
-      --widenings_;
-    }
-    return false;
+    return true;
   }
+  const bool texts_crowd =
+      folded_.text_bytes > third_bytes || (rows_crowd && folded_.uses.size() > fewest_stacks);
+  if (!texts_crowd || third_bytes >> text_halvings_ == 0) return false;
+  ++text_halvings_;
   return true;
+}
+
+// A burst or a full disk may have left it coarser than it has to be.
+void StackFolder::refine(std::int64_t third_bytes) {
+  if (folded_.rows * row_bytes >= third_bytes / 3) return;
+  if (text_halvings_ == 0) {
+    widenings_ = std::max(widenings_ - 1, 0);
+  } else if (folded_.text_bytes < third_bytes / 3) {
+    --text_halvings_;
+  }
 }
 
 bool StackFolder::fold(std::int64_t room_bytes) {
@@ -197,9 +199,13 @@ bool StackFolder::fold(std::int64_t room_bytes) {
 
   const Piece swept =
       fold_piece(swept_row_, last_folded_row_, most_rows_at_once, third_bytes >> text_halvings_);
-  const bool sweep_goes_on = swept.rows == most_rows_at_once;
-  swept_row_ = sweep_goes_on ? swept.last_row : 0;
-  return sweep_goes_on || plan_next_sweep(third_bytes) || has_overflow || bytes() < bytes_before;
+  swept_row_ = swept.rows == most_rows_at_once ? swept.last_row : 0;
+  if (swept_row_ == 0) {
+    is_coarsest_ = !coarsen(third_bytes) && folded_.bytes() > 2 * third_bytes;
+    if (has_overflow) refine(third_bytes);
+  }
+  return has_overflow || bytes() < bytes_before ||
+         (!is_coarsest_ && folded_.bytes() > 2 * third_bytes);
 }
 
 }  // namespace stepscope::trace

@@ -51,8 +51,9 @@ class StackFolder {
   // Of the rows after one place up to another, folds the first so many.
   Piece fold_piece(std::int64_t after_row, std::int64_t last_row, std::int64_t most_rows,
                    std::int64_t most_text_bytes);
-  // Returns whether the next sweep is coarser.
-  bool plan_next_sweep(std::int64_t third_bytes);
+  // These two are for the next sweep. The first returns false if it need not or cannot be coarser.
+  bool coarsen(std::int64_t third_bytes);
+  void refine(std::int64_t third_bytes);
   bool may_join(ThreadId thread) const;
   void note_folded(std::int64_t rank, std::int64_t rows);
 
@@ -65,6 +66,7 @@ class StackFolder {
   std::int64_t swept_row_ = 0;
   int widenings_ = 0;
   int text_halvings_ = 0;
+  bool is_coarsest_ = false;  // And yet too large, as of the last sweep.
   // Unix times: the end of the latest sample of all, and of each thread.
   std::int64_t now_ns_ = 0;
   std::unordered_map<ThreadId, std::int64_t> ends_ns_;
