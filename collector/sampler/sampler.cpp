@@ -167,7 +167,7 @@ class Sampler::Worker {
   }
 
   void hand_over(std::int64_t now_ns) {
-    const std::lock_guard lock{sampler_->mutex_};
+    const std::scoped_lock lock{sampler_->mutex_};
     for (Entry& entry : processes_) {
       entry.leads =
           processes_.size() == 1 || std::ranges::count(sampler_->leaders_, entry.process.pid()) > 0;
@@ -205,7 +205,7 @@ Sampler::Sampler(std::filesystem::path folder, int rate_hz) {
     try {
       Worker{*this, folder, rate_hz}.run();
     } catch (const std::exception& error) {
-      const std::lock_guard lock{mutex_};
+      const std::scoped_lock lock{mutex_};
       news_.push_back(
           {.python = std::make_shared<Python>(),
            .problem = "Python stacks are no longer recorded: " + std::string{error.what()},
@@ -216,19 +216,19 @@ Sampler::Sampler(std::filesystem::path folder, int rate_hz) {
 
 void Sampler::guide(std::vector<pid_t> leaders, std::int64_t step_ns) {
   step_ns_ = step_ns;
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   leaders_ = std::move(leaders);
 }
 
 std::vector<News> Sampler::take_news() {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   waiting_bytes_ = 0;
   return std::exchange(news_, {});
 }
 
 void Sampler::stop() {
   {
-    const std::lock_guard lock{mutex_};
+    const std::scoped_lock lock{mutex_};
     is_stopping_ = true;
   }
   stop_asked_.notify_one();

@@ -17,7 +17,7 @@ RANKS = 8
 WORKERS = 8
 
 
-class Samples(Dataset[torch.Tensor]):
+class Samples(Dataset[torch.Tensor]):  # type: ignore[misc]
     def __len__(self) -> int:
         return 100_000
 
@@ -26,7 +26,7 @@ class Samples(Dataset[torch.Tensor]):
         return torch.full((16,), float(index % 7))
 
 
-class Kernel(nn.Module):
+class Kernel(nn.Module):  # type: ignore[misc]
     def forward(self, batch: torch.Tensor) -> torch.Tensor:
         time.sleep(0.004)
         return batch
@@ -38,7 +38,7 @@ def train(started: Barrier) -> None:
     optimizer = torch.optim.SGD(model.parameters(), 1e-6)
     end = float("inf")
     for step, batch in enumerate(DataLoader(Samples(), batch_size=16, num_workers=WORKERS)):
-        model(batch).sum().backward()  # type: ignore[no-untyped-call,unused-ignore]
+        model(batch).sum().backward()
         optimizer.step()
         if step == 5 * WORKERS:
             if started.wait() == 0:

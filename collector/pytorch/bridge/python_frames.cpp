@@ -38,7 +38,7 @@ const char* place_in(const void* record, std::size_t offset) {
 template <class Value = const void*>
 Value member_of(const void* record, std::size_t offset) {
   Value value{};
-  std::memcpy(static_cast<void*>(&value), place_in(record, offset), sizeof value);
+  std::memcpy(static_cast<void*>(&value), place_in(record, offset), sizeof(Value));
   return value;
 }
 

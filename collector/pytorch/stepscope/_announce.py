@@ -26,7 +26,7 @@ def _address_of(symbol: str) -> int:
     try:
         import _ctypes
 
-        return int(_ctypes.dlsym(_ctypes.dlopen(None), symbol))  # type: ignore[attr-defined]
+        return int(_ctypes.dlsym(_ctypes.dlopen(None), symbol))  # type: ignore[arg-type]
     except (ImportError, AttributeError, OSError):
         return 0
 
@@ -38,7 +38,7 @@ def _let_the_recorder_read() -> None:
     if prctl and recorder.isdecimal():
         import _ctypes
 
-        _ctypes.call_function(prctl, (_SET_PTRACER, int(recorder), 0, 0, 0))  # type: ignore[attr-defined]
+        _ctypes.call_function(prctl, (_SET_PTRACER, int(recorder), 0, 0, 0))
 
 
 def _announce(folder: str, runtime: int, *, is_forked: bool) -> None:

@@ -1,6 +1,7 @@
 #include "collector/recorder/launch/stack_recorder.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
@@ -25,9 +26,10 @@ std::size_t bytes_of(const std::vector<sampler::Sample>& samples) {
 }
 
 bool is_importing(const sampler::News& news) {
-  const auto latest = std::find_if(news.samples.rbegin(), news.samples.rend(),
-                                   [&](const auto& each) { return each.tid == news.python->pid; });
-  return latest != news.samples.rend() && contains(*latest->stack, "<frozen importlib.");
+  for (const sampler::Sample& sample : std::views::reverse(news.samples)) {
+    if (sample.tid == news.python->pid) return contains(*sample.stack, "<frozen importlib.");
+  }
+  return false;
 }
 
 }  // namespace
@@ -106,7 +108,7 @@ std::shared_ptr<StackRecorder::Home> StackRecorder::find_host(const Track& track
   const sampler::Python& python = *track.waiting.python;
   const auto ancestor =
       std::ranges::find_if(python.ancestors, [this](pid_t pid) { return homes_.contains(pid); });
-  const auto host = ancestor != python.ancestors.end() ? homes_.at(*ancestor) : first_home_;
+  auto host = ancestor != python.ancestors.end() ? homes_.at(*ancestor) : first_home_;
   const auto may_be_rank = [](const sampler::News& each) {
     return !each.has_ended && !each.python->is_forked;
   };
@@ -153,7 +155,7 @@ trace::ThreadId StackRecorder::thread_of(Track& track, const sampler::Sample& sa
   const pid_t pid = track.waiting.python->pid;
   const bool is_own = pid == home.owner.pid;
   const auto known = track.threads.find(sample.tid);
-  if (known == track.threads.end() && !(is_own && sample.tid == pid) &&
+  if (known == track.threads.end() && (!is_own || sample.tid != pid) &&
       ++home.added_threads > most_added_threads) {
     if (!home.further_threads)
       home.further_threads = threads.add({.source = home.owner.source, .name = "further threads"});
