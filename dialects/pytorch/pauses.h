@@ -26,6 +26,8 @@ bool starts_library(std::string_view file, std::string_view function);
 // For a frame of our own: whether it builds the bridge and installs the hooks.
 constexpr bool starts_recording(std::string_view function) { return function == "_record_pytorch"; }
 
+constexpr std::string_view launch_blocking_variable = "CUDA_LAUNCH_BLOCKING";
+
 // The operators with which anomaly mode checks each gradient. The first begins a check.
 bool is_nan_test(std::string_view name);
 bool reads_nan_test(std::string_view name);

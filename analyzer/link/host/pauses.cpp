@@ -69,6 +69,16 @@ void add(Pauses& pauses, Interval time, SpanIndex span) {
   pauses.time.add(time);
 }
 
+// A range for each batch leaves out the code between two batches.
+Interval joined(const Pauses& earlier, const Interval& time, const Training& training) {
+  if (earlier.each.empty()) return time;
+  const Interval last = earlier.each.back().time;
+  const Interval gap{last.end_ns, time.start_ns};
+  const bool is_short =
+      gap.duration_ns() > 0 && gap.duration_ns() < std::max(last.duration_ns(), time.duration_ns());
+  return is_short && training.is_around(gap) ? Interval{gap.start_ns, time.end_ns} : time;
+}
+
 // A trainer may save the model before it leaves its evaluation.
 Pauses without(const Pauses& pauses, const Coverage& other) {
   Pauses rest;
@@ -104,14 +114,7 @@ LoopPauses find_pauses(const LinkedRank& rank) {
     if (rank.site(span).role != role) {
       if (!training) training.emplace(rank);
       if (!training->is_around(time)) continue;
-      // A range for each batch leaves out the code between two batches.
-      if (!all.evaluations.each.empty()) {
-        const Interval last = all.evaluations.each.back().time;
-        const Interval gap{last.end_ns, time.start_ns};
-        if (gap.duration_ns() > 0 && training->is_around(gap) &&
-            gap.duration_ns() < std::max(last.duration_ns(), time.duration_ns()))
-          time.start_ns = gap.start_ns;
-      }
+      time = joined(all.evaluations, time, *training);
     }
     add(all.evaluations, time, at);
   }

@@ -9,6 +9,7 @@
 #include "analyzer/rules/host/debug_costs.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "dialects/pytorch/pauses.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -46,7 +47,7 @@ std::vector<Aid> aids_in_use(const LinkedRank& rank) {
   DebugCost blocking = cost_of_blocking_launches(rank);
   const bool blocks = process.launch_blocking && has_gpu && (!has_detail || blocking.ns > 0);
   add(process.launch_blocking, blocks,
-      {.name = "CUDA_LAUNCH_BLOCKING",
+      {.name = std::string{pytorch::launch_blocking_variable},
        .effect = "Each launch lasts until its kernel ends, so the host and the GPU take turns",
        .fix = "Unset CUDA_LAUNCH_BLOCKING, or whatever else makes launches wait for their kernels.",
        .cost = std::move(blocking)});

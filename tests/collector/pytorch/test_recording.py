@@ -59,7 +59,8 @@ def test_operator_counts_are_those_of_torch_profiler_which_still_works(record, s
     run = record("own_profiler.py")
     # Starting the profiler imports modules, and in some versions these run operators.
     query = """SELECT name, count(*) AS count FROM spans
-        WHERE start_ns >= (SELECT start_ns FROM spans WHERE name = 'profiled') GROUP BY name"""
+        WHERE start_ns >= (SELECT start_ns FROM spans WHERE name = 'profiled')
+        AND role IS NOT 'garbage_collection' GROUP BY name"""
     operators = {op["name"] for op in run.rank["ops"]}
     ours = {row["name"]: row["count"] for row in sql(run.trace, query) if row["name"] in operators}
     assert ours == json.loads(run.output) | {"backward": 3}

@@ -21,5 +21,6 @@ def test_compiles_and_autotuning_count_in_their_steps(python, stepscope, sql, bi
         (2, "Triton autotuning", str(PROGRAM)),
         (2, "Triton autotuning", str(PROGRAM)),
     ]
+    assert not sql(trace, "SELECT * FROM health WHERE message LIKE 'stopped recording%'")
     steps = sql(trace, "SELECT number FROM steps WHERE compile_ns > 0")
     assert [step["number"] for step in steps] == [1, 2]
