@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
-#include "analyzer/link/operator_costs.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -105,6 +106,19 @@ double loader_share(const LinkedRank& rank) {
   return share_of(waited_ns, whole_ns);
 }
 
+// Those that make batches inside the loop's process, as the engine's do. They are no part of its
+// team.
+double loader_threads(const LinkedRank& rank) {
+  std::set<trace::ThreadId> threads;
+  for (const trace::Span& span : rank.events.spans) {
+    if (rank.site(span).role != trace::Role::loader_work || rank.is_in_loop(span)) continue;
+    threads.insert(span.thread);
+  }
+  return static_cast<double>(std::ranges::count_if(threads, [&](trace::ThreadId id) {
+    return !trace::is_loader_worker(rank.catalog.sources[rank.catalog.threads[id].source]);
+  }));
+}
+
 std::int64_t whole(double count) { return std::llround(std::clamp(count, 1.0, 1e6)); }
 
 class Inquiry {
@@ -115,7 +129,7 @@ class Inquiry {
         loader_{use.workers > 0 ? loader_share(rank) : 0},
         // Threads that take turns with the GIL are busy too, but are not ready at the same time.
         team_{use.cpu + use.delay > 1.05 * (use.loop_cpu + use.loop_delay) + 0.1
-                  ? std::max(std::round(use.busy_threads), 1.0)
+                  ? std::max(std::round(use.busy_threads - loader_threads(rank)), 1.0)
                   : 1} {}
 
   // Of those whose signs are there. The most particular cause comes first.

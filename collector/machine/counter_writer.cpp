@@ -14,7 +14,7 @@ void CounterWriter::hold(std::int64_t time_ns, const Readings& readings) {
   for (const auto& [counter, value, gpu] : readings) {
     Series& series = series_[{counter, gpu}];
     series.time_ns = time_ns;
-    series.value = facts_of(counter).is_cumulative ? std::max(series.value, value) : value;
+    series.latest = facts_of(counter).is_cumulative ? std::max(series.latest, value) : value;
     series.is_held = true;
   }
 }
@@ -32,19 +32,19 @@ void CounterWriter::write(trace::Sink& sink, trace::ThreadId thread, bool is_las
                                     .gpu = key.second});
     };
     const double tolerance =
-        unit == "bytes" && !is_cumulative && !is_last ? series.value * least_share_of_size : 0;
+        unit == "bytes" && !is_cumulative && !is_last ? series.latest * least_share_of_size : 0;
     const bool is_held = std::exchange(series.is_held, false);
-    if (series.written && std::abs(series.value - *series.written) <= tolerance) {
+    if (series.written && std::abs(series.latest - *series.written) <= tolerance) {
       if (is_held) series.unchanged_until_ns = series.time_ns;
       if (is_last && key.first == Counter::cpu_time && series.unchanged_until_ns)
-        add(series.time_ns, series.value);
+        add(series.time_ns, series.latest);
       continue;
     }
     // Without the end of a pause, the growth after it would be spread over all of it.
     if (is_cumulative && series.written && series.unchanged_until_ns)
       add(*series.unchanged_until_ns, *series.written);
-    add(series.time_ns, series.value);
-    series.written = series.value;
+    add(series.time_ns, series.latest);
+    series.written = series.latest;
     series.unchanged_until_ns.reset();
   }
 }

@@ -19,7 +19,7 @@ class CounterWriter {
  private:
   struct Series {
     std::int64_t time_ns = 0;
-    double value = 0;
+    double latest = 0;
     bool is_held = false;
     std::optional<double> written;
     std::optional<std::int64_t> unchanged_until_ns;

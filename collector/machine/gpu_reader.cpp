@@ -32,7 +32,7 @@ GpuReader::GpuReader(const std::string& library) {
 
 GpuReader::~GpuReader() {
   for (const auto& [uuid, gpu] : gpus_) {
-    for (const nvml::Sample sample : gpu.samples) {
+    for (nvml::Sample sample : gpu.samples) {
       if (sample != nullptr) nvml_.free_sample(sample);
     }
   }

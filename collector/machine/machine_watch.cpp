@@ -9,6 +9,7 @@
 #include "base/parse_number.h"
 #include "collector/probe/spool/clock.h"
 #include "collector/probe/spool/gpu_keys.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::machine {
 namespace {
@@ -54,7 +55,7 @@ trace::Source& MachineWatch::source_of(const Watched& each) const {
 }
 
 bool MachineWatch::is_worker(const Watched& each) const {
-  return source_of(each).metadata.contains("loader_worker");
+  return trace::is_loader_worker(source_of(each));
 }
 
 void MachineWatch::add(Subject subject) {

@@ -49,7 +49,9 @@ class MachineRules : public TimedLoop {
           {busy_threads, 1}});
   }
   ThreadId add_worker() {
-    const auto source = job.catalog.sources.add({.metadata = {{"loader_worker", "0"}}});
+    // Sources with the very same times would count as one.
+    const auto source = job.catalog.sources.add(
+        {.clock_base_ns = -std::ssize(job.catalog.sources), .metadata = {{"loader_worker", "0"}}});
     return job.catalog.threads.add({.source = source});
   }
   void train(double loader_ms = 0) {
@@ -165,6 +167,7 @@ TEST_F(MachineRules, ThreadsOnOneCoreOfAnIdleMachineAreAMatterOfAffinity) {
 }
 
 TEST_F(MachineRules, TooManyThreadsCostTheirSwitches) {
+  job.catalog.sources[job.source].metadata["setting num_threads"] = "4\ntrain.py:18";
   train();
   hold({{cpu_time, 2},
         {system_time, 0.8},
@@ -176,6 +179,27 @@ TEST_F(MachineRules, TooManyThreadsCostTheirSwitches) {
         {allowed_cores, 2},
         {job_cpu_time, 2}});
   expect_starved("threads", 4.32, "torch.set_num_threads(2)");
+  EXPECT_EQ(finding("cpu-starved").location, "train.py:18");
+}
+
+TEST_F(MachineRules, ALoadersThreadsAreNotTheOperators) {
+  train();
+  for (int worker = 0; worker < 10; ++worker) {
+    job.sink.add(
+        trace::Span{.start_ns = ns(20),
+                    .duration_ns = ns(1),
+                    .thread = job.catalog.threads.add({.source = job.source}),
+                    .site = job.site("batch", trace::Kind::range, trace::Role::loader_work)});
+  }
+  hold({{cpu_time, 1.9},
+        {system_time, 0.6},
+        {time_slices, 1e-3},
+        {run_queue_delay, 0.9},
+        {loop_cpu_time, 0.6},
+        {busy_threads, 12},
+        {allowed_cores, 2},
+        {job_cpu_time, 1.9}});
+  EXPECT_EQ(status("cpu-starved"), Status::clean);
 }
 
 TEST_F(MachineRules, WorkersThatAreAheadAndCrowdTheLoopAreTooMany) {

@@ -56,6 +56,8 @@ void interpret(const ProcessSetting& setting, ProcessFacts& facts) {
 
 }  // namespace
 
+bool is_loader_worker(const Source& source) { return source.metadata.contains("loader_worker"); }
+
 ProcessFacts read_process_facts(const Source& source) {
   ProcessFacts facts{.life = life_of(source),
                      .watched = {.collections = watches(source, "garbage collections"),

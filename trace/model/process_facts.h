@@ -62,6 +62,7 @@ struct ProcessFacts {
 };
 
 ProcessFacts read_process_facts(const Source& source);
+bool is_loader_worker(const Source& source);
 
 // For the recorder, on the source's clock.
 void note_process_start(Source& source, std::int64_t time_ns);

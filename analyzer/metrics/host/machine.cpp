@@ -1,5 +1,7 @@
 #include "analyzer/metrics/host/machine.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +10,7 @@
 
 #include "analyzer/link/linked_rank.h"
 #include "analyzer/link/steps/steps.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -25,7 +28,8 @@ std::vector<MachineSeries> read_series(const LinkedRank& rank) {
   std::map<trace::SourceId, std::int64_t> ends_ns;
   for (const trace::CounterSample& sample : rank.events.counters) {
     // No reading is negative or this large, and sums of the rest still fit an integer.
-    if (sample.unit == trace::TextId{} || !(sample.value >= 0 && sample.value < 0x1p60)) continue;
+    const bool is_sane = sample.value >= 0 && sample.value < 0x1p60;
+    if (sample.unit == trace::TextId{} || !is_sane) continue;
     const auto [known, is_new] = by_name.try_emplace(sample.name);
     if (is_new) known->second = trace::find_machine_counter(rank.catalog[sample.name]);
     if (!known->second) continue;
@@ -50,6 +54,61 @@ std::optional<trace::SourceId> find_loop_process(const LinkedRank& rank) {
   }
   if (rank.events.sources.empty()) return std::nullopt;
   return rank.events.sources.front();
+}
+
+using SeriesList = std::span<const MachineSeries* const>;
+
+// What amounts gain in that time, or levels times its length.
+double total_of(SeriesList series, const Interval& time) {
+  double sum = 0;
+  for (const MachineSeries* each : series)
+    sum += each->mean(time).value_or(0) * static_cast<double>(time.overlap_ns(each->known));
+  return sum;
+}
+
+std::vector<double> levels_in(const MachineSeries& series, const Interval& time) {
+  std::vector<double> levels{series.at(time.start_ns)};
+  // A peak is that of the whole run.
+  const bool is_peak = series.counter == MachineCounter::peak_resident_memory;
+  for (const auto& [time_ns, value] : series.readings) {
+    if (time_ns > time.start_ns && (is_peak || time_ns <= time.end_ns)) levels.push_back(value);
+  }
+  return levels;
+}
+
+MachineFigure figure_of(SeriesList series, const Interval& time,
+                        std::span<const trace::Step> steps) {
+  const MachineSeries& first = *series.front();
+  const auto& [name, unit, is_cumulative] = facts_of(first.counter);
+  MachineFigure figure{
+      .name = std::string{name},
+      .unit = std::string{unit},
+      .device = first.gpu == trace::absent ? "" : fmt::format("cuda:{}", first.gpu),
+      .is_per_step = is_cumulative && !steps.empty(),
+      .mean = total_of(series, time)};
+  // The extremes of a long run are those of so many stretches of steps.
+  constexpr std::size_t most_stretches = 256;
+  const std::size_t stride = steps.size() / most_stretches + 1;
+  std::vector<double> values;
+  double counted_steps = 0;
+  for (std::size_t at = 0; at < steps.size(); at += stride) {
+    const auto stretch = steps.subspan(at, std::min(stride, steps.size() - at));
+    const Interval whole{stretch.front().start_ns, stretch.back().end_ns()};
+    const Interval part = common_part(whole, time);
+    if (part.duration_ns() == 0) continue;
+    const auto length = static_cast<double>(part.duration_ns());
+    const double count =
+        static_cast<double>(stretch.size()) * length / static_cast<double>(whole.duration_ns());
+    counted_steps += count;
+    values.push_back(total_of(series, part) / (is_cumulative ? count : length));
+  }
+  if (!is_cumulative) figure.mean /= static_cast<double>(time.duration_ns());
+  if (is_cumulative && counted_steps > 0) figure.mean /= counted_steps;
+  if (!is_cumulative && series.size() == 1) values = levels_in(first, time);
+  values.push_back(figure.mean);
+  figure.lowest = std::ranges::min(values);
+  figure.highest = std::ranges::max(values);
+  return figure;
 }
 
 }  // namespace
@@ -82,7 +141,7 @@ Machine::Machine(const LinkedRank& rank) : series_{read_series(rank)} {
   if (series_.empty()) return;
   loop_ = find_loop_process(rank);
   for (const trace::Source& source : rank.catalog.sources)
-    is_worker_.push_back(source.metadata.contains("loader_worker"));
+    is_worker_.push_back(trace::is_loader_worker(source));
   Coverage known;
   for (const MachineSeries& each : series_) {
     if (each.source == loop_ && each.known.duration_ns() > 0) known.insert(each.known);
@@ -164,55 +223,12 @@ std::vector<MachineFigure> machine_figures(const LinkedRank& rank) {
   const Interval time = machine.known_part_of(time_after_warmup(rank));
   if (time.duration_ns() == 0) return {};
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
-  // The extremes of a long run are those of so many stretches of steps.
-  constexpr std::size_t most_stretches = 256;
-  const std::size_t stride = steps.size() / most_stretches + 1;
-
   std::vector<MachineFigure> figures;
-  const auto add = [&](std::span<const MachineSeries* const> series, std::string_view prefix) {
-    const auto& [name, unit, is_cumulative] = facts_of(series.front()->counter);
-    const auto total = [&](const Interval& part) {
-      double sum = 0;
-      for (const MachineSeries* each : series)
-        sum += each->mean(part).value_or(0) * static_cast<double>(part.overlap_ns(each->known));
-      return sum;
-    };
-    MachineFigure figure{.name = std::string{prefix}.append(name),
-                         .unit = std::string{unit},
-                         .is_per_step = is_cumulative && !steps.empty()};
-    if (series.front()->gpu != trace::absent)
-      figure.device = "cuda:" + std::to_string(series.front()->gpu);
+  const auto add = [&](SeriesList series, std::string_view prefix) {
     const Interval own = series.size() > 1 ? time : common_part(time, series.front()->known);
     if (own.duration_ns() == 0) return;
-    figure.mean = total(own) / (is_cumulative ? 1 : static_cast<double>(own.duration_ns()));
-
-    std::vector<double> values;
-    double counted_steps = 0;
-    for (std::size_t first = 0; first < steps.size(); first += stride) {
-      const std::size_t last = std::min(first + stride, steps.size()) - 1;
-      const Interval whole{steps[first].start_ns, steps[last].end_ns()};
-      const Interval part = common_part(whole, own);
-      if (part.duration_ns() == 0) continue;
-      const auto length = static_cast<double>(part.duration_ns());
-      const double count =
-          static_cast<double>(last - first + 1) * length / static_cast<double>(whole.duration_ns());
-      counted_steps += count;
-      values.push_back(total(part) / (is_cumulative ? count : length));
-    }
-    if (!is_cumulative && series.size() == 1) {
-      values = {series.front()->at(own.start_ns)};
-      for (const Reading& each : series.front()->readings) {
-        if (each.time_ns > own.start_ns && each.time_ns <= own.end_ns) values.push_back(each.value);
-      }
-      // A peak is that of the whole run.
-      if (series.front()->counter == MachineCounter::peak_resident_memory)
-        values.push_back(series.front()->readings.back().value);
-    }
-    if (figure.is_per_step && counted_steps > 0) figure.mean /= counted_steps;
-    values.push_back(figure.mean);
-    figure.lowest = std::ranges::min(values);
-    figure.highest = std::ranges::max(values);
-    figures.push_back(std::move(figure));
+    figures.push_back(figure_of(series, own, steps));
+    figures.back().name.insert(0, prefix);
   };
   for (std::size_t at = 0; at < trace::machine_counters.size(); ++at) {
     const auto counter = static_cast<MachineCounter>(at);

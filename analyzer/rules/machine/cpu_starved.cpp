@@ -6,10 +6,10 @@
 
 #include "analyzer/evidence/starvation.h"
 #include "analyzer/evidence/wording.h"
+#include "analyzer/link/host/process.h"
 #include "analyzer/rules/machine/machine_savings.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
-#include "base/text.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -32,18 +32,31 @@ std::string count_of(double count, std::string_view noun) {
   return format_count(std::llround(count), noun);
 }
 
-// The one that gives the number of threads that were seen. One with a line comes first.
-const Setting* thread_setting(const RankReport& figures, const CoreUse& use) {
-  const Setting* best = nullptr;
-  for (const Setting& setting : figures.host.settings) {
-    const std::string name = lower_case(setting.name);
-    if (!contains(name, "thread") || contains(name, "interop")) continue;
-    if (std::abs(std::strtod(setting.value.c_str(), nullptr) - use.busy_threads) >
-        use.busy_threads / 2)
-      continue;
-    if (best == nullptr || (best->location.empty() && !setting.location.empty())) best = &setting;
+std::string describe_waits(const CoreUse& use) {
+  const auto words = [](std::string_view who, double share) {
+    return fmt::format("{} waits for a core {} of the time.", who,
+                       format_share(std::min(share, 1.0)));
+  };
+  if (use.workers > 0 && use.workers_delay / use.workers > 2 * use.loop_delay)
+    return words("A worker", use.workers_delay / std::max(use.workers, use.workers_busy_threads));
+  if (use.busy_threads >= 1.5) return words("A thread", use.delay / use.busy_threads);
+  return words("The loop", use.loop_delay);
+}
+
+void add_thread_setting(const LinkedRank& rank, std::int64_t wanted, Finding& finding) {
+  const auto threads = loop_process(rank).threads;
+  if (!threads) return;
+  if (threads->value > wanted) {
+    finding.summary += fmt::format(" Its operators are set to use {}.", threads->value);
+    finding.location = threads->location;
+    return;
   }
-  return best;
+  finding.fix = fmt::format(
+      "The operators are set to {}, so the rest belong to another pool. Set OPENBLAS_NUM_THREADS=1 "
+      "for NumPy, "
+      "call cv2.setNumThreads(0) for OpenCV, set RAYON_NUM_THREADS=1 for tokenizers, or start "
+      "fewer threads of your own.",
+      format_count(threads->value, "thread"));
 }
 
 std::string explain(Cause cause, const CoreUse& use) {
@@ -128,11 +141,10 @@ std::string advise(const LinkedRank& rank, const Starvation& found, const CoreUs
           cores, or_fewer_threads);
     case Cause::neighbour: break;
   }
-  return fmt::format("See with top what else runs, and stop it or move it to other cores{}.",
-                     use.idle_elsewhere >= 0.5 ? ", or let the job use the machine's idle cores"
-                     : may_communicate(rank)
-                         ? ". If it is the job's other ranks, give each fewer threads"
-                         : "");
+  std::string text = "See with top what else runs, and stop it or move it to other cores.";
+  if (use.idle_elsewhere >= 0.5) text += " Or let the job use the machine's idle cores.";
+  if (may_communicate(rank)) text += " If it is the job's other ranks, give each fewer threads.";
+  return text;
 }
 
 // The replay lets batches come at their old pace for as long as the loop still waits for them. The
@@ -170,36 +182,21 @@ Verdict check(const Subject& subject) {
 
   const CoreUse use{machine, time};
   const auto cause = static_cast<std::size_t>(found->cause);
-  const bool is_workers = use.workers > 0 && use.workers_delay / use.workers > 2 * use.loop_delay;
-  Finding finding{
-      .title = titles.at(cause),
-      .summary = fmt::format(
-          "{}. {} for a core {} of the time.", explain(found->cause, use),
-          is_workers                ? "A worker waits"
-          : use.busy_threads >= 1.5 ? "A thread waits"
-                                    : "The loop waits",
-          format_share(std::min(
-              is_workers ? use.workers_delay / std::max(use.workers, use.workers_busy_threads)
-              : use.busy_threads >= 1.5 ? use.delay / use.busy_threads
-                                        : use.loop_delay,
-              1.0))),
-      .fix = advise(rank, *found, use),
-      .assumption =
-          "Assumes that the work stays the same, without the waits for a core and the "
-          "switching and spinning that they cause.",
-      .evidence = {{"cause", cause_names.at(cause)},
-                   {"wanted", found->wanted},
-                   {"allowed_cores", use.allowed},
-                   {"usable_cores", use.usable()},
-                   {"busy_threads", use.busy_threads},
-                   {"workers", use.workers},
-                   {"loop_delay_share", use.loop_delay},
-                   {"others_cores", use.others_cpu}}};
-  const bool is_about_threads = found->cause == Cause::threads;
-  if (const Setting* setting = is_about_threads ? thread_setting(subject.figures, use) : nullptr) {
-    finding.summary += fmt::format(" {} is {}.", setting->name, setting->value);
-    finding.location = setting->location;
-  }
+  Finding finding{.title = titles.at(cause),
+                  .summary = explain(found->cause, use) + ". " + describe_waits(use),
+                  .fix = advise(rank, *found, use),
+                  .assumption =
+                      "Assumes that the work stays the same, without the waits for a core and the "
+                      "switching and spinning that they cause.",
+                  .evidence = {{"cause", cause_names.at(cause)},
+                               {"wanted", found->wanted},
+                               {"allowed_cores", use.allowed},
+                               {"usable_cores", use.usable()},
+                               {"busy_threads", use.busy_threads},
+                               {"workers", use.workers},
+                               {"loop_delay_share", use.loop_delay},
+                               {"others_cores", use.others_cpu}}};
+  if (found->cause == Cause::threads) add_thread_setting(rank, found->wanted, finding);
   return with_saving(rank, std::move(finding), cure(rank, *found), rank.has_gpu_work() ? 0 : lost);
 }
 

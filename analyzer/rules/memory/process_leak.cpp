@@ -271,7 +271,7 @@ void add_time_left(const Growth& growth, Finding& finding) {
 std::string advise(const LinkedRank& rank, Holder holder) {
   constexpr Wording of_loop{
       .pytorch =
-          "Find the list, dict or cache that this line adds to in every step, and bound it, "
+          "Find the list, dict or cache that grows in every step, and bound it, "
           "as with collections.deque(maxlen=N), or write its entries out and drop them.",
       .engine = "Find the container or cache that grows in every step, and empty or bound it.",
       .neutral = "Find the container or cache that grows in every step, and empty or bound it."};
@@ -285,10 +285,7 @@ std::string advise(const LinkedRank& rank, Holder holder) {
       return "A worker's batch lies in shared memory for as long as any tensor of it is kept. Keep "
              "a number or a clone() of what you need, and not the batch.";
   }
-  std::string text = of_loop.for_trace(rank);
-  if (const std::size_t at = text.find("this line"); rank.stacks.empty() && at != std::string::npos)
-    text.replace(at, 9, "the loop");
-  return text;
+  return of_loop.for_trace(rank);
 }
 
 Finding describe(const Subject& subject, const Growth& growth) {

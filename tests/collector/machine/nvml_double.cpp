@@ -66,17 +66,17 @@ Result nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
 Result nvmlDeviceGetClockInfo(Device /*device*/, int type, unsigned* mhz) {
   if (is("hang")) sleep(5);
   if (type == memory_clock) return give(mhz, 1215);
-  return give(mhz, is("idle") ? 200 : is("power") || is("heat") ? 700 : 1400);
+  if (is("idle")) return give(mhz, 200);
+  return give(mhz, is("power") || is("heat") ? 700 : 1400);
 }
 Result nvmlDeviceGetMaxClockInfo(Device /*device*/, int /*type*/, unsigned* mhz) {
   return give(mhz, 1400);
 }
 
 Result nvmlDeviceGetCurrentClocksThrottleReasons(Device /*device*/, unsigned long long* bits) {
-  return give(bits, is("idle")    ? bit::idle
-                    : is("power") ? bit::power_cap
-                    : is("heat")  ? bit::software_heat
-                                  : 0);
+  if (is("idle")) return give(bits, bit::idle);
+  if (is("power")) return give(bits, bit::power_cap);
+  return give(bits, is("heat") ? bit::software_heat : 0);
 }
 Result nvmlDeviceGetCurrentClocksEventReasons(Device device, unsigned long long* bits) {
   return is("heat") ? not_supported : nvmlDeviceGetCurrentClocksThrottleReasons(device, bits);
@@ -104,7 +104,8 @@ Result nvmlDeviceGetFieldValues(Device /*device*/, int count, Field* fields) {
     field.result = success;  // An old driver has other things under the numbers of the new fields.
     const bool is_running = (is("power") && field.id == power_cap_ns_field) ||
                             (is("heat") && field.id == old_thermal_ns_field);
-    field.value = field.id == energy_mj_field ? now_ns() / 5'000 : is_running ? now_ns() : 0;
+    field.value = is_running ? now_ns() : 0;
+    if (field.id == energy_mj_field) field.value = now_ns() / 5'000;
   }
   return success;
 }
@@ -126,9 +127,8 @@ Result nvmlGpmMetricsGet(Metrics* request) {
     return not_supported;
   for (Metric& metric : std::span{request->metrics, request->count}) {
     metric.result = success;
-    metric.value = metric.id == sm_activity_metric       ? 90
-                   : metric.id == tensor_activity_metric ? 40
-                                                         : 25;
+    metric.value = metric.id == sm_activity_metric ? 90 : 25;
+    if (metric.id == tensor_activity_metric) metric.value = 40;
   }
   return success;
 }
