@@ -92,7 +92,9 @@ def sampled_trace(stepscope, tmp_path):
             "process": {"process_end_ns": "3000000000", "setting num_threads": "4"},
             "helpers": [{"pid": 200, "process": {"loader_worker": "1"}}],
         }
-        (tmp_path / "sampled.json").write_text(json.dumps({"stepscope": own, "traceEvents": events}))
+        (tmp_path / "sampled.json").write_text(
+            json.dumps({"stepscope": own, "traceEvents": events})
+        )
         stepscope("import", tmp_path / "sampled.json", "-o", tmp_path / "sampled.sqlite")
         return tmp_path / "sampled.sqlite"
 

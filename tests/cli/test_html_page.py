@@ -81,7 +81,7 @@ def inspect(tmp_path):
 def test_the_page_draws_sorts_and_keeps_names_as_text(stepscope, pytorch_trace, inspect):
     inputs = [pytorch_trace(f"{rank}.json", rank=rank, operator=HOSTILE) for rank in (2, 10)]
     seen = inspect(stepscope("report", *inputs, "--html", "-").stdout + INSPECTION)
-    assert seen["painted"] == [True, True, True]
+    assert seen["painted"] == [True] * 4
     assert seen["ranks"] == ["10", "2"]
 
 
