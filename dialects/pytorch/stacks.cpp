@@ -88,6 +88,12 @@ std::string module_path(std::string_view hierarchy) {
   return path;
 }
 
+std::string_view short_file_name(std::string_view file) {
+  const std::size_t slash = file.rfind('/');
+  const bool is_package = file.ends_with("/__init__.py") && slash > 0;
+  return file.substr((is_package ? file.rfind('/', slash - 1) : slash) + 1);
+}
+
 Frame read_frame(std::string_view text) {
   const std::size_t close = text.rfind("): ");
   const std::size_t open = text.rfind('(', close);

@@ -50,6 +50,9 @@ struct Frame {
 // A function that only passes a call on, such as a decorator's, and whose name says nothing.
 bool is_wrapper(std::string_view function);
 
+// Without its folders, but for a package's own file, whose name alone says nothing.
+std::string_view short_file_name(std::string_view file);
+
 // Reads a text such as "train.py(12): main".
 Frame read_frame(std::string_view text);
 

@@ -47,7 +47,14 @@ def pytorch_trace(tmp_path):
 
 
 def reading(name, pid, time_us, **arguments):
-    return dict(ph="M", name=f"stepscope_{name}", pid=pid, tid=pid, ts=time_us, args=arguments)
+    return {
+        "ph": "M",
+        "name": f"stepscope_{name}",
+        "pid": pid,
+        "tid": pid,
+        "ts": time_us,
+        "args": arguments,
+    }
 
 
 @pytest.fixture
@@ -65,7 +72,7 @@ def sampled_trace(stepscope, tmp_path):
             (200, 0, 100, "sleeping", "/job/data.py(41): decode"),
         ]
         events = [
-            dict(ph="M", name="thread_name", pid=pid, tid=pid, args={"name": name})
+            {"ph": "M", "name": "thread_name", "pid": pid, "tid": pid, "args": {"name": name}}
             for pid, name in ((100, "main"), (200, "worker"))
         ]
         for number in range(21):

@@ -30,10 +30,11 @@ HOST_INSPECTION = """<script>
 function pointAt(chart, y) {
   const canvas = document.querySelector(`[data-chart=${chart}] canvas`);
   const { left, top, width } = canvas.getBoundingClientRect();
-  canvas.dispatchEvent(new PointerEvent("pointermove", { clientX: left + width / 2, clientY: top + y }));
+  const place = { clientX: left + width / 2, clientY: top + y };
+  canvas.dispatchEvent(new PointerEvent("pointermove", place));
   return tooltip.textContent;
 }
-const seen = { cells: [pointAt("flame", 63)].flatMap((text) => text.split("  ")) };
+const seen = { cells: pointAt("flame", 63).split("  ") };
 seen.machine = pointAt("machine", 30);
 seen.timeline = JSON.parse(document.querySelector("section script").textContent).timeline.texts;
 const threads = document.querySelector(".controls select");

@@ -161,18 +161,4 @@ std::vector<MachineCurve> brief_machine_curves(const LinkedRank& rank) {
   return curves;
 }
 
-std::string format_level(double value, std::string_view unit) {
-  if (unit.starts_with("bytes"))
-    return format_bytes(std::llround(std::min(value, 0x1p62))).append(unit.substr(5));
-  std::string number = fmt::format("{:.{}f}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2);
-  if (number.find('.') != std::string::npos) {
-    number.erase(number.find_last_not_of('0') + 1);
-    if (number.ends_with('.')) number.pop_back();
-  }
-  if (number == "1" && (unit == "cores" || unit == "threads")) unit.remove_suffix(1);
-  if (unit == "count") return number;
-  if (unit == "%") return number + '%';
-  return fmt::format("{} {}", number, unit == "C" ? "°C" : unit);
-}
-
 }  // namespace stepscope::analyzer

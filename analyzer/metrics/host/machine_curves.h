@@ -2,9 +2,6 @@
 // add up turned into rates, and a loader's workers summed.
 #pragma once
 
-#include <cstddef>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "analyzer/report.h"
@@ -17,8 +14,5 @@ class LinkedRank;
 std::vector<MachineCurve> machine_curves(const LinkedRank& rank);
 // The main ones, each with at most a few hundred means.
 std::vector<MachineCurve> brief_machine_curves(const LinkedRank& rank);
-
-// "1.5 cores", "11.2 GiB", "30 MiB/s"
-std::string format_level(double value, std::string_view unit);
 
 }  // namespace stepscope::analyzer

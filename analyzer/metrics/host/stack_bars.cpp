@@ -147,11 +147,7 @@ std::string_view words_for(trace::ThreadState state) {
 
 std::string brief_name(std::string_view function, std::string_view file, std::uint32_t line) {
   if (file.empty()) return std::string{function};
-  // Every package has a file of that name, so its folder has to come along.
-  const std::size_t slash = file.rfind('/');
-  const bool is_package = file.ends_with("/__init__.py") && slash > 0;
-  const std::string place = fmt::format(
-      "{}:{}", file.substr((is_package ? file.rfind('/', slash - 1) : slash) + 1), line);
+  const std::string place = fmt::format("{}:{}", pytorch::short_file_name(file), line);
   return pytorch::is_top_level(function) ? place : fmt::format("{}  {}", function, place);
 }
 

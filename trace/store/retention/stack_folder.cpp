@@ -132,7 +132,7 @@ StackFolder::Piece StackFolder::fold_piece(std::int64_t after_row, std::int64_t 
        rows.next_row();) {
     StackSample row;
     decoder.decode(rows, row);
-    places.push_back(rows.integer(table_of<StackSample>.column_count));
+    places.push_back(rows.integer(decltype(table_of<StackSample>)::column_count));
     const TextId stored = std::exchange(row.stack, ids.read(row.stack));
     all_.remove(stored, ids.texts[row.stack].size());
     if (places.back() <= last_folded_row_) folded_.remove(stored, ids.texts[row.stack].size());

@@ -54,7 +54,7 @@ class StackFolder {
   // These two are for the next sweep. The first returns false if it need not or cannot be coarser.
   bool coarsen(std::int64_t third_bytes);
   void refine(std::int64_t third_bytes);
-  bool may_join(ThreadId thread) const;
+  bool may_join(ThreadId id) const;
   void note_folded(std::int64_t rank, std::int64_t rows);
 
   Database* database_;

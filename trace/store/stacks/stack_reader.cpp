@@ -106,6 +106,7 @@ Coverage StackReader::choose_whole_times(Interval run, std::int64_t budget_ns,
     whole.insert({start_ns, start_ns + quarter_ns / spread_places + 1});
   }
   std::vector<Interval> slowest;
+  slowest.reserve(by_number.size());
   for (const auto& [number, time] : by_number) slowest.push_back(time);
   std::ranges::sort(slowest, std::greater{}, &Interval::duration_ns);
   for (std::int64_t room_ns = quarter_ns; const Interval& time : slowest) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "analyzer/metrics/host/machine_curves.h"
 #include "outline/printable.h"
 #include "outline/tables/cells.h"
 #include "viewer/model/time_view.h"
@@ -64,7 +63,8 @@ outline::Table table_of(const trace::Catalog& catalog, std::span<const Sum> by_s
 
 std::string machine_means(std::span<const MachinePlot> plots, const Interval& time) {
   std::string lines;
-  for (const auto& [title, unit, series, end_ns, is_main] : plots) {
+  for (const MachinePlot& plot : plots) {
+    const auto& [title, unit, series, end_ns, is_main] = plot;
     const Interval known{std::max(time.start_ns, series.time_ns(0)), std::min(time.end_ns, end_ns)};
     if (!is_main || known.duration_ns() <= 0) continue;
     double mean = 0;
@@ -74,7 +74,7 @@ std::string machine_means(std::span<const MachinePlot> plots, const Interval& ti
                           at + 1 < series.size() ? series.time_ns(at + 1) : end_ns};
       mean += series.value(at) * analyzer::share_of(known.overlap_ns(held), known.duration_ns());
     }
-    lines += fmt::format("{}: {}\n", title, analyzer::format_level(mean, unit));
+    lines += fmt::format("{}: {}\n", title, plot.format(mean));
   }
   return lines;
 }

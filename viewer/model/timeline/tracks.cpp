@@ -8,6 +8,7 @@
 
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/metrics/host/machine_curves.h"
+#include "analyzer/units.h"
 #include "base/parallel.h"
 #include "outline/printable.h"
 
@@ -43,6 +44,18 @@ std::vector<MachinePlot> machine_plots(const analyzer::LinkedRank& rank) {
 std::string thread_name(const trace::Thread& thread) {
   if (!thread.name.empty()) return printable(thread.name);
   return thread.tid == trace::absent ? "thread" : fmt::format("thread {}", thread.tid);
+}
+
+std::string MachinePlot::format(double value) const {
+  if (unit.starts_with("bytes"))
+    return analyzer::format_bytes(std::llround(std::min(value, 0x1p62))) + unit.substr(5);
+  std::string number = value >= 100 ? fmt::format("{:.0f}", value)
+                                    : fmt::format("{:.3g}", std::round(value * 100) / 100);
+  if (unit == "count") return number;
+  if (unit == "%") return number + '%';
+  if (unit == "C") return number + " °C";
+  const bool is_one = number == "1" && (unit == "cores" || unit == "threads");
+  return number + ' ' + unit.substr(0, unit.size() - (is_one ? 1 : 0));
 }
 
 EventType Track::event_type() const {

@@ -42,6 +42,9 @@ struct Track {
 };
 
 struct MachinePlot {
+  // "1.5 cores", "11.2 GiB", "30 MiB/s"
+  std::string format(double value) const;
+
   std::string title;
   std::string unit;
   Series series;

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/units.h"
 
 namespace stepscope::viewer {
@@ -92,7 +91,7 @@ void draw_counter(const Series& series, std::string_view name, const TimeAxis& a
 
 void draw_machine_plot(const MachinePlot& plot, const TimeAxis& axis, const Rect& area,
                        bool is_hovered) {
-  const auto format = [&](double value) { return analyzer::format_level(value, plot.unit); };
+  const auto format = [&](double value) { return plot.format(value); };
   const double highest = highest_of(plot.series);
   // A trickle must not look like a flood.
   const double least_top = plot.unit == "%" ? 100 : 1;
