@@ -201,7 +201,7 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
 std::int64_t growth_of_tensors(const RankReport& figures, const Growth& growth) {
   const auto host = std::ranges::find_if(
       figures.memory, [](const MemoryUse& use) { return is_host_label(use.device); });
-  if (growth.holder != Holder::loop || host == figures.memory.end()) return 0;
+  if (growth.holder == Holder::others || host == figures.memory.end()) return 0;
   return std::llround(static_cast<double>(host->growth_bytes_per_step.value_or(0)) * growth.steps);
 }
 
