@@ -1,7 +1,10 @@
 #include "analyzer/link/batches.h"
 
 #include <algorithm>
+#include <functional>
+#include <queue>
 
+#include "base/statistics.h"
 #include "dialects/pytorch/names.h"
 
 namespace stepscope::analyzer {
@@ -19,7 +22,28 @@ void keep_true_restarts(Batches& batches, std::span<const std::int64_t> first_jo
   });
 }
 
+std::int64_t most_at_once(std::span<const Interval> jobs) {
+  std::priority_queue<std::int64_t, std::vector<std::int64_t>, std::greater<>> ends_ns;
+  std::int64_t most = 0;
+  for (const Interval& job : jobs) {
+    while (!ends_ns.empty() && ends_ns.top() <= job.start_ns) ends_ns.pop();
+    ends_ns.push(job.end_ns);
+    most = std::max(most, std::ssize(ends_ns));
+  }
+  return most;
+}
+
 }  // namespace
+
+std::int64_t Batches::workers() const {
+  return std::max(most_at_once(worker_jobs), std::ssize(worker_names));
+}
+
+std::int64_t Batches::pace_ns() const {
+  std::vector<std::int64_t> making_ns(worker_jobs.size());
+  std::ranges::transform(worker_jobs, making_ns.begin(), &Interval::duration_ns);
+  return lower_median(std::move(making_ns)) / std::max<std::int64_t>(workers(), 1);
+}
 
 Batches find_batches(const LinkedRank& rank) {
   Batches batches;

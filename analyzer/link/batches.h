@@ -23,6 +23,11 @@ struct Restart {
 };
 
 struct Batches {
+  // Threads cannot be counted, since each epoch may start new ones.
+  std::int64_t workers() const;
+  // How often the workers can deliver a batch. 0 if they are not seen.
+  std::int64_t pace_ns() const;
+
   // In order, and apart from each other: a loader that wraps another is asked once.
   std::vector<BatchRequest> requests;
   // One for each batch that a worker made, in order of their start. Few sources see workers.

@@ -11,25 +11,44 @@ namespace {
 using trace::Kind;
 using trace::Role;
 
-// Taking a finished batch from a worker, or waking from a wait, takes no longer than this.
+// Waking from a wait takes no longer than this.
 constexpr std::int64_t handover_ns = 300'000;
+// Taking a finished batch from a worker may take this long, or more if the batch is large.
+constexpr std::int64_t usual_fetch_ns = 3'000'000;
+
+// Workers that are only just too slow are far rarer than ready batches that take a while to fetch.
+bool is_late(const Interval& request, std::int64_t since_last_ns,
+             std::span<const std::int64_t> made_ns) {
+  const std::int64_t ns = request.duration_ns();
+  if (ns <=
+      std::max({handover_ns, std::min(usual_fetch_ns, since_last_ns / 3), since_last_ns / 20}))
+    return false;
+  // Where the workers are seen, one of them must have finished a batch about then.
+  const auto made = std::ranges::lower_bound(made_ns, request.start_ns - usual_fetch_ns);
+  return made_ns.empty() || (made != made_ns.end() && *made <= request.end_ns);
+}
 
 // A batch that the loop makes itself is work, not a wait.
 void add_batch_waits(const LinkedRank& rank, std::vector<Wait>& waits) {
   std::vector<Wait> requests;
+  std::vector<std::int64_t> made_ns;
   for (SpanIndex index = 0; index < rank.events.spans.size(); ++index) {
     const trace::Span& span = rank.events.spans[index];
     const Role role = rank.site(span).role;
-    if (!rank.is_in_loop(span)) continue;
-    if (role == Role::loader_wait) {
-      requests.push_back({.what = Wait::For::batch,
-                          .time = interval_of(span),
-                          .span = index,
-                          .blocked = span.duration_ns > handover_ns});
+    if (!rank.is_in_loop(span)) {
+      if (role == Role::loader_work) made_ns.push_back(span.end_ns());
+    } else if (role == Role::loader_wait) {
+      requests.push_back({.what = Wait::For::batch, .time = interval_of(span), .span = index});
     } else if (role == Role::loader_work && !requests.empty() &&
                requests.back().time.contains(span.start_ns)) {
       requests.pop_back();
     }
+  }
+  std::ranges::sort(made_ns);
+  for (std::size_t at = 0; at < requests.size(); ++at) {
+    const Interval& time = requests[at].time;
+    requests[at].blocked =
+        is_late(time, at == 0 ? 0 : time.end_ns - requests[at - 1].time.end_ns, made_ns);
   }
   waits.insert(waits.end(), requests.begin(), requests.end());
 }

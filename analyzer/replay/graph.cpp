@@ -9,6 +9,7 @@
 #include <queue>
 #include <ranges>
 
+#include "analyzer/link/batches.h"
 #include "analyzer/link/passes.h"
 #include "analyzer/replay/gpu_nodes.h"
 
@@ -185,7 +186,7 @@ class GraphBuilder {
     // What is left of the call once the last thing that it needed was there is its own work.
     std::int64_t own_ns = wait.time.duration_ns();
     if (wait.blocked && !edges.empty()) own_ns = std::min(own_ns, ready_wait_ns);
-    if (!wait.blocked) {
+    if (!wait.blocked && wait.what != Wait::For::batch) {
       for (Edge& edge : edges) edge.delay_ns = std::min(edge.delay_ns, ready_wait_ns);
     }
     edges.emplace_back(loop_, own_ns, Edge::Kind::host_work);
@@ -209,10 +210,20 @@ class GraphBuilder {
   }
 
   // The workers are outside the graph. A late batch is ready a fixed time after an earlier one was
-  // taken, so a faster loop only waits longer for it.
+  // taken, so a faster loop only waits longer for it. A ready one comes at the workers' pace, if
+  // that is known.
   std::optional<Edge> next_batch(std::size_t index) {
     if (batches_.size() > batches_in_flight) batches_.pop_front();
-    if (!rank_.waits[index].blocked || batches_.empty()) return std::nullopt;
+    if (batches_.empty()) return std::nullopt;
+    if (!rank_.waits[index].blocked) {
+      if (!worker_pace_ns_) worker_pace_ns_ = find_batches(rank_).pace_ns();
+      const NodeIndex last = batches_.back().first;
+      if (*worker_pace_ns_ == 0) return std::nullopt;
+      return Edge{
+          last,
+          std::min(*worker_pace_ns_, rank_.waits[index].time.end_ns - graph_.measured_ns(last)),
+          Edge::Kind::next_batch, static_cast<std::uint32_t>(index)};
+    }
     const auto newest_first = batches_ | std::views::reverse;
     const auto late =
         std::ranges::find_if(newest_first, [](const auto& batch) { return batch.second; });
@@ -236,6 +247,7 @@ class GraphBuilder {
   bool is_waiting_ = false;
   std::vector<NodeIndex> collective_ends_;
   std::map<trace::ThreadId, NodeIndex> last_on_thread_;
+  std::optional<std::int64_t> worker_pace_ns_;
   std::deque<std::pair<NodeIndex, bool>> batches_;  // When each was taken, and whether it was late.
 };
 

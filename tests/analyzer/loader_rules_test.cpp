@@ -116,6 +116,27 @@ TEST_F(LoaderRules, AStallInEachRoundMayBeTooFewWorkers) {
   EXPECT_THAT(finding("input-bound").saving_ns_per_step, is_about(20));
 }
 
+TEST_F(LoaderRules, UnseenWorkersThatAreLateInTurnAreNotBlockedInLine) {
+  add_steps(
+      {0.1, 0.1, 90, 30, 0.1, 0.1, 70, 0.1, 0.1, 0.1, 0.1, 40, 60, 0.1, 0.1, 0.1, 50, 0.1, 0.1});
+  EXPECT_NE(status("loader-head-of-line"), Status::finding);
+}
+
+TEST_F(LoaderRules, FetchingReadyBatchesDoesNotHoldAFasterLoopBack) {
+  add_steps({1, 1, 1, 1, 1});
+  options.what_ifs.emplace_back("mm=2x");
+  const RankReport& rank = result().ranks.front();
+  EXPECT_EQ(rank.answers.front().saving_ns, rank.steady_steps * ns(5));
+}
+
+TEST_F(LoaderRules, AFasterLoopGoesNoFasterThanItsWorkers) {
+  add_steps(std::vector(100, 0.1));
+  for (int batch = 0; batch < 100; ++batch) worker_job(10.1 * batch, 10.1 * batch + 8);
+  options.what_ifs.emplace_back("mm=2x");
+  const RankReport& rank = result().ranks.front();
+  EXPECT_NEAR(rank.answers.front().saving_ns / rank.steady_steps, ns(2.1), ns(0.1));
+}
+
 TEST_F(LoaderRules, RegularStallsCountIfAnotherWorkerGotTwoRoundsAhead) {
   for (int round = 0; round < 4; ++round) add_steps({2, 2, 80, 0.1, 2, 0.1, 2, 2});
   EXPECT_THAT(finding("loader-head-of-line").saving_ns_per_step, is_about(10));

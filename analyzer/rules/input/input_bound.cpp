@@ -42,6 +42,13 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
   const std::int64_t make_ns = *loader.make_ns;
   const std::string pace = fmt::format("a batch takes {} to make and {} to use",
                                        format_duration(make_ns), format_duration(loader.use_ns()));
+  if (*loader.workers > 0 && 2 * loader.late_ns < loader.wait_ns) {
+    return {
+        "The batches are ready, and the time goes into taking them from the workers. Send a few "
+        "large "
+        "tensors instead of many small ones, or use no workers for data that is in memory.",
+        "Assumes that taking a batch then costs next to nothing."};
+  }
   if (*needed <= *loader.workers) {
     return {fmt::format(
         "Raise prefetch_factor: the workers keep up on average ({}), but not at all times.", pace)};

@@ -93,6 +93,7 @@ Finding describe(const Blocking& blocking, const LoaderUse& loader, const Linked
       .observed_ns = blocking.total_ns,
   };
   if (blocking.most_held) finding.evidence.emplace_back("most_held_batches", *blocking.most_held);
+  if (!loader.workers) finding.doubt = {.least = 0.3};
   return finding;
 }
 

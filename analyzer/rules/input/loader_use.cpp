@@ -1,9 +1,7 @@
 #include "analyzer/rules/input/loader_use.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
-#include <queue>
 #include <ranges>
 
 #include "analyzer/evidence/places.h"
@@ -13,17 +11,6 @@
 
 namespace stepscope::analyzer {
 namespace {
-
-std::int64_t most_at_once(std::span<const Interval> jobs) {
-  std::priority_queue<std::int64_t, std::vector<std::int64_t>, std::greater<>> ends_ns;
-  std::int64_t most = 0;
-  for (const Interval& job : jobs) {
-    while (!ends_ns.empty() && ends_ns.top() <= job.start_ns) ends_ns.pop();
-    ends_ns.push(job.end_ns);
-    most = std::max(most, std::ssize(ends_ns));
-  }
-  return most;
-}
 
 std::int64_t mean_ns(std::span<const Interval> jobs) {
   double total_ns = 0;
@@ -78,6 +65,9 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
     making_ns += request.makes_it ? ns : 0;
   }
   if (requests.empty()) return;
+  for (const Wait& wait : rank.waits) {
+    if (wait.what == Wait::For::batch && wait.blocked) late_ns += rank.steady.overlap_ns(wait.time);
+  }
   wait_ns_by_location = waits_by_line(rank, requests);
   location = costliest_of(wait_ns_by_location);
 
@@ -106,8 +96,7 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
     if (!std::ranges::all_of(jobs, is_unusual)) std::erase_if(jobs, is_unusual);
     make_ns = mean_ns(jobs);
   } else if (std::vector<Interval>& jobs = batches.worker_jobs; !jobs.empty()) {
-    // Threads cannot be counted, since each epoch may start new ones.
-    workers = std::max(most_at_once(jobs), std::ssize(batches.worker_names));
+    workers = batches.workers();
     if (!std::ranges::all_of(jobs, is_unusual)) std::erase_if(jobs, is_unusual);
     make_ns = mean_ns(jobs);
   }

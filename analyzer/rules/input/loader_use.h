@@ -25,6 +25,7 @@ struct LoaderUse {
   std::int64_t steady_ns = 0;
   std::int64_t paused_ns = 0;  // For checkpoints and evaluation.
   std::int64_t wait_ns = 0;
+  std::int64_t late_ns = 0;     // The part of that wait in which the batch was not ready.
   std::int64_t exposed_ns = 0;  // The part of that wait in which no GPU had work.
   // 0 if the loop makes the batches; unset if the trace does not show them.
   std::optional<std::int64_t> workers;

@@ -26,6 +26,17 @@ bool come_at_random(std::span<const std::size_t> places) {
          }) < 2;
 }
 
+// Slow batches are rare. Workers that are always busy are late in turn, or in round after round.
+bool look_saturated(StepDurations waits_ns, std::span<const std::size_t> places,
+                    std::int64_t use_ns) {
+  const auto late =
+      std::ranges::count_if(waits_ns, [&](std::int64_t ns) { return 2 * ns > use_ns; });
+  std::size_t in_rhythm = 0;
+  for (std::size_t at = 2; at < places.size(); ++at)
+    in_rhythm += places[at] - places[at - 1] == places[at - 1] - places[at - 2];
+  return 4 * late > std::ssize(waits_ns) || 3 * in_rhythm > places.size();
+}
+
 // Batches are dealt to W workers in turn. Those that arrived during the stall are handed over at
 // once, and the others must still be fetched from their worker. So a burst of W - 1 at once, one
 // fetched and W - 1 at once shows that the other workers got two rounds ahead. Gives W, or 0.
@@ -71,7 +82,8 @@ StallPattern read_stall_pattern(const LoaderUse& loader) {
     pattern.stalls.push_back(loader.requests[at].time);
   }
   pattern.tells_of_slow_batches =
-      come_at_random(places) || others_run_ahead(waits_ns, places, usual_ns);
+      (come_at_random(places) && !look_saturated(waits_ns, places, loader.use_ns())) ||
+      others_run_ahead(waits_ns, places, usual_ns);
   return pattern;
 }
 
