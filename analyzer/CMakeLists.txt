@@ -10,7 +10,7 @@ stepscope_library(analyzer
     evidence/pause_tally.cpp
     evidence/places.cpp
     evidence/rank_excess.cpp
-    evidence/stack_tally.cpp
+    metrics/host/stack_tally.cpp
     evidence/starvation.cpp
     evidence/tensor_cores.cpp
     link/activity.cpp

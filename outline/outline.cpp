@@ -117,6 +117,8 @@ std::vector<std::string> warnings(const Report& report) {
   std::vector<std::string> lines;
   lines.reserve(report.health.issues.size());
   for (const trace::HealthIssue& issue : report.health.issues) {
+    // Every share stays right, so there is nothing to warn of.
+    if (issue.cause == trace::HealthCause::stacks_folded) continue;
     lines.push_back(fmt::format("{} ({}): {}{}", trace::name_of(issue.code()),
                                 format_count(issue.count), issue.message,
                                 ranks_that_have(issue, report)));

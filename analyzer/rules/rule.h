@@ -76,7 +76,7 @@ struct Rule {
 
   // If this is given and false, the rule is clean whatever evidence the rank lacks.
   bool (*applies)(const LinkedRank& rank) = nullptr;
-  // A rule has one of these two: it judges each rank by itself, or all ranks together.
+  // A rule judges each rank by itself, or all ranks together, or both.
   Verdict (*check)(const Subject& subject) = nullptr;
   JobVerdict (*check_job)(const JobSubject& subject) = nullptr;
   // Adds to a rank's finding with a fix what is known only once the ranks have been matched.

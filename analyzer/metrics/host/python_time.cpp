@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/link/host/loop_samples.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/units.h"
 
 namespace stepscope::analyzer {

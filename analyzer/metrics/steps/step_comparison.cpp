@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/metrics/steps/step_norms.h"
 
 namespace stepscope::analyzer {

@@ -6,8 +6,8 @@
 
 #include "analyzer/evidence/pause_tally.h"
 #include "analyzer/evidence/places.h"
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/link/host/loop_samples.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/pauses.h"

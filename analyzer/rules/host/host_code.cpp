@@ -6,11 +6,11 @@
 #include <map>
 
 #include "analyzer/evidence/places.h"
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_presence.h"
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/host/host_code_advice.h"
 #include "analyzer/rules/host/stretches.h"
 #include "analyzer/rules/rule.h"

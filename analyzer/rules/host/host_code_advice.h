@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/link/host/loop_walk.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/report.h"
 
 namespace stepscope::analyzer {

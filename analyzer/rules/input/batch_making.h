@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "analyzer/evidence/stack_tally.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/input/loader_use.h"
 
 namespace stepscope::analyzer {

@@ -11,10 +11,10 @@
 #include <map>
 #include <set>
 
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "analyzer/evidence/places.h"
-#include "analyzer/evidence/stack_tally.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/host/loop_samples.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/pauses.h"

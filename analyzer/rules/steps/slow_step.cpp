@@ -256,7 +256,8 @@ Verdict check(const Subject& subject) {
   SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
-    if (rank.facts_of(steps[at]).has_rollout) continue;
+    const bool is_paused = 10 * paused_ns(rank, steps[at]) > steps[at].duration_ns;
+    if (rank.facts_of(steps[at]).has_rollout || is_paused) continue;
     if (static_cast<double>(costs[at]) > rhythm_ns && is_far_above(norms.of(steps[at]), at) &&
         is_far_above(turns.norm_of(steps[at]), at)) {
       outliers.push_back(at);

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analyzer/evidence/stack_tally.h"
+#include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/report.h"
 
 namespace stepscope::analyzer {

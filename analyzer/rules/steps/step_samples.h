@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "analyzer/evidence/stack_tally.h"
+#include "analyzer/metrics/host/stack_tally.h"
 
 namespace stepscope::analyzer {
 

@@ -1,4 +1,4 @@
-#include "analyzer/evidence/stack_tally.h"
+#include "analyzer/metrics/host/stack_tally.h"
 
 #include <algorithm>
 #include <map>
