@@ -5,6 +5,8 @@ stepscope_library(analyzer
   SOURCES
     analyze.cpp
     conclusions.cpp
+    evidence/attention.cpp
+    evidence/device_work.cpp
     evidence/gpu_model.cpp
     evidence/needs.cpp
     evidence/pause_tally.cpp

@@ -24,6 +24,7 @@ stepscope_library(dialects
     pytorch/operator_forms.cpp
     pytorch/pauses.cpp
     pytorch/stacks.cpp
+    work_kinds.cpp
     xla/names.cpp
   PUBLIC stepscope::trace
   PRIVATE simdjson::simdjson)

@@ -7,8 +7,15 @@ namespace stepscope::analyzer {
 namespace {
 
 const Lack* first_lack(const Rule& rule, const MissingEvidence& missing, Lack::Extent extent) {
+  // A rule that names both judges what does the arithmetic: a GPU's kernels or a CPU's operators.
+  std::optional<Need> waived;
+  if (std::ranges::count(rule.needs, Need::kernels) > 0 &&
+      std::ranges::count(rule.needs, Need::operators) > 0) {
+    const bool is_on_cpu = missing[Need::kernels].extent == Lack::Extent::nothing_to_see;
+    waived = is_on_cpu ? Need::kernels : Need::operators;
+  }
   for (const Need need : rule.needs) {
-    if (missing[need].extent == extent) return &missing[need];
+    if (need != waived && missing[need].extent == extent) return &missing[need];
   }
   return nullptr;
 }

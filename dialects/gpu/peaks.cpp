@@ -1,10 +1,15 @@
 #include "dialects/gpu/peaks.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <ranges>
+#include <span>
 #include <string>
+
+#include "dialects/gpu/patterns.h"
 
 namespace stepscope::inline dialects {
 namespace {
@@ -60,7 +65,44 @@ constexpr auto models = std::to_array<Model>({
     {"MI300X",         {5300, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9}},
     {"MI325X",         {6000, 163.4, 163.4, 653.7, 1307.4, 1307.4, 2614.9, 2614.9}},
 });
+
+struct Architecture {
+  std::int64_t capability;  // The lowest that has it.
+  // FLOPs of one multiprocessor in a cycle.
+  double fp64, fp32, fp16;
+  // These are of a usual model.
+  double gigahertz, multiprocessors, gigabytes_per_s_each;
+};
+
+constexpr auto nvidia_architectures = std::to_array<Architecture>({
+    {120,   0, 256, 1024, 2.5,   84, 11},
+    {103,   0, 256, 8192, 1.9,  148, 54},
+    {100, 128, 256, 8192, 1.9,  148, 54},
+    { 90, 256, 256, 4096, 1.75, 132, 25},
+    { 89,   0, 256, 1024, 2.4,   76,  8},
+    { 86,   0, 256, 1024, 1.7,   56, 10},
+    { 80, 128, 128, 2048, 1.41, 108, 16},
+    { 75,   0, 128, 1024, 1.6,   48,  9},
+    { 70,  64, 128, 1024, 1.53,  80, 11},
+});
+
+constexpr auto amd_architectures = std::to_array<Architecture>({
+    {120,   0, 256, 1024, 2.7,   64, 10},
+    {110,   0, 256,  512, 2.4,   84, 10},
+    { 95, 128, 256, 4096, 2.3,  256, 31},
+    { 94, 256, 256, 2048, 2.1,  304, 17},
+});
 // clang-format on
+
+// Empty if the device's properties lack it, or it cannot be true.
+std::optional<double> property_of(const trace::Device& device, std::string_view key, double least,
+                                  double most) {
+  simdjson::dom::parser parser;
+  double value = 0;
+  if (parser.parse(device.properties)[key].get(value) || value < least || value > most)
+    return std::nullopt;
+  return value;
+}
 
 // These mark a slice of a GPU, or another chip under nearly the same name.
 constexpr std::string_view variants = "MIG LAPTOP TI SUPER D";
@@ -80,6 +122,42 @@ std::optional<double> GpuPeaks::flops_per_s(trace::Precision precision) const {
                                                                            fp16, bf16, fp8,  int8};
   const double tera = by_precision.at(static_cast<std::size_t>(precision));
   return tera > 0 ? std::optional{tera * 1e12} : std::nullopt;
+}
+
+std::optional<double> GpuPeaks::usual_flops_per_s(trace::Precision precision) const {
+  const std::optional<double> peak = flops_per_s(precision);
+  if (!peak) return std::nullopt;
+  const double lead = fp16 / fp32;
+  if (precision == trace::Precision::fp64) return *peak * 0.85;
+  // Tensor cores that are capped at twice the FP32 rate are easy to keep fed.
+  if (precision != trace::Precision::fp32) return *peak * (lead < 2.5 ? 0.85 : 0.6);
+  // Chips with a small lead have doubled FP32 units, which a product cannot keep busy, and least
+  // within the power limit of the largest.
+  return *peak * (lead > 4.5 ? 0.8 : lead > 2.5 && fp32 > 60 ? 0.4 : 0.55);
+}
+
+std::optional<GpuPeaks> estimate_peaks(const trace::Device& device, const GpuModel& model) {
+  if (!model.capability || !model.has_tensor_cores.value_or(false)) return std::nullopt;
+  const bool has_tf32 = model.has_tf32.value_or(false);
+  const bool is_amd = model.has_bf16 && !has_tf32;
+  const auto known = is_amd ? std::span<const Architecture>{amd_architectures} : nvidia_architectures;
+  const auto chip = std::ranges::find_if(
+      known, [&](const Architecture& each) { return each.capability <= *model.capability; });
+  if (chip == known.end()) return std::nullopt;
+  const double count = property_of(device, "numSms", 1, 1e4).value_or(chip->multiprocessors);
+  const double kilohertz = property_of(device, "clockRate", 1e5, 1e7).value_or(chip->gigahertz * 1e6);
+  const double tera_cycles = count * kilohertz / 1e9;
+  // GeForce cards accumulate in 32 bits at half the rate.
+  const double fp16 = chip->fp16 * tera_cycles * (holds_any(device.name, "GeForce") ? 0.5 : 1);
+  return GpuPeaks{.gigabytes_per_s = count * chip->gigabytes_per_s_each,
+                  .fp64 = chip->fp64 * tera_cycles,
+                  .fp32 = chip->fp32 * tera_cycles,
+                  .tf32 = has_tf32 ? fp16 / 2 : 0,
+                  .fp16 = fp16,
+                  .bf16 = model.has_bf16 ? fp16 : 0,
+                  .fp8 = 0,
+                  .int8 = 0,
+                  .is_estimate = true};
 }
 
 std::optional<GpuPeaks> peaks_of(const trace::Device& device) {

@@ -1,5 +1,6 @@
 stepscope_test(analyzer
   SOURCES
+    arithmetic_rules_test.cpp
     attribution_test.cpp
     compile_rules_test.cpp
     fp32_matmul_test.cpp

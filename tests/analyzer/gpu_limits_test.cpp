@@ -57,13 +57,14 @@ TEST_F(Matmuls, WithFewFlopsAByteAreHeldAgainstTheBandwidth) {
   EXPECT_TRUE(roofline().points.at(0).is_memory_bound);
 }
 
-TEST_F(Matmuls, OnAnUnknownGpuHaveARateButNoShareAndNoSaving) {
+TEST_F(Matmuls, OnAnUnknownGpuHaveARateButNoShareAndADoubtfulSaving) {
   use_gpu("NVIDIA Z1", 80);
   run(fp32_kernel, {.flops = 10'000'000'000, .bytes = 1000});
   EXPECT_NEAR(*roofline().flops_per_s, 1e12, 1e9);
   EXPECT_FALSE(roofline().utilization);
   EXPECT_FALSE(roofline().points.at(0).share_of_limit);
-  EXPECT_FALSE(finding_of("fp32-matmul").saving_ns_per_step);
+  EXPECT_THAT(finding_of("fp32-matmul").saving_alone_ns_per_step, is_about_us(8329));
+  EXPECT_TRUE(finding_of("fp32-matmul").doubt);
 }
 
 TEST_F(Matmuls, InAnUnknownPrecisionHaveNoShare) {
@@ -90,23 +91,24 @@ TEST_F(Matmuls, OnAGpuThatWasNotTracedHaveNoRate) {
 }
 
 // 156 / 19.5 at 60% is 4.8 times as fast. In 16 bits they would take half of what is left.
+// They reach 19 TFLOP/s now, and then 60% of 156 and of 312.
 TEST_F(Matmuls, InFp32GainFromTf32AndThenFromMixedPrecision) {
   run(fp32_kernel, {.flops = 190'000'000'000, .bytes = 1'000'000});
-  EXPECT_THAT(finding_of("fp32-matmul").saving_ns_per_step, is_about_us(7917));
-  EXPECT_THAT(finding_of("mixed-precision-unused").saving_ns_per_step, is_about_us(1042));
+  EXPECT_THAT(finding_of("fp32-matmul").saving_alone_ns_per_step, is_about_us(7965));
+  EXPECT_THAT(finding_of("mixed-precision-unused").saving_alone_ns_per_step, is_about_us(8980));
   EXPECT_THAT(finding_of("mixed-precision-unused").fix, HasSubstr("bfloat16"));
 }
 
 // The bytes take 8 ms at 80% of 1555 GB/s.
 TEST_F(Matmuls, GainNoMoreThanMemoryAllows) {
   run(fp32_kernel, {.flops = 1000, .bytes = 9'952'000'000});
-  EXPECT_THAT(finding_of("fp32-matmul").saving_ns_per_step, is_about_us(2000));
+  EXPECT_THAT(finding_of("fp32-matmul").saving_alone_ns_per_step, is_about_us(2000));
 }
 
-TEST_F(Matmuls, WithoutShapesGainAtMostThreeTimes) {
+TEST_F(Matmuls, WithoutShapesGainAtMostSixTimes) {
   job.catalog.sources[job.source].framework = "stepscope";
   run(fp32_kernel, {});
-  EXPECT_THAT(finding_of("fp32-matmul").saving_ns_per_step, is_about_us(6667));
+  EXPECT_THAT(finding_of("fp32-matmul").saving_alone_ns_per_step, is_about_us(8329));
   EXPECT_THAT(finding_of("fp32-matmul").fix, HasSubstr("set_matmul_precision(Matmul"));
   EXPECT_FALSE(roofline().flops_per_s);
 }

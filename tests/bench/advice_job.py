@@ -68,17 +68,31 @@ class Layer(nn.Module):
         return x + self.down(self.activate(self.up(self.second_norm(x))))
 
 
+class KeepBest(nn.Module):
+    def __init__(self, means: str | None) -> None:
+        super().__init__()
+        self.means = means
+
+    def forward(self, logits: torch.Tensor) -> torch.Tensor:
+        if self.means is None:
+            return logits
+        values = logits.detach()
+        best = values.sort(descending=True) if self.means == "sort" else values.topk(8)
+        return logits - (values < best.values[:, 7:8]).float()
+
+
 class Residual(nn.Module):
     def __init__(self, options: argparse.Namespace) -> None:
         super().__init__()
         width = options.width
         self.activate = written_gelu if options.written_out else F.relu
+        self.arrange = torch.Tensor.contiguous if options.contiguous else nn.Identity()
         self.first, self.second = (nn.Conv2d(width, width, 3, padding=1, bias=False) for _ in "12")
         self.first_norm, self.second_norm = nn.BatchNorm2d(width), nn.BatchNorm2d(width)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        inner = self.activate(self.first_norm(self.first(x)))
-        return self.activate(x + self.second_norm(self.second(inner)))
+        inner = self.activate(self.first_norm(self.arrange(self.first(x))))
+        return self.activate(x + self.second_norm(self.arrange(self.second(inner))))
 
 
 def transformer(options: argparse.Namespace) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
@@ -88,6 +102,7 @@ def transformer(options: argparse.Namespace) -> tuple[nn.Module, torch.Tensor, t
         Layer(options),
         nn.Linear(options.width, VOCABULARY),
         nn.Flatten(0, 1),
+        KeepBest(options.keep_best),
     )
     tokens = torch.randint(VOCABULARY, (options.batch, options.length))
     return model, tokens, tokens.roll(-1).flatten()
@@ -138,21 +153,28 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     sizes = {"steps": 14, "batch": 8, "length": 128, "width": 128, "heads": 4}
     for name, default in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    for switch in ("causal", "written-out", "float64", "channels-last", "autocast", "compile"):
+    parser.add_argument("--cure", help="the arguments of a second model, to time beside this one")
+    parser.add_argument("--keep-best", choices=["sort", "topk"], help="how logits are thinned out")
+    switches = ("causal", "written-out", "float64", "channels-last", "contiguous")
+    for switch in (*switches, "autocast", "compile"):
         parser.add_argument(f"--{switch}", action="store_true")
     return parser.parse_args(words)
 
 
 def main() -> None:
+    """Print the median step in ms. A cure takes turns with its fault, so noise hits both alike."""
     options = parse()
     torch.set_num_threads(1)
-    step = training_step(options)
-    times = []
+    steps = [training_step(options)]
+    if options.cure:
+        steps.append(training_step(parse(options.cure.split())))
+    times: list[list[float]] = [[] for _ in steps]
     for _ in range(options.steps):
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    print(f"median step {statistics.median(times[3:]) * 1e3:.3f} ms")
+        for step, its_times in zip(steps, times, strict=True):
+            start = time.perf_counter()
+            step()
+            its_times.append(time.perf_counter() - start)
+    print(*(statistics.median(each[3:]) * 1e3 for each in times))
 
 
 if __name__ == "__main__":

@@ -126,14 +126,13 @@ Finding describe(const Tally& tally, const LinkedRank& rank) {
 
 Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
   Diagnosis diagnosis{describe(tally, rank)};
-  if (const std::optional<GpuPeaks> peaks = peaks_of(rank.catalog.devices[*tally.device])) {
-    diagnosis.fix = with_precision(rank, *peaks, Precision::tf32, [&](const auto& kernel) {
+  if (const std::optional<GpuPeaks> peaks = likely_peaks(rank, *tally.device)) {
+    PrecisionChange change = with_precision(rank, *peaks, Precision::tf32, [&](const auto& kernel) {
       return is_product(rank.site(kernel)) && rank.site(kernel).precision == Precision::fp32;
     });
-    diagnosis.finding.assumption = fmt::format(
-        "Assumes that they run {} as fast, as memory allows: this GPU's peak is {} TFLOP/s in TF32 "
-        "and {} in FP32.",
-        describe_speedup(*peaks, Precision::fp32, Precision::tf32), peaks->tf32, peaks->fp32);
+    diagnosis.finding.assumption = change.describe("TF32") + '.';
+    diagnosis.finding.doubt = change.doubt();
+    diagnosis.fix = std::move(change.edit);
   }
   return diagnosis;
 }

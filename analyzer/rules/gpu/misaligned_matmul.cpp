@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <set>
 
+#include "analyzer/evidence/attention.h"
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/tensor_cores.h"
 #include "analyzer/evidence/wording.h"
@@ -21,7 +23,7 @@ constexpr Threshold least_share{"misaligned-matmul-share", 0.01};
 constexpr std::int64_t alignment = 8;
 constexpr double most_speedup = 2;
 
-using Sizes = std::array<std::int64_t, 3>;  // M, N and K, in no particular order.
+using Sizes = std::array<std::int64_t, 3>;  // The rows of the left factor, and both sizes of the right.
 
 bool is_narrow(Precision precision) {
   return precision == Precision::fp16 || precision == Precision::bf16;
@@ -39,12 +41,28 @@ std::optional<Sizes> sizes_of(std::vector<Shape> inputs) {
   return Sizes{static_cast<std::int64_t>(rows), right.end()[-2], right.back()};
 }
 
-// 0 if there is none. A size of 1 makes a product with a vector, which padding would not help.
-std::int64_t odd_size(const Sizes& sizes) {
-  if (std::ranges::min(sizes) <= 1) return 0;
-  const auto odd = std::ranges::find_if(sizes.rbegin(), sizes.rend(),
-                                        [](std::int64_t size) { return size % alignment != 0; });
-  return odd == sizes.rend() ? 0 : *odd;
+// Empty for a call that is no 16-bit matmul. A size of 1 makes a product with a vector, which
+// padding would not help.
+std::optional<Sizes> sizes_if_odd(const LinkedRank& rank, const trace::Span& op) {
+  if (rank.site(op).role != trace::Role::matmul ||
+      !is_narrow(input_precision(rank.catalog, op.arguments))) {
+    return std::nullopt;
+  }
+  const std::optional<Sizes> sizes = sizes_of(input_shapes(rank.catalog, op.arguments));
+  const auto is_odd = [](std::int64_t size) { return size % alignment != 0; };
+  if (!sizes || std::ranges::min(*sizes) <= 1 || std::ranges::none_of(*sizes, is_odd))
+    return std::nullopt;
+  return sizes;
+}
+
+// The sequence's length is not the model's to choose, and fused attention takes any.
+std::set<GpuIndex> attention_kernels(const LinkedRank& rank) {
+  const DeviceWork work{rank};
+  std::set<GpuIndex> kernels;
+  for (const AttentionPass& pass : unfused_attention(work)) {
+    for (const Task& task : pass.all) kernels.insert(task.kernel);
+  }
+  return kernels;
 }
 
 struct Tally {
@@ -63,7 +81,8 @@ bool may_be_narrow_matmul(const trace::Site& kernel) {
 
 Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
   Tally tally{.places = Places{rank}};
-  std::map<trace::TextId, std::int64_t> odd_sizes;  // By shapes.
+  std::map<std::pair<trace::SiteId, trace::ArgumentsId>, std::optional<Sizes>> known;
+  std::vector<std::pair<GpuCall, Sizes>> odd_calls;
   for (const GpuCall& call : calls) {
     tally.work_ns += call.gpu_ns;
     if (call.op == no_span) {
@@ -72,18 +91,27 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
       continue;
     }
     const trace::Span& op = rank.events.spans[call.op];
-    if (rank.site(op).role != trace::Role::matmul ||
-        !is_narrow(input_precision(rank.catalog, op.arguments))) {
-      continue;
-    }
-    const auto [odd, is_new] = odd_sizes.try_emplace(rank.catalog[op.arguments].shapes);
-    if (is_new) {
-      const std::optional<Sizes> sizes = sizes_of(input_shapes(rank.catalog, op.arguments));
-      odd->second = sizes ? odd_size(*sizes) : 0;
-    }
-    if (odd->second == 0) continue;
+    const auto [sizes, is_new] = known.try_emplace({op.site, op.arguments});
+    if (is_new) sizes->second = sizes_if_odd(rank, op);
+    if (sizes->second) odd_calls.emplace_back(call, *sizes->second);
+  }
+  if (odd_calls.empty()) return tally;
+
+  const std::set<GpuIndex> attention = attention_kernels(rank);
+  std::erase_if(odd_calls, [&](const auto& odd) { return attention.contains(odd.first.work.back()); });
+  // Only the length of a row in memory must be aligned. The number of tokens or samples is never
+  // that, although the backward pass has it in every position.
+  std::set<std::int64_t> row_lengths;
+  for (const auto& [call, sizes] : odd_calls) {
+    if (rank.attribution.of(call.op).phase != Phase::backward) row_lengths.insert({sizes[1], sizes[2]});
+  }
+  for (const auto& [call, sizes] : odd_calls) {
+    const auto odd = std::ranges::find_if(sizes.rbegin(), sizes.rend(), [&](std::int64_t size) {
+      return size % alignment != 0 && row_lengths.contains(size);
+    });
+    if (odd == sizes.rend()) continue;
     tally.misaligned_ns += call.gpu_ns;
-    tally.ns_by_size[odd->second] += call.gpu_ns;
+    tally.ns_by_size[*odd] += call.gpu_ns;
     tally.places.add(call.op, call.gpu_ns);
     tally.calls.push_back(call);
   }
@@ -96,8 +124,7 @@ Edit when_aligned(const LinkedRank& rank, const Tally& tally, const GpuPeaks& pe
     if (call.gpu_ns == 0) continue;
     const trace::Arguments& cost = rank.catalog[rank.events.spans[call.op].arguments];
     const double seconds =
-        std::max(static_cast<double>(cost.flops) /
-                     (tensor_core_efficiency * *peaks.flops_per_s(Precision::fp16)),
+        std::max(static_cast<double>(cost.flops) / *peaks.usual_flops_per_s(Precision::fp16),
                  static_cast<double>(cost.bytes) / (memory_efficiency * peaks.bytes_per_s()));
     const double keeps = (seconds * 1e9 + kernel_overhead_ns) / static_cast<double>(call.gpu_ns);
     for (const GpuIndex at : call.work)
@@ -115,18 +142,18 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
                              per_step(rank, tally.misaligned_ns, format_duration),
                              format_share(share), size),
       .location = tally.places.costliest(),
-      .fix = fmt::format("Pad the layer, vocabulary or batch of size {} to a multiple of 8.", size),
+      .fix = fmt::format("Pad the layer or the vocabulary of size {} to a multiple of 8.", size),
       .evidence = {{"calls", std::ssize(tally.calls)},
                    {"size", size},
                    {"share_of_gpu_work", share}},
       .observed_ns = tally.misaligned_ns,
   }};
   const trace::DeviceId device = rank.events.gpu[tally.calls.front().work.front()].device;
-  if (const std::optional<GpuPeaks> peaks = peaks_of(rank.catalog.devices[device])) {
+  if (const std::optional<GpuPeaks> peaks = likely_peaks(rank, device)) {
     diagnosis.fix = when_aligned(rank, tally, *peaks);
-    diagnosis.finding.assumption = fmt::format(
-        "Assumes that they then reach {} of the GPU's peak, but no more than twice their speed.",
-        format_share(tensor_core_efficiency));
+    diagnosis.finding.assumption =
+        "Assumes that they then reach the GPU's usual rate, but no more than twice their speed.";
+    if (peaks->is_estimate) diagnosis.finding.doubt = Doubt{0.5, 1.2};
   }
   return diagnosis;
 }

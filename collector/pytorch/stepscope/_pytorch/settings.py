@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import linecache
 import os
 import re
@@ -94,6 +95,18 @@ def _uses_tf32(backend: Any, operator: Any) -> bool:
     return bool(backend.allow_tf32) if precision is None else precision == "tf32"
 
 
+@functools.cache
+def _cpu_features() -> str:
+    """The maker, the instructions and the library that decide what bf16 would gain."""
+    wanted = ("GenuineIntel", "AuthenticAMD", "avx512_bf16", "amx_bf16")
+    words: list[str] = []
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="utf-8") as lines:
+        # The first core's entry ends at a blank line.
+        words = "".join(itertools.takewhile(str.strip, lines)).split()
+    found = [word for word in wanted if word in words]
+    return " ".join(found + ["MKL"] * torch.backends.mkl.is_available())
+
+
 def _switch(is_on: object) -> str:
     return "on" if is_on else "off"
 
@@ -105,6 +118,7 @@ def _publish() -> None:
         "num_threads": torch.get_num_threads(),
         "num_interop_threads": torch.get_num_interop_threads(),
         "deterministic_algorithms": _switch(torch.are_deterministic_algorithms_enabled()),
+        "cpu_features": _cpu_features(),
     }
     if torch.version.cuda:
         values["matmul_tf32"] = _switch(_uses_tf32(cuda.matmul, cuda.matmul))
