@@ -157,8 +157,8 @@ std::string_view short_kernel_name(std::string_view name) {
 bool is_float64_kernel(std::string_view name, const trace::Site& kernel) {
   if (kernel.precision != trace::Precision::unknown)
     return kernel.precision == trace::Precision::fp64;
-  const std::size_t at = std::min(
-      {name.find("<double"), name.find(", double,"), name.find("lambda(double")});
+  const std::size_t at =
+      std::min({name.find("<double"), name.find(", double,"), name.find("lambda(double")});
   return at < std::min({name.find("float"), name.find("Float"), name.find("alf"),
                         name.find("distribution_"), name.find("multi_tensor"), name.find(">(")});
 }

@@ -36,8 +36,8 @@ class Finder {
     }
     // Kernels alone cannot tell a softmax that comes once in a step from a classifier's.
     const auto forwards = std::ranges::count(passes_, false, &AttentionPass::is_backward);
-    if (forwards == 0 || (passes_.front().all.front().op == no_span &&
-                          forwards <= std::ssize(work_.rank.periods))) {
+    if (forwards == 0 ||
+        (passes_.front().all.front().op == no_span && forwards <= std::ssize(work_.rank.periods))) {
       return {};
     }
     return std::move(passes_);
@@ -104,7 +104,8 @@ std::vector<AttentionPass> unfused_attention(const DeviceWork& work) { return Fi
 std::vector<bool> attention_tasks(const DeviceWork& work) {
   std::vector<bool> is_attention(work.tasks.size());
   for (const AttentionPass& pass : unfused_attention(work))
-    std::fill_n(is_attention.begin() + (pass.all.data() - work.tasks.data()), pass.all.size(), true);
+    std::fill_n(is_attention.begin() + (pass.all.data() - work.tasks.data()), pass.all.size(),
+                true);
   return is_attention;
 }
 

@@ -69,7 +69,8 @@ void DeviceWork::add_operators() {
         meaning = {kind, kind != WorkKind::other || slow_work_of(name) != SlowWork::none,
                    is_builtin_operator(name) && site.role != Role::view};
       }
-      // An unknown operator that mostly calls others is looked into, and a brief one is bookkeeping.
+      // An unknown operator that mostly calls others is looked into, and a brief one is
+      // bookkeeping.
       constexpr std::int64_t bookkeeping_ns = 50'000;
       const std::int64_t own_ns = rank.nesting.self_ns[index];
       if (!meaning->is_known &&
@@ -91,7 +92,8 @@ std::string_view DeviceWork::operator_name(const Task& task) const {
 }
 
 SpanIndex DeviceWork::called_by(const Task& task, bool (*test)(std::string_view)) const {
-  return rank.enclosing(issuer(task), [&](const trace::Span& span) { return test(rank.name(span)); });
+  return rank.enclosing(issuer(task),
+                        [&](const trace::Span& span) { return test(rank.name(span)); });
 }
 
 trace::ArgumentsId DeviceWork::arguments(const Task& task) const {
@@ -103,7 +105,8 @@ trace::ArgumentsId DeviceWork::arguments(const Task& task) const {
 bool DeviceWork::is_float64(const Task& task) const {
   if (is_on_gpu && is_float64_[static_cast<std::size_t>(rank.events.gpu[task.kernel].site)])
     return true;
-  return task.op != no_span && has_float64_tensor(rank.catalog, rank.events.spans[task.op].arguments);
+  return task.op != no_span &&
+         has_float64_tensor(rank.catalog, rank.events.spans[task.op].arguments);
 }
 
 void DeviceWork::scale(const Task& task, double keeps, Edit& edit) const {

@@ -27,7 +27,8 @@ std::int64_t time_of(Tasks tasks);
 
 class DeviceWork {
  public:
-  // Those of a rule that reads this. judge() asks a GPU for the kernels and a CPU for the operators.
+  // Those of a rule that reads this. judge() asks a GPU for the kernels and a CPU for the
+  // operators.
   static std::vector<Need> needs() { return {Need::detail, Need::kernels, Need::operators}; }
 
   explicit DeviceWork(const LinkedRank& linked);

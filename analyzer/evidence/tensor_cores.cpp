@@ -40,10 +40,10 @@ std::optional<GpuPeaks> likely_peaks(const LinkedRank& rank, trace::DeviceId gpu
 }
 
 std::string PrecisionChange::describe(std::string_view target) const {
-  return fmt::format("Assumes that they run {:.1f}x as fast in {}, by {} and by {}", speedup, target,
-                     has_flops ? "the rate that they reach now" : "the rate that is usual now",
-                     is_gpu_estimated ? "peaks that are estimated from the GPU's capability"
-                                      : "this GPU's peaks");
+  return fmt::format(
+      "Assumes that they run {:.1f}x as fast in {}, by {} and by {}", speedup, target,
+      has_flops ? "the rate that they reach now" : "the rate that is usual now",
+      is_gpu_estimated ? "peaks that are estimated from the GPU's capability" : "this GPU's peaks");
 }
 
 std::optional<Doubt> PrecisionChange::doubt() const {
@@ -61,7 +61,8 @@ PrecisionChange with_precision(const LinkedRank& rank, const GpuPeaks& peaks, Pr
   double with_flops_ns = 0;
   for (const GpuCall& call : GpuCalls{rank}) {
     const trace::Arguments& cost =
-        rank.catalog[call.op == no_span ? trace::ArgumentsId{} : rank.events.spans[call.op].arguments];
+        rank.catalog[call.op == no_span ? trace::ArgumentsId{}
+                                        : rank.events.spans[call.op].arguments];
     for (const GpuIndex at : call.work) {
       const trace::GpuEvent& kernel = rank.events.gpu[at];
       if (kernel.duration_ns <= kernel_overhead_ns || !is_chosen(kernel)) continue;

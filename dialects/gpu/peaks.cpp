@@ -140,12 +140,14 @@ std::optional<GpuPeaks> estimate_peaks(const trace::Device& device, const GpuMod
   if (!model.capability || !model.has_tensor_cores.value_or(false)) return std::nullopt;
   const bool has_tf32 = model.has_tf32.value_or(false);
   const bool is_amd = model.has_bf16 && !has_tf32;
-  const auto known = is_amd ? std::span<const Architecture>{amd_architectures} : nvidia_architectures;
+  const auto known =
+      is_amd ? std::span<const Architecture>{amd_architectures} : nvidia_architectures;
   const auto chip = std::ranges::find_if(
       known, [&](const Architecture& each) { return each.capability <= *model.capability; });
   if (chip == known.end()) return std::nullopt;
   const double count = property_of(device, "numSms", 1, 1e4).value_or(chip->multiprocessors);
-  const double kilohertz = property_of(device, "clockRate", 1e5, 1e7).value_or(chip->gigahertz * 1e6);
+  const double kilohertz =
+      property_of(device, "clockRate", 1e5, 1e7).value_or(chip->gigahertz * 1e6);
   const double tera_cycles = count * kilohertz / 1e9;
   // GeForce cards accumulate in 32 bits at half the rate.
   const double fp16 = chip->fp16 * tera_cycles * (holds_any(device.name, "GeForce") ? 0.5 : 1);

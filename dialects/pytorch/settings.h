@@ -35,7 +35,8 @@ inline std::optional<Bf16Gain> cpu_bf16_gain(const trace::ProcessFacts& facts) {
   if (!features) return std::nullopt;
   if (contains(*features, "amx_bf16")) return Bf16Gain{4, 3, false};
   // Intel's cores issue that instruction too slowly to gain much from it.
-  if (!contains(*features, "avx512_bf16") || !contains(*features, "AuthenticAMD")) return Bf16Gain{};
+  if (!contains(*features, "avx512_bf16") || !contains(*features, "AuthenticAMD"))
+    return Bf16Gain{};
   // On AMD's cores, MKL multiplies f32 at half the rate that oneDNN reaches.
   return Bf16Gain{contains(*features, "MKL") ? 4.4 : 2.2, 1.9};
 }

@@ -90,8 +90,19 @@ TEST_F(Arithmetic, FusedAttentionTakesTheTimeOfItsFlopsAndNeedsNoPadding) {
 
 TEST_F(Arithmetic, AWrittenSoftmaxAndItsBackwardPassAreFoundByKernelsAlone) {
   const Work product{"ampere_sgemm_128x128_nn", 200};
-  run({product, {sum, 100}, {exponential, 100}, {multiply, 100}, product,
-       product, product, {multiply, 300}, {sum, 100}, {multiply, 300}, product, product}, 2);
+  run({product,
+       {sum, 100},
+       {exponential, 100},
+       {multiply, 100},
+       product,
+       product,
+       product,
+       {multiply, 300},
+       {sum, 100},
+       {multiply, 300},
+       product,
+       product},
+      2);
   EXPECT_EQ(finding_of("unfused-attention").observed_ns, 4 * 2 * 2200 * us);
   EXPECT_THAT(saving_of("unfused-attention"), is_about_us(2 * (300 + 500)));
   EXPECT_TRUE(finding_of("unfused-attention").doubt);
@@ -99,7 +110,10 @@ TEST_F(Arithmetic, AWrittenSoftmaxAndItsBackwardPassAreFoundByKernelsAlone) {
 }
 
 TEST_F(Arithmetic, ARoutersSoftmaxIsNoAttention) {
-  run({{bf16_product, 100, "aten::mm"}, {softmax, 900, "aten::_softmax"}, {bf16_product, 100, "aten::mm"}}, 2);
+  run({{bf16_product, 100, "aten::mm"},
+       {softmax, 900, "aten::_softmax"},
+       {bf16_product, 100, "aten::mm"}},
+      2);
   EXPECT_EQ(status_of("unfused-attention"), Status::clean);
 }
 
@@ -172,7 +186,11 @@ TEST_F(Arithmetic, AnOperatorThatIsKnownToBeSlowGetsItsCure) {
 
 TEST_F(Arithmetic, ASlowScatterIsBlamedOnDeterminism) {
   set("deterministic_algorithms", "on");
-  run({{"indexing_backward_kernel<float>", 9000, "aten::_index_put_impl_", {}, "aten::scatter_add_"}});
+  run({{"indexing_backward_kernel<float>",
+        9000,
+        "aten::_index_put_impl_",
+        {},
+        "aten::scatter_add_"}});
   EXPECT_THAT(finding_of("costly-operator").fix, HasSubstr("Deterministic"));
 }
 

@@ -28,7 +28,8 @@ class Conversions {
       const Task& task = tasks[at];
       if (task.kind == WorkKind::layout_conversion && !is_of_sequence(task)) {
         add(task);
-      } else if (task.kind == WorkKind::copy && (is_convolution(at + 1) || is_convolution(at - 1))) {
+      } else if (task.kind == WorkKind::copy &&
+                 (is_convolution(at + 1) || is_convolution(at - 1))) {
         add_if_rearranged(task);
       } else if (is_convolution(at) && !work.is_on_gpu) {
         for (const SpanIndex inner : operators_.inside(task.op)) {
@@ -53,7 +54,8 @@ class Conversions {
 
   // There is no such layout for a sequence.
   bool is_of_sequence(const Task& task) const {
-    const SpanIndex forward = task.op == no_span ? no_span : work_.rank.attribution.forward[task.op];
+    const SpanIndex forward =
+        task.op == no_span ? no_span : work_.rank.attribution.forward[task.op];
     const Task origin = forward == no_span ? task : Task{.op = forward};
     return dimensions(task) == 3 || work_.called_by(origin, is_1d_convolution) != no_span;
   }
@@ -84,8 +86,10 @@ std::string advise(const LinkedRank& rank, const Conversions& found) {
     return "Keep the weights and the images in the channels_last (NHWC) layout throughout.";
   const std::string_view format = found.is_3d ? "channels_last_3d" : "channels_last";
   if (2 * found.copies_ns > found.all_ns) {
-    return fmt::format("Keep the model and its input in torch.{} throughout, and remove the "
-                       ".contiguous() calls that undo it.", format);
+    return fmt::format(
+        "Keep the model and its input in torch.{} throughout, and remove the "
+        ".contiguous() calls that undo it.",
+        format);
   }
   return fmt::format("Convert the model and each batch with .to(memory_format=torch.{}).", format);
 }
@@ -107,7 +111,8 @@ Verdict check(const Subject& subject) {
       .evidence = {{"conversions", found.count}, {"share_of_work", share}},
       .observed_ns = found.all_ns,
   };
-  return Diagnosis{std::move(finding), std::move(found.edit)}.at(found.places.weighed(share, least));
+  return Diagnosis{std::move(finding), std::move(found.edit)}.at(
+      found.places.weighed(share, least));
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ constexpr Threshold least_share{"misaligned-matmul-share", 0.01};
 constexpr std::int64_t alignment = 8;
 constexpr double most_speedup = 2;
 
-using Sizes = std::array<std::int64_t, 3>;  // The rows of the left factor, and both sizes of the right.
+using Sizes =
+    std::array<std::int64_t, 3>;  // The rows of the left factor, and both sizes of the right.
 
 bool is_narrow(Precision precision) {
   return precision == Precision::fp16 || precision == Precision::bf16;
@@ -98,12 +99,14 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
   if (odd_calls.empty()) return tally;
 
   const std::set<GpuIndex> attention = attention_kernels(rank);
-  std::erase_if(odd_calls, [&](const auto& odd) { return attention.contains(odd.first.work.back()); });
+  std::erase_if(odd_calls,
+                [&](const auto& odd) { return attention.contains(odd.first.work.back()); });
   // Only the length of a row in memory must be aligned. The number of tokens or samples is never
   // that, although the backward pass has it in every position.
   std::set<std::int64_t> row_lengths;
   for (const auto& [call, sizes] : odd_calls) {
-    if (rank.attribution.of(call.op).phase != Phase::backward) row_lengths.insert({sizes[1], sizes[2]});
+    if (rank.attribution.of(call.op).phase != Phase::backward)
+      row_lengths.insert({sizes[1], sizes[2]});
   }
   for (const auto& [call, sizes] : odd_calls) {
     const auto odd = std::ranges::find_if(sizes.rbegin(), sizes.rend(), [&](std::int64_t size) {

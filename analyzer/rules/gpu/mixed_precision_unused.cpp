@@ -46,7 +46,7 @@ struct Tally {
   Places places;
   std::int64_t kernel_ns = 0;
   std::int64_t wide_ns = 0;
-  std::int64_t tf32_ns = 0;  // A part of the above.
+  std::int64_t tf32_ns = 0;         // A part of the above.
   std::int64_t convolution_ns = 0;  // Another part.
   std::int64_t narrow_ns = 0;
   std::int64_t on_unknown_gpu_ns = 0;
@@ -171,16 +171,19 @@ Verdict check_cpu(const Subject& subject) {
   const double share = work.share_of_steps(static_cast<double>(wide_ns));
   const bool is_large = flops >= least_cpu_step_flops * static_cast<double>(rank.periods.size());
   if (!gain && (is_large || work.share_of_steps(static_cast<double>(shapeless_ns)) >= least))
-    return NotChecked{"the trace does not name the CPU's features; run the job under stepscope record"};
+    return NotChecked{
+        "the trace does not name the CPU's features; run the job under stepscope record"};
   if (!gain || !is_large || work.share_of_steps(saved_ns) < least) return Clean{};
   Finding finding{
       .title = title,
-      .summary = fmt::format("Large ones in float32 take {}, {} of the time, on a CPU with bf16 arithmetic",
-                             per_step(rank, wide_ns, format_duration), format_share(share)),
+      .summary = fmt::format(
+          "Large ones in float32 take {}, {} of the time, on a CPU with bf16 arithmetic",
+          per_step(rank, wide_ns, format_duration), format_share(share)),
       .location = places.costliest(),
       .fix = R"(Run the forward pass under torch.autocast("cpu", dtype=torch.bfloat16).)",
       .assumption = fmt::format("Assumes that matmuls then run {:.1f}x as fast and convolutions "
-                                "{:.1f}x, less the casts.", gain->matmul, gain->convolution),
+                                "{:.1f}x, less the casts.",
+                                gain->matmul, gain->convolution),
       .evidence = {{"share_of_step", share}, {"fp32_ns", wide_ns}},
       .observed_ns = wide_ns,
       .doubt = gain->is_measured ? Doubt{0.75, 1.15} : Doubt{0.5, 1.2},

@@ -47,8 +47,8 @@ Group costliest_group(const DeviceWork& work) {
   };
   const auto counts = [&](const Task& task) {
     // These have rules of their own, or no rate to be held against.
-    constexpr std::array left_out{WorkKind::layout_conversion, WorkKind::update, WorkKind::generated,
-                                  WorkKind::recurrent, WorkKind::random};
+    constexpr std::array left_out{WorkKind::layout_conversion, WorkKind::update,
+                                  WorkKind::generated, WorkKind::recurrent, WorkKind::random};
     return task.ns >= least_call_ns && !is_attention[&task - work.tasks.data()] &&
            std::ranges::count(left_out, task.kind) == 0 && work.phase(task) != Phase::data;
   };
@@ -60,13 +60,16 @@ Group costliest_group(const DeviceWork& work) {
     group.ns += task.ns;
   }
   if (groups.empty()) return {};
-  return std::ranges::max_element(groups, {}, [](const auto& each) { return each.second.ns; })->second;
+  return std::ranges::max_element(groups, {}, [](const auto& each) { return each.second.ns; })
+      ->second;
 }
 
 class Suspect {
  public:
   Suspect(const DeviceWork& work, const Group& group)
-      : longest{**std::ranges::max_element(group.tasks, {}, &Task::ns)}, work_{work}, group_{group} {
+      : longest{**std::ranges::max_element(group.tasks, {}, &Task::ns)},
+        work_{work},
+        group_{group} {
     const LinkedRank& rank = work.rank;
     name = work.operator_name(longest);
     known = slow_work_of(name);
@@ -98,7 +101,8 @@ class Suspect {
       if (!seconds) return std::nullopt;
       const auto calls = static_cast<double>(size.ns_by_call.size());
       least_ns += calls * *seconds * 1e9;
-      taken_ns += calls * static_cast<double>(std::ranges::min(std::views::values(size.ns_by_call)));
+      taken_ns +=
+          calls * static_cast<double>(std::ranges::min(std::views::values(size.ns_by_call)));
     }
     return least_ns / taken_ns;
   }
@@ -117,7 +121,8 @@ class Suspect {
   }
 
   Cure cure() const {
-    const bool may_be_serial = known == SlowWork::scatter || known == SlowWork::resampling_backward ||
+    const bool may_be_serial = known == SlowWork::scatter ||
+                               known == SlowWork::resampling_backward ||
                                (known == SlowWork::index_backward && !is_indexing()) ||
                                (work_.is_on_gpu && longest.kind == WorkKind::convolution);
     if (may_be_serial && pytorch::is_deterministic(loop_process(work_.rank)))
@@ -174,16 +179,18 @@ Diagnosis diagnose(const DeviceWork& work, const Group& group, const Suspect& su
     work.scale(*task, keeps, edit);
     places.add(work.issuer(*task), task->ns);
   }
-  const std::string name{suspect.name.empty() ? short_kernel_name(suspect.kernel)
-                                              : suspect.name};
+  const std::string name{suspect.name.empty() ? short_kernel_name(suspect.kernel) : suspect.name};
   const double share = work.share_of_steps(static_cast<double>(group.ns));
-  std::string summary = fmt::format("{} takes {}, {} of the time", name,
-                                    per_step(work.rank, group.ns, format_duration), format_share(share));
+  std::string summary =
+      fmt::format("{} takes {}, {} of the time", name,
+                  per_step(work.rank, group.ns, format_duration), format_share(share));
   if (work.is_on_gpu && !suspect.name.empty())
     summary += fmt::format(", in {}", short_kernel_name(suspect.kernel));
-  if (work.is_on_gpu && use) summary += fmt::format(", at {} of the GPU's limit", format_share(*use));
+  if (work.is_on_gpu && use)
+    summary += fmt::format(", at {} of the GPU's limit", format_share(*use));
   Finding finding{
-      .title = fmt::format("{} runs far below what the {} can do", name, work.is_on_gpu ? "GPU" : "CPU"),
+      .title =
+          fmt::format("{} runs far below what the {} can do", name, work.is_on_gpu ? "GPU" : "CPU"),
       .summary = std::move(summary),
       .location = places.costliest(),
       .fix = std::string{cure.fix},
@@ -216,10 +223,10 @@ Verdict check(const Subject& subject) {
     return diagnose(work, group, suspect, use);
   }
   if (use || suspect.longest.kind != WorkKind::other) return Clean{};
-  return NotChecked{fmt::format(
-      "what {} has to compute is not known{}",
-      suspect.name.empty() ? short_kernel_name(suspect.kernel) : suspect.name,
-      is_builtin_operator(suspect.name) ? "; record with record_shapes=True" : "")};
+  return NotChecked{
+      fmt::format("what {} has to compute is not known{}",
+                  suspect.name.empty() ? short_kernel_name(suspect.kernel) : suspect.name,
+                  is_builtin_operator(suspect.name) ? "; record with record_shapes=True" : "")};
 }
 
 }  // namespace

@@ -33,8 +33,7 @@ bool is_matrix_kind(WorkKind kind) {
 class Savings {
  public:
   Savings(const DeviceWork& work, const Task& any) : work_{work} {
-    if (work.is_on_gpu)
-      peaks_ = likely_peaks(work.rank, work.rank.events.gpu[any.kernel].device);
+    if (work.is_on_gpu) peaks_ = likely_peaks(work.rank, work.rank.events.gpu[any.kernel].device);
   }
 
   // Tensor cores make 64 bits as fast as plain 32, so such a GPU gains only with TF32.
@@ -47,7 +46,8 @@ class Savings {
     }
     double share = usual_keeps;
     if (peaks_ && is_matrix_kind(task.kind)) {
-      const double after = *peaks_->usual_flops_per_s(needs_tf32() ? Precision::tf32 : Precision::fp32);
+      const double after =
+          *peaks_->usual_flops_per_s(needs_tf32() ? Precision::tf32 : Precision::fp32);
       share = std::clamp(peaks_->usual_flops_per_s(Precision::fp64).value_or(0) / after,
                          weak_gpu_keeps, 1.0);
     }
@@ -71,7 +71,8 @@ const Task& entry_of(const DeviceWork& work, const std::vector<const Task*>& wid
     if (phase == Phase::backward || phase == Phase::optimizer) break;
     if (work.is_float64(*task)) {
       entry = task;
-    } else if (task->ns > trifle_ns && task->kind != WorkKind::copy && task->kind != WorkKind::other) {
+    } else if (task->ns > trifle_ns && task->kind != WorkKind::copy &&
+               task->kind != WorkKind::other) {
       break;
     }
   }
@@ -154,10 +155,8 @@ Verdict check(const Subject& subject) {
 }  // namespace
 
 Rule float64_rule() {
-  return {.name = "float64",
-          .needs = DeviceWork::needs(),
-          .thresholds = {least_share},
-          .check = check};
+  return {
+      .name = "float64", .needs = DeviceWork::needs(), .thresholds = {least_share}, .check = check};
 }
 
 }  // namespace stepscope::analyzer

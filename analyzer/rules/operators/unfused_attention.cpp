@@ -115,8 +115,10 @@ bool drops_out_on_cpu(const DeviceWork& work, const AttentionPass& pass) {
 std::string cure_fallback(const DeviceWork& work, const AttentionPass& pass, SpanIndex call) {
   constexpr std::string_view fell_back = "scaled_dot_product_attention has no fused kernel";
   if (drops_out_on_cpu(work, pass)) {
-    return fmt::format("On a CPU, {} with dropout. Set the attention's dropout to 0, if the model "
-                       "can do without it.", fell_back);
+    return fmt::format(
+        "On a CPU, {} with dropout. Set the attention's dropout to 0, if the model "
+        "can do without it.",
+        fell_back);
   }
   const trace::ArgumentsId arguments = work.rank.events.spans[call].arguments;
   const std::vector<Shape> inputs = input_shapes(work.rank.catalog, arguments);
@@ -126,19 +128,24 @@ std::string cure_fallback(const DeviceWork& work, const AttentionPass& pass, Spa
   if (inputs.size() >= 3 && !inputs[0].empty()) {
     const auto is_4d = [](const Shape& shape) { return shape.size() == 4; };
     if (!std::ranges::all_of(std::span{inputs}.first(3), is_4d)) {
-      return fmt::format("{} for inputs of {} dimensions. Shape them as (batch, heads, length, size).",
-                         fell_back, inputs[0].size());
+      return fmt::format(
+          "{} for inputs of {} dimensions. Shape them as (batch, heads, length, size).", fell_back,
+          inputs[0].size());
     }
     if (inputs[0][0] != inputs[1][0])
       return fmt::format("{} for keys that are broadcast. Expand them to the batch.", fell_back);
     if (work.is_on_gpu && inputs[0][1] != inputs[1][1]) {
-      return fmt::format("{} for grouped heads with a mask or in 32 bits. Repeat the keys and "
-                         "values to {} heads.", fell_back, inputs[0][1]);
+      return fmt::format(
+          "{} for grouped heads with a mask or in 32 bits. Repeat the keys and "
+          "values to {} heads.",
+          fell_back, inputs[0][1]);
     }
     if (work.is_on_gpu && inputs[0][3] % 8 != 0)
-      return fmt::format("{} for heads of size {}. Make that a multiple of 8.", fell_back, inputs[0][3]);
+      return fmt::format("{} for heads of size {}. Make that a multiple of 8.", fell_back,
+                         inputs[0][3]);
     if (!work.is_on_gpu && inputs[0][3] != inputs[2][3])
-      return fmt::format("On a CPU, {} for values of another size than the keys. Pad them.", fell_back);
+      return fmt::format("On a CPU, {} for values of another size than the keys. Pad them.",
+                         fell_back);
   }
   return "Let scaled_dot_product_attention choose a fused kernel: remove any sdpa_kernel or "
          "enable_*_sdp(False) that forbids it. Under sdpa_kernel(SDPBackend.FLASH_ATTENTION), "
@@ -148,7 +155,8 @@ std::string cure_fallback(const DeviceWork& work, const AttentionPass& pass, Spa
 AttentionLibrary library_of(const LinkedRank& rank, const std::string& location) {
   AttentionLibrary library = attention_library_of(location, {});
   for (const Frame& frame : rank.stacks.frames) {
-    if (library == AttentionLibrary::none) library = attention_library_of(frame.file, frame.function);
+    if (library == AttentionLibrary::none)
+      library = attention_library_of(frame.file, frame.function);
   }
   return library;
 }
@@ -156,19 +164,22 @@ AttentionLibrary library_of(const LinkedRank& rank, const std::string& location)
 std::string cure_written(const DeviceWork& work, const AttentionPass& pass,
                          const std::string& location) {
   constexpr Wording own{
-      .pytorch = "Replace the two matmuls, and the scale, mask and softmax between them, with "
-                 "F.scaled_dot_product_attention(q, k, v).",
+      .pytorch =
+          "Replace the two matmuls, and the scale, mask and softmax between them, with "
+          "F.scaled_dot_product_attention(q, k, v).",
       .engine = "Replace the two matmuls and the softmax with scaled_dot_product_attention.",
-      .neutral = "Replace the two matmuls and the softmax with a fused kernel, such as PyTorch's "
-                 "scaled_dot_product_attention."};
+      .neutral =
+          "Replace the two matmuls and the softmax with a fused kernel, such as PyTorch's "
+          "scaled_dot_product_attention."};
   std::string fix = own.for_trace(work.rank);
   const AttentionLibrary library = library_of(work.rank, location);
   if (library == AttentionLibrary::hugging_face) {
     fix = R"(Load the model with attn_implementation="sdpa". One that lacks that option needs )"
           "F.scaled_dot_product_attention in its attention module.";
   } else if (library == AttentionLibrary::multihead_module) {
-    fix = "Call nn.MultiheadAttention with need_weights=False, so that it uses "
-          "scaled_dot_product_attention.";
+    fix =
+        "Call nn.MultiheadAttention with need_weights=False, so that it uses "
+        "scaled_dot_product_attention.";
   }
   if (drops_out_on_cpu(work, pass)) fix += " On a CPU, that is fused only with a dropout of 0.";
   return fix;
@@ -209,9 +220,11 @@ Verdict check(const Subject& subject) {
           "Its matmuls, softmax and masks take {}, {} of the {}'s work{}",
           per_step(rank, estimate.observed_ns, format_duration), format_share(share),
           work.is_on_gpu ? "GPU" : "CPU",
-          scores.size() < 2 ? "" : fmt::format(", on {} x {} scores", scores.end()[-2], scores.back())),
+          scores.size() < 2 ? ""
+                            : fmt::format(", on {} x {} scores", scores.end()[-2], scores.back())),
       .location = location,
-      .fix = call == no_span ? cure_written(work, worst, location) : cure_fallback(work, worst, call),
+      .fix =
+          call == no_span ? cure_written(work, worst, location) : cure_fallback(work, worst, call),
       .assumption = "Assumes that a fused kernel takes as long as the arithmetic of the matmuls.",
       .evidence = {{"passes", std::ssize(passes)}, {"share_of_work", share}},
       .observed_ns = estimate.observed_ns,

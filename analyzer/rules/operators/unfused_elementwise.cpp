@@ -34,8 +34,9 @@ constexpr std::size_t most_modules_named = 3;
 std::string without_numbers(std::string_view path) {
   std::string pattern;
   for (const char letter : path) {
-    const bool is_number = std::isdigit(static_cast<unsigned char>(letter)) != 0 &&
-                           (pattern.ends_with('.') || pattern.ends_with('_') || pattern.ends_with('*'));
+    const bool is_number =
+        std::isdigit(static_cast<unsigned char>(letter)) != 0 &&
+        (pattern.ends_with('.') || pattern.ends_with('_') || pattern.ends_with('*'));
     if (!is_number || !pattern.ends_with('*')) pattern += is_number ? '*' : letter;
   }
   return pattern;
@@ -101,7 +102,8 @@ class Chains {
   }
 
   void add(Tasks chain) {
-    const auto large = std::ranges::count_if(chain, [&](const Task& each) { return is_large(each); });
+    const auto large =
+        std::ranges::count_if(chain, [&](const Task& each) { return is_large(each); });
     const auto computing = std::ranges::count_if(chain, [&](const Task& each) {
       return is_large(each) && each.kind != WorkKind::copy && each.kind != WorkKind::random;
     });
@@ -150,10 +152,10 @@ Verdict check(const Subject& subject) {
     return Clean{};
   Finding finding{
       .title = "Chains of element-wise operators are not fused",
-      .summary = fmt::format("They take {}, {} of the time, with {} {} in a chain on average",
-                             per_step(work.rank, chains.observed_ns, format_duration),
-                             format_share(share), chains.links / chains.count,
-                             work.is_on_gpu ? "kernels" : "operators"),
+      .summary =
+          fmt::format("They take {}, {} of the time, with {} {} in a chain on average",
+                      per_step(work.rank, chains.observed_ns, format_duration), format_share(share),
+                      chains.links / chains.count, work.is_on_gpu ? "kernels" : "operators"),
       .location = chains.places.costliest(),
       .fix = advise(work, chains),
       .assumption = fmt::format(
