@@ -59,9 +59,17 @@ stepscope_library(analyzer
     metrics/host/python_time.cpp
     metrics/host/wall_time.cpp
     metrics/host/stack_bars.cpp
+    metrics/memory/activation_cures.cpp
+    metrics/memory/checkpoint_cure.cpp
+    metrics/memory/cures.cpp
+    metrics/memory/fullest_step.cpp
     metrics/memory/memory.cpp
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp
+    metrics/memory/memory_step.cpp
+    metrics/memory/state_cures.cpp
+    metrics/memory/tensor_labels.cpp
+    metrics/memory/unseen_memory.cpp
     metrics/processes.cpp
     metrics/roofline.cpp
     metrics/steps/step_comparison.cpp

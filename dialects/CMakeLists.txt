@@ -18,6 +18,7 @@ stepscope_library(dialects
     pytorch/formulas.cpp
     pytorch/guard.cpp
     pytorch/kineto.cpp
+    pytorch/memory_names.cpp
     pytorch/names.cpp
     pytorch/operands.cpp
     pytorch/operator_costs.cpp

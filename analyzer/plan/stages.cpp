@@ -230,6 +230,7 @@ class Planner {
                         gain,
                         finding.saving_ns_per_step,
                         finding.saving_ns,
+                        !find_rule(finding.rule)->is_general,
                         finding.saving_bytes,
                         finding.observed_ns};
     });

@@ -71,6 +71,18 @@ Json out_of_memory_json(const MemoryUse& use) {
           {"held", holdings_json(use, level, holdings)}};
 }
 
+Json option_json(const analyzer::MemoryOption& option) {
+  return {{"name", option.name},
+          {"saving_bytes", option.saving_bytes},
+          {"peak_bytes", option.peak_bytes},
+          {"cost", option.cost},
+          {"cost_ns_per_step", or_null(option.cost_ns_per_step)},
+          {"location", or_null(option.location)},
+          {"reason", option.reason},
+          {"fix", option.fix},
+          {"advised", option.is_advised}};
+}
+
 Json provenance_json(const MemoryUse& use) {
   if (!use.has_categories) return {};
   return use.has_inferred_categories ? "inferred" : "declared";
@@ -96,6 +108,12 @@ Json memory_json(const analyzer::RankReport& rank) {
                 {"out_of_memory", out_of_memory_json(use)},
                 {"at_end",
                  use.at_end ? holdings_json(use, use.at_end->level, use.at_end->holdings) : Json{}},
+                {"needed_bytes", or_null(use.needed_bytes)},
+                {"usable_bytes", or_null(use.usable_bytes)},
+                {"options", array_of(use.options, option_json)},
+                {"batch", or_null(use.batch)},
+                {"largest_batch", or_null(use.largest_batch)},
+                {"batch_factor", or_null(use.batch_factor)},
                 {"growth_bytes_per_step", or_null(use.growth_bytes_per_step)},
                 {"steps", steps_json(rank, use)}};
   });

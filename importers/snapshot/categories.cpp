@@ -51,6 +51,8 @@ class Inference {
       default: break;
     }
     if (end == Setting::zero_grad) return Category::gradient;
+    // An optimizer that does not work in place replaces its state.
+    if (end == Setting::optimizer && life.made == before_history) return Category::optimizer_state;
     // What backward frees was saved for it.
     return end == Setting::backward ? Category::activation : Category::unknown;
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "dialects/pytorch/memory_names.h"
 #include "dialects/pytorch/stacks.h"
 #include "importers/snapshot/limits.h"
 
@@ -19,6 +20,11 @@ constexpr auto python_functions = std::to_array<std::pair<std::string_view, Sett
     {"_engine_run_backward", Setting::backward},
     {"zero_grad", Setting::zero_grad},
     {"from_pretrained", Setting::weights},
+    {"_alloc_padded_unsharded_flat_param", Setting::weights},
+    {"_use_low_precision_shard", Setting::weights},
+    {"alloc_all_gather_outputs", Setting::weights},
+    {"foreach_all_gather", Setting::weights},
+    {"foreach_all_gather_copy_out", Setting::weights},
     {"_ddp_init_helper", Setting::gradient_buckets},
 });
 
@@ -38,6 +44,9 @@ bool contains(std::string_view text, std::string_view part) {
 Setting setting_by_name(std::string_view function) {
   for (const auto& [name, setting] : python_functions) {
     if (function == name) return setting;
+  }
+  for (const std::string_view words : {"init_weight", "load_weight", "load_model"}) {
+    if (contains(function, words)) return Setting::weights;
   }
   for (const auto& [prefix, setting] : native_prefixes) {
     if (function.starts_with(prefix)) return setting;
@@ -96,14 +105,18 @@ Stack Stacks::describe(Value frames) {
         called = function.native_operator;
       continue;
     }
+    if (!is_past_native_call && file.defines_replicas && function.name == "_pre_forward")
+      stack.setting = Setting::gradient_buckets;
     is_past_native_call = true;
+    // A loss or a softmax that is written out is known only by the name of its function.
+    if (function.is_softmax && file.code != Code::pytorch) called = function.name;
     if (owner.file != trace::TextId{}) continue;
     if (file.code == Code::user) {
       owner.file = catalog_.intern(file.path);
       owner.line = line_of(frame);
       continue;
     }
-    if (called.empty()) called = function.name;
+    if (called.empty()) called = file.layer.empty() ? function.name : file.layer;
     // Where a library holds the model, the user's line is the same for all of it.
     if (file.code == Code::library && function.name == "forward" &&
         stack.module == trace::TextId{}) {
@@ -121,6 +134,7 @@ Setting Stacks::setting_of(const File& file, const Function& function) {
   if (file.loads_data) return Setting::loader;
   const std::string_view name = function.name;
   if (file.defines_modules && (name == "_apply" || name == "__init__")) return Setting::weights;
+  if (name == "__deepcopy__" && file.path.ends_with("/nn/parameter.py")) return Setting::weights;
   if (file.defines_optimizer && (file.code == Code::pytorch || name == "step"))
     return Setting::optimizer;
   return Setting::other;
@@ -142,6 +156,9 @@ const Stacks::File& Stacks::file_of(Value frame) {
     file.code = contains(rooted, "/torch/") ? Code::pytorch : Code::library;
   }
   file.defines_modules = contains(rooted, "/torch/nn/modules/");
+  file.defines_replicas = rooted.ends_with("/torch/nn/parallel/distributed.py");
+  if (rooted.ends_with("/torch/nn/modules/linear.py")) file.layer = "linear";
+  if (rooted.ends_with("/torch/nn/modules/conv.py")) file.layer = "conv";
   file.defines_optimizer = contains(rooted, "/optim");
   file.loads_data = contains(rooted, "/torch/utils/data/");
   file.path = std::move(path);
@@ -153,7 +170,10 @@ const Stacks::Function& Stacks::function_of(Value frame) {
   const auto [entry, is_new] = functions_.try_emplace(text);
   if (is_new) {
     const std::string_view name = document_.text(text).substr(0, max_name_bytes);
-    entry->second = {setting_by_name(name), name, operator_in(name)};
+    const bool is_python = !contains(name, "::");
+    entry->second = {
+        setting_by_name(name), name, operator_in(name),
+        is_python && pytorch::traits_of(name).has(pytorch::Trait::loss, pytorch::Trait::softmax)};
   }
   return entry->second;
 }

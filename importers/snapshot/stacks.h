@@ -45,7 +45,9 @@ class Stacks {
     Code code = Code::native;
     bool defines_modules = false;
     bool defines_optimizer = false;
+    bool defines_replicas = false;
     bool loads_data = false;
+    std::string_view layer;  // For a module that calls its operator with no frame between.
     std::string path;
   };
 
@@ -53,6 +55,7 @@ class Stacks {
     Setting setting = Setting::other;
     std::string_view name;
     std::string native_operator;
+    bool is_softmax = false;
   };
 
   Stack describe(pickle::Value frames);

@@ -80,6 +80,31 @@ Table categories_table(const analyzer::RankReport& rank, const MemoryUse& use) {
   return table;
 }
 
+Table options_table(const MemoryUse& use) {
+  Table table{{"To lower the peak" + (use.device.empty() ? "" : " of " + use.device), "Saves",
+               "New peak", "Time a step"}};
+  for (const analyzer::MemoryOption& option : use.options) {
+    table.rows.push_back(
+        {{.text = option.name, .full_text = option.fix + " Cost: " + option.cost + '.'},
+         bytes(option.saving_bytes),
+         bytes(option.peak_bytes),
+         option.cost_ns_per_step == 0 ? Cell{"no more"} : time(option.cost_ns_per_step)});
+  }
+  return table;
+}
+
+Table batch_table(const MemoryUse& use) {
+  Table table{{"Batch" + (use.device.empty() ? "" : " on " + use.device), "Size", "Peak"}};
+  if (!use.batch_factor) return table;
+  table.rows.push_back(
+      {{"now"}, use.batch ? count(*use.batch) : Cell{"1x"}, bytes(use.needed_bytes)});
+  table.rows.push_back({{"the largest that fits"},
+                        use.largest_batch ? count(*use.largest_batch)
+                                          : Cell{fmt::format("{:.2f}x", *use.batch_factor)},
+                        bytes(use.usable_bytes)});
+  return table;
+}
+
 // Empty unless memory grows.
 Table growth_table(const analyzer::RankReport& rank, const MemoryUse& use) {
   Table table{{"Memory after step", "In use", "Its peak", "Reserved"}};
@@ -138,6 +163,8 @@ std::vector<Table> memory_tables(const analyzer::RankReport& rank, std::size_t m
     const double size =
         analyzer::share_of(use.peak.total_bytes, rank.memory.front().peak.total_bytes);
     if (size < (use.device == "cpu" ? least_detailed_host_share : least_detailed_share)) continue;
+    tables.push_back(options_table(use));
+    tables.push_back(batch_table(use));
     for (const Table& table :
          {groups_table(use, true), groups_table(use, false), blocks_table(use)})
       tables.push_back(first_rows(table, max_rows / 2));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analyzer/link/linked_rank.h"
+#include "dialects/pytorch/memory_names.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -23,7 +24,14 @@ bool is_work_of_a_model(const trace::Site& site) {
 
 class Inference {
  public:
-  explicit Inference(const LinkedRank& rank) : rank_{rank} { find_passes(); }
+  explicit Inference(const LinkedRank& rank) : rank_{rank} {
+    find_passes();
+    for (std::size_t site = 0; site < rank.catalog.site_count(); ++site) {
+      const auto id = static_cast<trace::SiteId>(site);
+      const bool is_range = rank.catalog[id].kind == Kind::range;
+      traits_.push_back(is_range ? pytorch::traits_of(rank.catalog.name(id)) : pytorch::Traits{});
+    }
+  }
 
   Category category_of(const Block& block) const {
     const Setting end = setting(block.freed_in);
@@ -38,6 +46,7 @@ class Inference {
         op != no_span && life.end_ns <= rank_.events.spans[op].end_ns()) {
       return Category::temporary;
     }
+    if (const auto category = by_wrapper(block, life)) return *category;
     if (origin == Setting::backward)
       return outlives_backward(life, end) ? Category::gradient : Category::autograd_detail;
     // What backward frees was saved for it.
@@ -51,6 +60,24 @@ class Inference {
   }
 
  private:
+  // What FSDP and DDP make in a pass for themselves, outside the model that they wrap.
+  std::optional<Category> by_wrapper(const Block& block, const Interval& life) const {
+    const SpanIndex around = rank_.enclosing(block.made_in, [this](const trace::Span& span) {
+      return rank_.site(span).kind == Kind::module || span.sequence != trace::absent ||
+             traits_of(span).has(pytorch::Trait::gathers_weights, pytorch::Trait::replicated_model);
+    });
+    if (around == no_span) return std::nullopt;
+    const pytorch::Traits traits = traits_of(rank_.events.spans[around]);
+    if (traits.has(pytorch::Trait::gathers_weights)) return Category::parameter;
+    if (traits.has(pytorch::Trait::replicated_model) && life.end_ns == never_ns)
+      return Category::gradient;
+    return std::nullopt;
+  }
+
+  pytorch::Traits traits_of(const trace::Span& span) const {
+    return traits_[static_cast<std::size_t>(span.site)];
+  }
+
   Setting setting(SpanIndex span) const {
     const Owner owner = rank_.attribution.of(span);
     const auto clears = [this](const trace::Span& each) {
@@ -120,6 +147,7 @@ class Inference {
   static constexpr std::ptrdiff_t most_passes_of_a_batch = 3;
 
   const LinkedRank& rank_;
+  std::vector<pytorch::Traits> traits_;  // By site.
   std::vector<Interval> forward_;
   std::vector<std::int64_t> updates_ns_;
 };

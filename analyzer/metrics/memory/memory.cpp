@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "analyzer/metrics/memory/cures.h"
 #include "analyzer/metrics/memory/memory_holders.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
@@ -154,6 +155,11 @@ std::vector<MemoryUse> memory_use(const LinkedRank& rank) {
   }
   std::ranges::stable_sort(uses, std::ranges::greater{},
                            [](const MemoryUse& use) { return use.peak.total_bytes; });
+  for (MemoryUse& use : uses) {
+    // Beside a GPU, the host's tensors are only batches and the like.
+    const bool is_aside = use.device == "cpu" && (rank.has_gpu_work() || uses.size() > 1);
+    if (!is_aside || use.out_of_memory) advise_on_memory(rank, use);
+  }
   return uses;
 }
 

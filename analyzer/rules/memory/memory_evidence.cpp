@@ -1,6 +1,7 @@
 #include "analyzer/rules/memory/memory_evidence.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "analyzer/units.h"
@@ -8,10 +9,10 @@
 namespace stepscope::analyzer {
 namespace {
 
-std::pair<bool, std::int64_t> weight_of(const Verdict& verdict) {
+std::tuple<bool, bool, std::int64_t> weight_of(const Verdict& verdict) {
   if (const auto* diagnosis = std::get_if<Diagnosis>(&verdict))
-    return {true, diagnosis->finding.saving_bytes.value_or(0)};
-  return {false, std::holds_alternative<NotChecked>(verdict)};
+    return {true, diagnosis->finding.stops_the_job, diagnosis->finding.saving_bytes.value_or(0)};
+  return {false, false, std::holds_alternative<NotChecked>(verdict)};
 }
 
 }  // namespace

@@ -102,6 +102,27 @@ Finding describe(const LinkedRank& rank, const MemoryUse& use, std::int64_t rese
   return finding;
 }
 
+// A request failed although the allocator held enough, and far more than it always leaves unused.
+std::optional<Finding> explain_failure(const LinkedRank& rank, const MemoryUse& use) {
+  constexpr double least_idle_share = 0.1;
+  if (!use.out_of_memory) return std::nullopt;
+  const auto& [count, request, level, holdings] = *use.out_of_memory;
+  const std::int64_t reserved_bytes = level.reserved_bytes.value_or(0);
+  const std::int64_t idle_bytes = reserved_bytes - level.total_bytes;
+  if (idle_bytes < request.bytes || share_of(idle_bytes, reserved_bytes) < least_idle_share)
+    return std::nullopt;
+  Finding finding = describe(rank, use, reserved_bytes);
+  finding.title = "The job ran out of memory that the allocator held in pieces";
+  finding.summary =
+      fmt::format("A request for {} failed on {}, although {} of the {} reserved was free.",
+                  format_bytes(request.bytes), device_name(use), format_bytes(idle_bytes),
+                  format_bytes(reserved_bytes));
+  finding.location = location_of(request);
+  finding.saving_bytes = idle_bytes;
+  finding.stops_the_job = true;
+  return finding;
+}
+
 Verdict judge_device(const Subject& subject, const MemoryUse& use) {
   if (!use.peak_reserved_bytes) {
     // An allocator of host memory that tells of no cache has none.
@@ -116,6 +137,7 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
                           ? "the trace does not say what was reserved; PyTorch 1.10 or later does"
                           : "the trace does not say what the allocator reserved"};
   }
+  if (auto finding = explain_failure(subject.rank, use)) return Diagnosis{*std::move(finding)};
   const Thresholds& thresholds = subject.thresholds;
   const std::int64_t reserved_bytes = lasting_reserve(use);
   const std::int64_t idle_bytes = reserved_bytes - use.peak.total_bytes;

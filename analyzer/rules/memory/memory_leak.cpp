@@ -25,6 +25,9 @@ constexpr Threshold least_bytes_per_step{"leak-bytes-per-step", 1024};
 // Of the peak, that a thousand steps would add.
 constexpr Threshold least_share{"leak-share", 0.01};
 
+// Of what is in use when a request fails. A leak of that size is the cause.
+constexpr double least_fatal_share = 0.05;
+
 constexpr std::size_t fewest_steps = 4;
 // Without steps, a turn must give back this many times what it keeps. The layers of one forward
 // pass repeat too, but keep most of what they make.
@@ -156,6 +159,9 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
       .saving_bytes =
           std::min(std::max(grown_bytes, leak.bytes_per_step), leak.bytes_per_step * steps),
   };
+  if (const auto& failure = use.out_of_memory)
+    finding.stops_the_job =
+        share_of(*finding.saving_bytes, failure->level.total_bytes) >= least_fatal_share;
   finding.places = places_of(gains, leak, use, subject.thresholds);
   const bool has_category = most.category != Category::unknown;
   const std::string category{has_category ? trace::name_of(most.category) : ""};

@@ -32,7 +32,8 @@ stepscope_category category_between_calls(const Thread* thread) {
   switch (thread != nullptr ? thread->activity : Activity::none) {
     case Activity::loading: return STEPSCOPE_CATEGORY_INPUT;
     case Activity::updating: return STEPSCOPE_CATEGORY_TEMPORARY;
-    case Activity::making_buckets:
+    case Activity::making_buckets: return STEPSCOPE_CATEGORY_GRADIENT;
+    case Activity::gathering_weights: return STEPSCOPE_CATEGORY_PARAMETER;
     case Activity::compiling: return STEPSCOPE_CATEGORY_UNKNOWN;
     case Activity::differentiating: return STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;
     case Activity::none: break;
@@ -47,7 +48,9 @@ stepscope_category category_between_calls(const Thread* thread) {
 
 Block describe_new_block(std::int64_t bytes) {
   const Thread* thread = Thread::existing();
-  if (thread != nullptr && !thread->calls.empty())
+  // FSDP gathers weights inside autograd's operators too.
+  if (thread != nullptr && !thread->calls.empty() &&
+      thread->activity != Activity::gathering_weights)
     return {bytes, thread->calls.back().category, thread->calls.back().number, true};
   return {bytes, category_between_calls(thread), latest_call.load(std::memory_order_relaxed)};
 }

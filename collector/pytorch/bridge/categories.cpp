@@ -35,9 +35,27 @@ void learn_inputs(Inputs inputs, stepscope_category category) {
   });
 }
 
+void learn_averages(std::string_view name, Inputs inputs) {
+  const bool blends = name == "aten::add_" || name == "aten::lerp_" ||
+                      name == "aten::_foreach_add_" || name == "aten::_foreach_lerp_";
+  if (!blends || inputs.size() < 2) return;
+  bool reads_weights = false;
+  for_each_tensor(inputs.slice(1, 1), [&](const c10::TensorImpl& tensor) {
+    const auto address = address_of(tensor);
+    reads_weights |= address && category_at(*address) == STEPSCOPE_CATEGORY_PARAMETER;
+  });
+  if (!reads_weights) return;
+  for_each_tensor(inputs.slice(0, 1), [&](const c10::TensorImpl& tensor) {
+    const auto address = address_of(tensor);
+    if (address && category_at(*address) == STEPSCOPE_CATEGORY_UNKNOWN)
+      learn_category(*address, STEPSCOPE_CATEGORY_PARAMETER);
+  });
+}
+
 stepscope_category categorize_call(Inputs inputs, bool is_in_module, Activity activity,
                                    const Call* outer) {
-  if (activity == Activity::making_buckets) return STEPSCOPE_CATEGORY_UNKNOWN;
+  if (activity == Activity::making_buckets) return STEPSCOPE_CATEGORY_GRADIENT;
+  if (activity == Activity::gathering_weights) return STEPSCOPE_CATEGORY_PARAMETER;
   if (activity == Activity::loading) {
     learn_inputs(inputs, STEPSCOPE_CATEGORY_INPUT);
     return STEPSCOPE_CATEGORY_INPUT;

@@ -10,6 +10,9 @@ namespace stepscope::bridge {
 stepscope_category categorize_call(Inputs inputs, bool is_in_module, Activity activity,
                                    const Call* outer);
 
+// What weights are blended into in place is an average of them, and so counts as weights.
+void learn_averages(std::string_view name, Inputs inputs);
+
 void learn_inputs(Inputs inputs, stepscope_category category);
 
 }  // namespace stepscope::bridge

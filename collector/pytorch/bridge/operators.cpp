@@ -60,6 +60,7 @@ void open_operator(const at::RecordFunction& function, std::string_view name, co
     caller = thread.callers.find(call.frame);
     call.number = next_call_number();
     call.category = categorize_call(inputs, caller.module != 0, thread.activity, outer);
+    if (caller.module == 0 && thread.activity == Activity::none) learn_averages(name, inputs);
     check_next_foreign_storage();
   } else if (call.category == STEPSCOPE_CATEGORY_GRADIENT && name == "aten::detach") {
     // A parameter without a gradient takes the incoming one over.

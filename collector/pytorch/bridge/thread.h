@@ -14,7 +14,15 @@
 namespace stepscope::bridge {
 
 // The same as `Activity` in the Python package, which sets it.
-enum class Activity : int { none, loading, updating, compiling, differentiating, making_buckets };
+enum class Activity : int {
+  none,
+  loading,
+  updating,
+  compiling,
+  differentiating,
+  making_buckets,
+  gathering_weights
+};
 
 // An open operator.
 struct Call {

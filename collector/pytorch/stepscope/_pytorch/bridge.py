@@ -30,6 +30,7 @@ class Activity(enum.IntEnum):
     COMPILING = 3
     DIFFERENTIATING = 4
     MAKING_BUCKETS = 5
+    GATHERING_WEIGHTS = 6
 
 
 def load() -> None:

@@ -18,6 +18,7 @@ from stepscope._pytorch import bridge, hooks
 from stepscope._pytorch.identities import ByIdentity, Names
 
 PART = hooks.Part("modules")
+_COPIES = hooks.Part("the category of copied models")
 
 # These only run the module inside them, and take its name.
 _WRAPPERS = {
@@ -100,6 +101,13 @@ def categorize_all_weights() -> None:
             _categorize_weights(root)
 
 
+def _watch_copy(module: Any, /, *_: Any, **__: Any) -> hooks.Watch:
+    """A copy of a model, such as an average of its weights, may never be called."""
+    yield
+    tables = itertools.chain(_table(module, "_parameters"), _table(module, "_buffers"))
+    bridge.categorize((tensor for _, tensor in tables), _probe.Category.PARAMETER)
+
+
 def _name_modules(called: Sequence[Any], arguments: Sequence[Any]) -> bool:
     PART.attempt(_directories[0].add_stack, called, arguments)
     return PART.is_on
@@ -108,6 +116,7 @@ def _name_modules(called: Sequence[Any], arguments: Sequence[Any]) -> bool:
 def install() -> None:
     if bridge.library is None:
         return
+    _COPIES.attempt(_COPIES.watch, torch.nn.Module, "__setstate__", _watch_copy)
     know_python = bridge.library.stepscope_bridge_know_python
     know_python.restype = c_bool
     if not know_python(c_uint64(sys.hexversion)):

@@ -1,4 +1,4 @@
-"""Learns the rank, which some launchers do not put in the environment, and DDP's own memory."""
+"""Learns the rank, which some launchers do not put in the environment, and the wrappers' own memory."""
 
 from __future__ import annotations
 
@@ -12,6 +12,15 @@ from stepscope._pytorch import bridge, hooks
 
 PART = hooks.Part("the rank")
 _BUCKETS = hooks.Part("the category of DDP's buckets")
+_GATHERS = hooks.Part("the category of FSDP's gathered weights")
+
+# The methods in which FSDP allocates whole weights, by their module.
+_GATHERING = (
+    ("torch.distributed.fsdp._flat_param", "FlatParamHandle.pre_unshard"),
+    ("torch.distributed.fsdp._flat_param", "FlatParamHandle.unshard"),
+    ("torch.distributed.fsdp._fully_shard._fsdp_param_group", "FSDPParamGroup.unshard"),
+    ("torch.distributed.fsdp._fully_shard._fsdp_param_group", "FSDPParamGroup.wait_for_unshard"),
+)
 
 
 def _watch_default_group(group: Any) -> hooks.Watch:
@@ -23,14 +32,20 @@ def _watch_default_group(group: Any) -> hooks.Watch:
 
 
 def _watch_buckets(*_: Any, **__: Any) -> hooks.Watch:
-    """DDP makes its buckets anew inside its second forward pass, and they are no activations."""
+    """DDP makes its buckets at first, and anew inside its second forward pass."""
     with bridge.activity(bridge.Activity.MAKING_BUCKETS):
+        yield
+
+
+def _watch_gather(*_: Any, **__: Any) -> hooks.Watch:
+    with bridge.activity(bridge.Activity.GATHERING_WEIGHTS):
         yield
 
 
 def install() -> None:
     if torch.distributed.is_available():
         PART.watch(torch.distributed.distributed_c10d, "_update_default_pg", _watch_default_group)
-        _BUCKETS.attempt(
-            _BUCKETS.watch, torch.distributed.Reducer, "_rebuild_buckets", _watch_buckets
-        )
+        for method in ("__init__", "_rebuild_buckets"):
+            _BUCKETS.attempt(_BUCKETS.watch, torch.distributed.Reducer, method, _watch_buckets)
+        for module, method in _GATHERING:
+            _GATHERS.watch_when_imported(module, method, _watch_gather)
