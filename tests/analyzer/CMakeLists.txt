@@ -10,6 +10,7 @@ stepscope_test(analyzer
     incomplete_traces_test.cpp
     loader_rules_test.cpp
     machine_rules_test.cpp
+    memory_advice_test.cpp
     memory_holders_test.cpp
     memory_rules_test.cpp
     memory_test.cpp

@@ -153,7 +153,12 @@ void apply(const Division& division, MemoryStep& step) {
 
 std::optional<MemoryOption> checkpoint_activations(const Patient& patient, MemoryStep& step) {
   const auto saved = select(step, [&](const Tensor& each) { return is_saved(step, each); });
-  if (saved.empty()) return std::nullopt;
+  const auto is_recomputed = [&](const Tensor& each) {
+    return each.category == Category::activation && step.pass_of(each) == Pass::backward;
+  };
+  if (saved.empty() ||
+      4 * std::ranges::max(step.levels(is_recomputed)) > step.peak_of(Category::activation))
+    return std::nullopt;
   MemoryOption option{
       .name = "activation-checkpoints",
       .cost = "their forward pass again, about a third more compute",

@@ -45,6 +45,7 @@ class Cutter {
     step_.add({{.bytes = static_cast<double>(window_.known.total_bytes) - seen_bytes_,
                 .freed = step_.end()}});
     read_spans();
+    find_old_batch();
     label_tensors(step_);
     return std::move(step_);
   }
@@ -138,7 +139,18 @@ class Cutter {
     const Shape& batch = shapes[is_table_first ? 1 : 0];
     if (batch.size() >= 2 && batch[0] > 0)
       step_.batch = std::max(step_.batch.value_or(0), batch[0]);
+    if (!looks_up) batch_shape_ = batch;
     is_batch_read_ = step_.batch > 1 || (step_.batch && !looks_up);
+  }
+
+  // A benchmark makes its one batch before the trace begins.
+  void find_old_batch() {
+    if (batch_shape_.empty() || step_.peak_of(Category::input) > 0) return;
+    double bytes = step_.precision == trace::Precision::fp32 ? 4 : 2;
+    for (const std::int64_t size : batch_shape_) bytes *= static_cast<double>(size);
+    if (bytes <= 0 || bytes > step_.peak_of(Category::unknown)) return;
+    step_.add({{.bytes = bytes, .freed = step_.end(), .category = Category::input},
+               {.bytes = -bytes, .freed = step_.end()}});
   }
 
   void read_spans() {
@@ -171,6 +183,7 @@ class Cutter {
   MemoryStep step_;
   double seen_bytes_ = 0;  // At the known level.
   bool is_batch_read_ = false;
+  Shape batch_shape_;
   std::unordered_map<trace::SiteId, pytorch::Traits> traits_;
 };
 
@@ -186,14 +199,28 @@ std::optional<MemoryStep> cut(const LinkedRank& rank, const MemoryUse& use, Wind
   return Cutter{rank, use, window}.cut();
 }
 
+double activations_at(const MemorySample& level) {
+  return static_cast<double>(level.bytes[static_cast<std::size_t>(Category::activation)]);
+}
+
+// Without steps, what repeats may be only the layers of one pass, which keep their activations.
+std::span<const MemoryPeriod> whole_periods(const MemoryUse& use) {
+  const auto most =
+      static_cast<double>(use.peak_by_category[static_cast<std::size_t>(Category::activation)]);
+  const bool are_layers = std::ranges::any_of(use.periods, [&](const MemoryPeriod& period) {
+    return !period.step && activations_at(period.end) > most / 2;
+  });
+  return are_layers ? std::span<const MemoryPeriod>{} : use.periods;
+}
+
 std::optional<MemoryStep> fullest_period(const LinkedRank& rank, const MemoryUse& use) {
   const auto is_whole = [&](const MemoryPeriod& period) {
     return !use.out_of_memory || !period.time.contains(use.out_of_memory->level.time_ns);
   };
   std::int64_t highest = 0;
-  for (const MemoryPeriod& period : use.periods)
+  for (const MemoryPeriod& period : whole_periods(use))
     highest = std::max(highest, is_whole(period) ? period.peak_bytes : 0);
-  for (const MemoryPeriod& period : use.periods | std::views::reverse) {
+  for (const MemoryPeriod& period : whole_periods(use) | std::views::reverse) {
     if (is_whole(period) &&
         static_cast<double>(period.peak_bytes) >= nearly_as_full * static_cast<double>(highest))
       return cut(rank, use,
@@ -207,17 +234,13 @@ std::optional<MemoryStep> around(const LinkedRank& rank, const MemoryUse& use,
                                  const MemorySample& level) {
   Window window{level.events - std::min(level.events, most_events),
                 std::min(level.events + most_events, rank.events.memory.size()), level};
-  for (const MemoryPeriod& period : use.periods) {
+  for (const MemoryPeriod& period : whole_periods(use)) {
     if (period.end.events < level.events) window.from = std::max(window.from, period.end.events);
     if (period.time.start_ns > level.time_ns)
       window.to = std::min(window.to, events_before(rank, period.time.start_ns));
   }
   if (use.out_of_memory) window.to = level.events;
   return cut(rank, use, window);
-}
-
-double activations_at(const MemorySample& level) {
-  return static_cast<double>(level.bytes[static_cast<std::size_t>(Category::activation)]);
 }
 
 // For a level that the step does not reach: a larger batch did that, or else something that stays.

@@ -117,7 +117,7 @@ std::optional<MemoryOption> quantize_optimizer(const Patient& patient, MemorySte
   const double gradients = step.peak_of(Category::gradient);
   const double moments = step.peak_of(Category::optimizer_state) /
                          std::max(weights > 0 ? std::min(weights, gradients) : gradients, 1.0);
-  if (moments < 1.8 && !step.traits.has(Trait::adam)) return std::nullopt;
+  if (moments < (step.traits.has(Trait::adam) ? 0.9 : 1.8)) return std::nullopt;
   // A product that reads 16 bits without a cast has weights of that type, and so moments too.
   const bool has_casts = std::ranges::any_of(step.tensors, [](const Tensor& each) {
     return each.traits.has(Trait::cast) && each.traits.has(Trait::product);

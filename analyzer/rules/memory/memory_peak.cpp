@@ -22,11 +22,12 @@ bool shows_only_memory(const LinkedRank& rank) {
          });
 }
 
-std::string describe_holders(const MemorySample& level) {
-  constexpr std::array words{
-      "weights",   "optimizer state",        "batches", "temporaries", "activations",
-      "gradients", "backward's temporaries", "unknown"};
+std::string describe_holders(const MemorySample& level, const Holdings& holdings) {
+  std::array words{"weights",   "optimizer state",        "batches", "temporaries", "activations",
+                   "gradients", "backward's temporaries", "unknown"};
   static_assert(words.size() == trace::count_of<trace::Category>);
+  if (share_of(holdings.unseen_bytes, level.bytes.back()) > 0.5)
+    words.back() = "older than the trace, such as weights,";
   std::vector<std::pair<std::int64_t, std::string_view>> parts;
   for (std::size_t at = 0; at < words.size(); ++at) {
     if (share_of(level.bytes[at], level.total_bytes) >= 0.1)
@@ -46,7 +47,7 @@ std::string describe_need(const MemoryUse& use) {
     std::string text =
         fmt::format("A request for {} failed with {} in use on {}{}.",
                     format_bytes(failure->request.bytes), format_bytes(failure->level.total_bytes),
-                    device_name(use), describe_holders(failure->level));
+                    device_name(use), describe_holders(failure->level, failure->holdings));
     if (share_of(needed, failure->level.total_bytes + failure->request.bytes) > 1.02)
       text += fmt::format(" A whole step needs about {} or more.", format_bytes(needed));
     return text;
@@ -54,7 +55,7 @@ std::string describe_need(const MemoryUse& use) {
   std::string text =
       fmt::format("The peak on {} is {}{}{}.", device_name(use), format_bytes(use.peak.total_bytes),
                   use.capacity_bytes ? " of " + format_bytes(*use.capacity_bytes) : "",
-                  use.has_categories ? describe_holders(use.peak) : "");
+                  use.has_categories ? describe_holders(use.peak, use.at_peak) : "");
   if (share_of(needed, use.peak.total_bytes) > 1.02)
     text += fmt::format(" The optimizer's state is new, so the next step needs {}.",
                         format_bytes(needed));
