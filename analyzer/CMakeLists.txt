@@ -102,6 +102,7 @@ stepscope_library(analyzer
     replay/graph.cpp
     replay/job_replay.cpp
     replay/packed_skeleton.cpp
+    replay/profiler_cost.cpp
     replay/skeleton.cpp
     replay/what_if.cpp
     evidence/gpu_evidence.cpp

@@ -32,10 +32,15 @@ std::vector<JobVerdict> check_job(const JobSubject& subject) {
   return verdicts;
 }
 
-void add_replays(const JobSavings& savings, std::span<RankReport> ranks) {
+void add_replays(const JobSavings& savings, std::span<const Scenarios> scenarios,
+                 std::span<RankReport> ranks) {
+  const Replayed recorded = savings.as_recorded();
   for (std::size_t at = 0; at < ranks.size(); ++at) {
-    ranks[at].replayed_ns = savings.unchanged().total_ns[at];
-    ranks[at].job_path_ns = savings.unchanged().path_ns[at];
+    ranks[at].replayed_ns = recorded.total_ns[at];
+    ranks[at].job_path_ns = recorded.path_ns[at];
+    if (scenarios[at].as_recorded)
+      ranks[at].profiler_ns =
+          std::max<std::int64_t>(recorded.total_ns[at] - savings.unchanged().total_ns[at], 0);
   }
   for (std::size_t question = 0; question < ranks.front().answers.size(); ++question) {
     const std::vector<std::int64_t> saved_ns = savings.of_what_if(question);
@@ -77,7 +82,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
   for (const JobVerdict& each : job_verdicts)
     late_ranks.insert(each.late_ranks.begin(), each.late_ranks.end());
   const JobSavings savings{job.schedules, scenarios, late_ranks};
-  add_replays(savings, report.ranks);
+  add_replays(savings, scenarios, report.ranks);
 
   std::vector<Savings> replayed;
   for (std::size_t rule = 0; rule < report.rules.size(); ++rule) {

@@ -80,10 +80,16 @@ std::map<std::size_t, Edit> take_fixes(std::vector<Verdict>& verdicts) {
 // The graph is large, so it lives only here, where little else takes memory.
 Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixes,
                  const AnalysisOptions& options, FixOrder& order, RankReport& report) {
-  const Graph graph = build_graph(rank);
+  Graph graph = build_graph(rank);
+  Scenarios::Shared as_recorded;
+  if (ProfilerCost profiler{rank}; profiler.is_known()) {
+    as_recorded = std::make_shared<const PackedSkeleton>(reduce(rank, graph, {}));
+    graph.profiler = std::move(profiler);
+  }
   std::optional<Scenarios> scenarios;
   run_together(rank.events.count(), {[&] { scenarios.emplace(rank, graph, fixes, order); },
                                      [&] { report.critical_path = critical_path(rank, graph); }});
+  scenarios->as_recorded = std::move(as_recorded);
   for (const WhatIf& what_if : options.what_ifs) {
     const auto [edit, matches] = what_if.apply_to(rank);
     scenarios->what_ifs.push_back(

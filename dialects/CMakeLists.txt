@@ -17,6 +17,7 @@ stepscope_library(dialects
     gpu/peaks.cpp
     pytorch/formulas.cpp
     pytorch/guard.cpp
+    pytorch/habits.cpp
     pytorch/kineto.cpp
     pytorch/memory_names.cpp
     pytorch/names.cpp

@@ -106,6 +106,15 @@ std::string about_pace(const RankReport& rank) {
       format_duration(host_ns));
 }
 
+std::string about_profiler(const RankReport& rank) {
+  constexpr double notable_share = 0.03;
+  const double share = share_of(rank.profiler_ns.value_or(0), rank.replayed_ns);
+  if (share < notable_share) return {};
+  return fmt::format(
+      "At least {} of this time is the profiler's own cost, which no saving includes.",
+      analyzer::format_share(share));
+}
+
 std::string about_rollouts(const RankReport& rank) {
   std::int64_t count = 0;
   std::int64_t rollouts_ns = 0;
@@ -200,6 +209,7 @@ std::vector<std::string> caveats(const RankReport& rank) {
                                about_steps_without_kernels(rank),
                                about_warmup(rank),
                                about_pace(rank),
+                               about_profiler(rank),
                                about_rollouts(rank),
                                about_missing_records(rank),
                                about_start_up(rank),

@@ -33,7 +33,7 @@ Table devices_table(const RankReport& rank) {
 }
 
 Table compiles_table(const RankReport& rank) {
-  Table table{{"Compiled function", "Time", "Recompiles", "Limit", "Breaks"}};
+  Table table{{"Compiled function, in all", "Time", "Recompiles", "Limit", "Breaks"}};
   for (const analyzer::CompiledFunction& compiled : rank.compiles) {
     const std::string_view location = compiled.location;
     const std::string_view file_and_line = location.substr(location.rfind('/') + 1);
@@ -50,7 +50,7 @@ Table compiles_table(const RankReport& rank) {
 }
 
 Table compile_causes_table(const RankReport& rank) {
-  Table table{{"Cause of recompiles and breaks", "Times", "Kind"}};
+  Table table{{"Cause of recompiles and breaks, in all", "Times", "Kind"}};
   for (const analyzer::CompiledFunction& compiled : rank.compiles) {
     const auto add = [&](const auto& cause, std::string_view kind) {
       table.rows.push_back({{fmt::format("{}: {}", compiled.function, cause.text)},
@@ -99,7 +99,7 @@ std::vector<Table> rank_tables(const RankReport& rank, std::size_t max_rows) {
       lines_table(rank, max_rows / 2),
       python_table(rank, max_rows),
       first_rows(kernels_table(rank), max_rows),
-      first_rows(roofline_table(rank.roofline), max_rows / 2),
+      first_rows(roofline_table(rank), max_rows / 2),
       first_rows(operators_table(rank), max_rows),
       first_rows(gpu_calls_table(rank), max_rows / 2),
       first_rows(compiles_table(rank), max_rows),

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "analyzer/link/host/process.h"
 #include "analyzer/link/linked_rank.h"
 
 namespace stepscope::analyzer {
@@ -99,7 +100,9 @@ void sort_by_own_time(auto& rows) {
   });
 }
 
-std::vector<ModuleTime> module_times(const Attribution& attribution, const Sums& sums) {
+std::vector<ModuleTime> module_times(const LinkedRank& rank, const Sums& sums) {
+  const Attribution& attribution = rank.attribution;
+  std::map<std::string, std::string> types = loop_process(rank).module_types;
   std::vector<WorkTime> totals = sums.modules;
   std::vector<WorkTime> backward = sums.modules_backward;
   std::vector<ModuleTime> rows;
@@ -108,8 +111,8 @@ std::vector<ModuleTime> module_times(const Attribution& attribution, const Sums&
     totals[parent] += totals[at];
     backward[parent] += backward[at];
     if (totals[at] == WorkTime{}) continue;
-    rows.push_back(
-        {path, attribution.modules[parent].path, sums.modules[at], totals[at], backward[at]});
+    rows.push_back({path, attribution.modules[parent].path, sums.modules[at], totals[at],
+                    backward[at], types[path]});
   }
   std::ranges::reverse(rows);
   sort_by_own_time(rows);
@@ -199,7 +202,7 @@ TimeByOwner time_by_owner(const LinkedRank& rank) {
           .has_gpu = rank.has_gpu_work(),
           .phases = sums.phases,
           .is_unmarked = find_unmarked_phases(rank),
-          .modules = module_times(rank.attribution, sums),
+          .modules = module_times(rank, sums),
           .lines = line_times(rank, sums),
           .gaps = gap_times(rank, sums)};
 }

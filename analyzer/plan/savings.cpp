@@ -68,6 +68,13 @@ JobSavings::JobSavings(std::span<const RankSchedule> schedules,
   unchanged_ = replay(schedules_, as_measured_, {});
 }
 
+Replayed JobSavings::as_recorded() const {
+  std::vector<Scenarios::Shared> skeletons;
+  for (const Scenarios& rank : scenarios_)
+    skeletons.push_back(rank.as_recorded ? rank.as_recorded : rank.unchanged);
+  return skeletons == as_measured_ ? unchanged_ : replay(schedules_, skeletons, {});
+}
+
 std::vector<std::int64_t> JobSavings::times_with(std::span<const Scenarios::Shared> skeletons,
                                                  const std::set<std::size_t>& punctual) const {
   return replay(schedules_, skeletons, punctual).total_ns;

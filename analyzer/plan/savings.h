@@ -31,6 +31,7 @@ struct Scenarios {
             FixOrder& order);
 
   std::size_t periods;
+  Shared as_recorded;  // With the profiler's own cost, which all others lack. Null if unknown.
   Shared unchanged;
   std::map<std::size_t, Fix> fixes;
   std::vector<Shared> what_ifs;
@@ -52,6 +53,7 @@ class JobSavings {
              std::set<std::size_t> stragglers);
 
   const Replayed& unchanged() const { return unchanged_; }
+  Replayed as_recorded() const;
   // Each change is made on all ranks to which it applies.
   std::vector<Savings> of_fixes(const FixOrder& order) const;
   std::vector<std::int64_t> of_what_if(std::size_t question) const;

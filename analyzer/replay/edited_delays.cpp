@@ -44,14 +44,27 @@ void EditedDelays::flatten(std::span<const Edit::HostChange> changes) {
       open.erase(open.find(keeps));
     }
     double saved_ns = 0;
-    if (!pieces_.empty()) saved_ns = pieces_.back().saved_until(time_ns);
-    pieces_.push_back({time_ns, open.empty() ? 1 : *open.begin(), saved_ns});
+    double profiler_saved_ns = 0;
+    const double profiler_ns = graph_.profiler.before(time_ns);
+    if (!pieces_.empty()) {
+      saved_ns = pieces_.back().saved_until(time_ns);
+      profiler_saved_ns = pieces_.back().profiler_saved_until(profiler_ns);
+    }
+    pieces_.push_back(
+        {time_ns, open.empty() ? 1 : *open.begin(), saved_ns, profiler_ns, profiler_saved_ns});
   }
 }
 
 double EditedDelays::saved_before(std::int64_t time_ns) const {
   const auto next = std::ranges::upper_bound(pieces_, time_ns, {}, &Piece::time_ns);
   return next == pieces_.begin() ? 0 : next[-1].saved_until(time_ns);
+}
+
+// What the edit has left of the profiler's cost.
+double EditedDelays::profiler_kept_before(std::int64_t time_ns) const {
+  const double cost_ns = graph_.profiler.before(time_ns);
+  const auto next = std::ranges::upper_bound(pieces_, time_ns, {}, &Piece::time_ns);
+  return next == pieces_.begin() ? cost_ns : cost_ns - next[-1].profiler_saved_until(cost_ns);
 }
 
 double EditedDelays::saved_in(const Interval& time) const {
@@ -77,8 +90,11 @@ std::optional<std::int64_t> EditedDelays::delay_ns(const Edge& edge, NodeIndex t
     case Edge::Kind::untraced: break;
     case Edge::Kind::host_work: {
       const Interval time{graph_.measured_ns(edge.from), graph_.measured_ns(to)};
-      if (pieces_.empty() || time.duration_ns() <= 0) break;
-      return scaled(1 - saved_in(time) / static_cast<double>(time.duration_ns()));
+      if (time.duration_ns() <= 0) break;
+      double gone_ns = saved_in(time);
+      if (graph_.profiler.is_known())
+        gone_ns += profiler_kept_before(time.end_ns) - profiler_kept_before(time.start_ns);
+      return scaled(1 - gone_ns / static_cast<double>(time.duration_ns()));
     }
     case Edge::Kind::gpu_work: return scaled(gpu_share_kept(edge.subject));
     case Edge::Kind::collective: return scaled(share_kept(edge.subject));

@@ -23,15 +23,21 @@ class EditedDelays {
     std::int64_t time_ns;
     double keeps;
     double saved_before_ns;
+    double profiler_ns;        // The profiler's cost before it,
+    double profiler_saved_ns;  // and the part of that which is in `saved_before_ns`.
 
     double saved_until(std::int64_t end_ns) const {
       return saved_before_ns + (1 - keeps) * static_cast<double>(end_ns - time_ns);
+    }
+    double profiler_saved_until(double cost_ns) const {
+      return profiler_saved_ns + (1 - keeps) * (cost_ns - profiler_ns);
     }
   };
 
   void flatten(std::span<const Edit::HostChange> changes);
   double gpu_share_kept(GpuIndex event) const;
   double saved_before(std::int64_t time_ns) const;
+  double profiler_kept_before(std::int64_t time_ns) const;
   double saved_in(const Interval& time) const;
 
   const LinkedRank& rank_;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analyzer/link/linked_rank.h"
+#include "analyzer/replay/profiler_cost.h"
 #include "base/large_array.h"
 
 namespace stepscope::analyzer {
@@ -68,6 +69,7 @@ class Graph {
   }
 
   std::vector<Period> periods;  // One for each of LinkedRank::periods.
+  ProfilerCost profiler;        // A replay takes it out of the loop's work.
 
  private:
   std::vector<std::int64_t> measured_ns_{0};

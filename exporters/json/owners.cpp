@@ -24,6 +24,7 @@ Json modules_json(const analyzer::TimeByOwner& owners) {
   return array_of(owners.modules, [&](const analyzer::ModuleTime& module) {
     return Json{{"path", module.path},
                 {"parent", or_null(module.parent)},
+                {"type", or_null(module.type)},
                 {"own", time_json(owners, module.own)},
                 {"total", time_json(owners, module.total)},
                 {"backward", time_json(owners, module.backward)}};

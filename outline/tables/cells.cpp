@@ -38,6 +38,10 @@ std::string in_all(std::string_view subject, const analyzer::RankReport& rank) {
   return std::string{subject} + (rank.steps.size() > 1 ? ", in all" : "");
 }
 
+std::string per_step(std::string_view subject, const analyzer::RankReport& rank) {
+  return std::string{subject} + (rank.steady_steps > 0 ? ", a step" : "");
+}
+
 Table without_empty_columns(Table table) {
   for (auto column = std::ssize(table.headers) - 1; column > 0; --column) {
     const auto is_empty = [column](const auto& row) { return row[column].text == "-"; };

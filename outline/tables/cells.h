@@ -35,6 +35,8 @@ std::int64_t sum_of(const auto& rows, auto field) {
 
 // "Kernel, in all": beside tables of one step, this one adds all of them up.
 std::string in_all(std::string_view subject, const analyzer::RankReport& rank);
+// "Module, a step", or only the subject in a trace without steps.
+std::string per_step(std::string_view subject, const analyzer::RankReport& rank);
 
 // Leaves out the columns that have no figure in any row.
 Table without_empty_columns(Table table);

@@ -37,12 +37,14 @@ Cell limit(const Roofline::Point& point) {
 
 }  // namespace
 
-Table roofline_table(const Roofline& roofline) {
+Table roofline_table(const analyzer::RankReport& rank) {
+  const Roofline& roofline = rank.roofline;
   const bool has_peaks = roofline.peak_bytes_per_s.has_value();
-  Table table{{"Operator and shapes", "Time", "Arithmetic", "Memory"}};
+  Table table{{per_step("Operator and shapes", rank), "Time", "Arithmetic", "Memory"}};
   if (has_peaks) table.headers.emplace_back("Of peak");
   for (const Roofline::Point& point : roofline.points) {
-    table.rows.push_back({operator_name(point), time(point.total_ns),
+    table.rows.push_back({operator_name(point),
+                          time(point.total_ns / std::max<std::int64_t>(rank.steady_steps, 1)),
                           rate(point.flops_per_s(), "FLOP/s"), rate(point.bytes_per_s(), "B/s")});
     if (has_peaks) table.rows.back().push_back(limit(point));
   }
@@ -50,7 +52,7 @@ Table roofline_table(const Roofline& roofline) {
 }
 
 Table streams_table(const analyzer::RankReport& rank) {
-  Table table{{"Stream", "Launches", "Launch delay", "p95", "Queued", "At most"}};
+  Table table{{in_all("Stream", rank), "Launches", "Launch delay", "p95", "Queued", "At most"}};
   for (const analyzer::StreamQueue& queue : rank.streams) {
     const std::string stream = queue.stream == trace::absent ? "all" : std::to_string(queue.stream);
     table.rows.push_back({{fmt::format("{} on GPU {}", stream, queue.device)},

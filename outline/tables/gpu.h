@@ -4,7 +4,7 @@
 
 namespace stepscope::outline {
 
-Table roofline_table(const analyzer::Roofline& roofline);
+Table roofline_table(const analyzer::RankReport& rank);
 Table streams_table(const analyzer::RankReport& rank);
 
 }  // namespace stepscope::outline

@@ -15,7 +15,7 @@ using analyzer::WorkTime;
 class OwnerTable {
  public:
   OwnerTable(const analyzer::RankReport& rank, const std::string& subject)
-      : table{{rank.steady_steps > 0 ? subject + ", a step" : subject}},
+      : table{{per_step(subject, rank)}},
         has_gpu_{rank.owners.has_gpu},
         steps_{std::max<std::int64_t>(rank.steady_steps, 1)} {
     for (const WorkTime& phase : rank.owners.phases) whole_ += phase;
@@ -73,11 +73,13 @@ std::string without_numbers(std::string_view path) {
 std::vector<analyzer::ModuleTime> merge_like_layers(std::span<const analyzer::ModuleTime> modules,
                                                     const OwnerTable& table) {
   constexpr std::size_t least_layers = 4;
-  std::map<std::string, std::vector<analyzer::ModuleTime>> by_pattern;
-  for (const auto& module : modules) by_pattern[without_numbers(module.path)].push_back(module);
+  std::map<std::pair<std::string, std::string>, std::vector<analyzer::ModuleTime>> by_pattern;
+  for (const auto& module : modules)
+    by_pattern[{without_numbers(module.path), module.type}].push_back(module);
   std::vector<analyzer::ModuleTime> rows;
-  for (const auto& [pattern, layers] : by_pattern) {
-    analyzer::ModuleTime all{.path = pattern + " (" + std::to_string(layers.size()) + ')'};
+  for (const auto& [key, layers] : by_pattern) {
+    const auto& [pattern, type] = key;
+    analyzer::ModuleTime all{.path = pattern};
     for (const analyzer::ModuleTime& layer : layers) {
       all.own += layer.own;
       all.total += layer.total;
@@ -87,6 +89,7 @@ std::vector<analyzer::ModuleTime> merge_like_layers(std::span<const analyzer::Mo
     if (layers.size() < least_layers || stands_out || pattern == "*") {
       rows.insert(rows.end(), layers.begin(), layers.end());
     } else {
+      all.type = std::to_string(layers.size()) + (type.empty() ? "" : ' ' + type);
       rows.push_back(std::move(all));
     }
   }
@@ -115,7 +118,8 @@ Table modules_table(const analyzer::RankReport& rank) {
   OwnerTable modules{rank, "Module"};
   modules.table.headers.emplace_back("With inner");
   for (const analyzer::ModuleTime& module : merge_like_layers(rank.owners.modules, modules)) {
-    modules.add(path_cell(module.path, '.'), module.own)
+    const std::string type = module.type.empty() ? "" : " (" + module.type + ')';
+    modules.add(path_cell(module.path + type, '.'), module.own)
         .push_back(time(modules.main_ns(module.total)));
   }
   sort_by_first_figure(modules.table);

@@ -3,6 +3,7 @@ stepscope_test(analyzer
     arithmetic_rules_test.cpp
     attribution_test.cpp
     compile_rules_test.cpp
+    fitting_fixes_test.cpp
     fp32_matmul_test.cpp
     gpu_limits_test.cpp
     gpu_stalls_test.cpp
@@ -24,4 +25,5 @@ stepscope_test(analyzer
     step_rules_test.cpp
     step_table_test.cpp
     steps_test.cpp
+    wasted_work_test.cpp
   LIBRARIES stepscope::analyzer stepscope::outline)

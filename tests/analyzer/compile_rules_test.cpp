@@ -73,6 +73,17 @@ TEST_F(CompileRules, RecompilesThatRunNothingAreSavedWhole) {
   EXPECT_EQ(result().ranks[0].steps[1].compile_ns, ns(30));
 }
 
+TEST_F(CompileRules, RecompilesThatEndArePaidOnce) {
+  for (int step = 0; step < 20; ++step) {
+    const bool recompiles = step >= 5 && step < 8;
+    if (recompiles) event(CompileAction::recompile, 300);
+    end_step(recompiles ? 310 : 10);
+  }
+  EXPECT_EQ(finding("recompile").saving_ns, ns(900));
+  for (const Finding& each : result().findings)
+    EXPECT_EQ(each.saving_ns_per_step, std::nullopt) << each.rule;
+}
+
 TEST_F(CompileRules, ARecompileThatRunsTheFunctionKeepsTheCall) {
   for (int step = 0; step < 4; ++step) {
     event(CompileAction::recompile, 30);

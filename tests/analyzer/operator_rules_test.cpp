@@ -111,13 +111,24 @@ TEST_F(PerTensor, IsCleanWhereNoOtherFormExists) {
   EXPECT_EQ(status("LBFGS", 10, [&] { launch_update(); }), Status::clean);
 }
 
-TEST_F(PerTensor, IsCleanForTheLoopInsideAForeach) {
+// Five passes in place take 70 µs a tensor, so a fused one takes 40, and its call 5.
+TEST_F(PerTensor, SavesPassesAndTemporariesInsideAForeachOnACpu) {
   const auto foreach = [&] {
-    call("aten::_foreach_add_", {}, [&] {
-      for (int tensor = 0; tensor < 10; ++tensor) call("aten::add_", {});
-    });
+    for (const std::string name : {"lerp_", "mul_", "addcmul_", "sqrt", "add_", "addcdiv_"}) {
+      call("aten::_foreach_" + name, {.ns = 0}, [&] {
+        for (int tensor = 0; tensor < 10; ++tensor)
+          call("aten::" + name, {.ns = name == "sqrt" ? 105'000 : 19'000});
+        now_ns += 1;
+      });
+    }
   };
-  EXPECT_EQ(status("SGD", 3, foreach), Status::clean);
+  ASSERT_EQ(status("Adam", 1, foreach), Status::finding);
+  EXPECT_NEAR(found.saving_ns_per_step.value_or(0), 10 * (200'000 - 45'000), 200);
+  EXPECT_THAT(found.fix, HasSubstr("in place of foreach=True"));
+}
+
+TEST_F(PerTensor, IsCleanWherePlainSgdPassesOnceAlready) {
+  EXPECT_EQ(status("SGD", 10, [&] { call("aten::add_", {.ns = 100'000}); }), Status::clean);
 }
 
 TEST_F(PerTensor, IsCleanForCountingSteps) {

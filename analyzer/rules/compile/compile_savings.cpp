@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyzer/evidence/recurrence.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
 
@@ -91,10 +92,16 @@ void fuse_operators(const LinkedRank& rank, SpanIndex call, const UsualCosts& co
 
 // A recompile that runs the function as it traces it is a call, which must still be made.
 void CompileSavings::remove_recompiles(const CompileHistory& history) {
+  const bool is_over = history.function.limit_hit || !goes_on(rank_, history.recompiles);
   std::vector<SpanIndex> calls;
   for (const Interval& recompile : history.recompiles) {
     if (recompile.duration_ns() == 0) continue;
     has_recompiles_ = true;
+    if (is_over) {
+      observed_.push_back(recompile);
+      once_ns_ += recompile.overlap_ns(rank_.window);
+      continue;
+    }
     const std::int64_t middle_ns = recompile.start_ns + recompile.duration_ns() / 2;
     const auto next =
         std::ranges::upper_bound(history.traced_calls, middle_ns, {},
@@ -153,6 +160,8 @@ Diagnosis CompileSavings::complete(Finding finding) && {
     assumptions.emplace_back("a chain of element-wise operators takes as long as its slowest");
   }
   finding.assumption = fmt::format("Assumes that {}.", fmt::join(assumptions, ", and that "));
+  if (once_ns_ > 0) finding.saving_ns = once_ns_;
+  if (edit_.host.empty() && edit_.gpu.empty()) return {std::move(finding), std::nullopt};
   return {std::move(finding), std::move(edit_)};
 }
 

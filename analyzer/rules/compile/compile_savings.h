@@ -12,6 +12,7 @@ class CompileSavings {
  public:
   explicit CompileSavings(const LinkedRank& rank) : rank_{rank} {}
 
+  // Those that have ended are paid once, and are no part of the edit.
   void remove_recompiles(const CompileHistory& history);
   void compile_calls(const CompileHistory& history, std::span<const SpanIndex> calls);
 
@@ -24,6 +25,7 @@ class CompileSavings {
   const LinkedRank& rank_;
   Edit edit_;
   std::vector<Interval> observed_;
+  std::int64_t once_ns_ = 0;
   bool has_recompiles_ = false;
   bool has_matched_ = false;
   bool has_fused_ = false;

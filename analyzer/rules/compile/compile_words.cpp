@@ -11,7 +11,7 @@ using trace::GuardKind;
 std::string_view advise(GuardKind kind, bool is_pytorch) {
   switch (kind) {
     case GuardKind::shape:
-      return is_pytorch ? "Pad inputs to a few sizes, or call torch._dynamo.mark_dynamic on them."
+      return is_pytorch ? "Call torch._dynamo.mark_dynamic on the size that changes."
                         : "Pad inputs to a few shapes, and let the compiler keep sizes dynamic.";
     case GuardKind::value:
       return is_pytorch ? "Pass a number that keeps changing as a tensor: torch.tensor(value)."

@@ -58,15 +58,26 @@ Tally count_calls(const LinkedRank& rank) {
   return tally;
 }
 
-Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
-  constexpr Wording fix{
+// empty_cache frees by itself. An allocator that is short of memory frees inside an operator.
+std::string advise(const Tally& tally, const LinkedRank& rank) {
+  const bool empties_cache = std::ranges::any_of(tally.calls, [&](SpanIndex call) {
+    return is_free(rank.name(rank.events.spans[call])) && outermost_operator(rank, call) == call;
+  });
+  constexpr std::string_view neutral = "Allocate the buffers once, or take them from a pool.";
+  constexpr Wording for_emptying{
+      .pytorch = "Remove torch.cuda.empty_cache() from the loop.",
+      .engine = "Remove empty_cache from the loop, and leave STEPSCOPE_CUDA_CACHE unset.",
+      .neutral = neutral};
+  constexpr Wording for_growth{
       .pytorch =
-          "Remove calls to torch.cuda.empty_cache(). If memory is nearly full or shapes "
-          "vary, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-      .engine =
-          "Remove calls to empty_cache, and leave STEPSCOPE_CUDA_CACHE unset. If shapes "
-          "vary, run the largest batch first.",
-      .neutral = "Allocate the buffers once, or take them from a pool."};
+          "The cached blocks do not fit the requests. Set "
+          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+      .engine = "Run the largest batch first, and leave STEPSCOPE_CUDA_CACHE unset.",
+      .neutral = neutral};
+  return (empties_cache ? for_emptying : for_growth).for_trace(rank);
+}
+
+Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
   Edit edit;
   for (const SpanIndex index : tally.calls) {
     const trace::Span& call = rank.events.spans[index];
@@ -82,7 +93,7 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
                                      format_count(std::ssize(rank.periods), "step"),
                                      format_duration(tally.total_ns), costliest),
               .location = tally.places.costliest(),
-              .fix = fix.for_trace(rank),
+              .fix = advise(tally, rank),
               .assumption = "Assumes that a cache serves them all at no cost.",
               .evidence = {{"calls", std::ssize(tally.calls)},
                            {"steps", tally.steps},
@@ -102,7 +113,9 @@ Verdict check(const Subject& subject) {
         .engine = "without steps, warm-up cannot be told apart; mark the steps",
         .neutral = "without steps, warm-up cannot be told apart; mark the steps",
         .nsight =
-            "without steps, warm-up cannot be told apart; mark each with an NVTX range \"step\""};
+            "without steps, warm-up cannot be told apart; mark each with an NVTX range \"step\"",
+        .recorded_pytorch =
+            "without steps, warm-up cannot be told apart; call stepscope.step() in the loop"};
     return NotChecked{remedy.for_trace(rank)};
   }
   const bool recurs = tally.steps > 1 && 2 * tally.steps >= std::ssize(rank.periods);

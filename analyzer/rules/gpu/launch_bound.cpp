@@ -1,15 +1,20 @@
 // Runs of short kernels that the GPU finishes faster than the host can launch them.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "analyzer/evidence/gpu_evidence.h"
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_clock.h"
+#include "analyzer/replay/profiler_cost.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
+#include "dialects/gpu/call_names.h"
+#include "dialects/pytorch/stacks.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -90,14 +95,62 @@ Edit as_graphs(std::span<const Run> runs) {
   return edit;
 }
 
+// A graph holds one set of shapes, and a few graphs can serve a few sets.
+bool has_changing_shapes(const LinkedRank& rank) {
+  std::set<std::set<trace::TextId>> kinds;
+  for (const Interval& period : rank.periods) {
+    std::set<trace::TextId> shapes;
+    for (const GpuIndex at : rank.work_issued_in(period)) {
+      if (const SpanIndex op = rank.launches[at].op; op != no_span)
+        shapes.insert(rank.catalog[rank.events.spans[op].arguments].shapes);
+    }
+    kinds.insert(std::move(shapes));
+  }
+  constexpr std::size_t most_graphs = 16;
+  return kinds.size() > most_graphs || (kinds.size() > 2 && 2 * kinds.size() > rank.periods.size());
+}
+
+std::string advise(const LinkedRank& rank) {
+  if (has_changing_shapes(rank)) {
+    return "The shapes change from step to step, so no CUDA graph can serve yet. Make them fixed "
+           "first: "
+           "pad to a few sizes, or give a growing cache its full size at once.";
+  }
+  bool has_graphs = false;
+  bool is_compiled = rank.events.facts.runs_compiled_code || !rank.events.compiles.empty();
+  for (const trace::Span& span : rank.events.spans) {
+    const trace::Site& site = rank.site(span);
+    has_graphs |= site.role == trace::Role::launch && is_graph_launch(rank.name(span));
+    is_compiled |= trace::is_operation(site.kind) && pytorch::is_compiled_region(rank.name(span));
+  }
+  if (has_graphs) return "These launches are outside the job's CUDA graphs. Capture that code too.";
+  constexpr Wording for_compiled{
+      .pytorch =
+          R"(The code is compiled, but each kernel is launched by itself. Add mode="reduce-overhead", )"
+          "which replays them as CUDA graphs.",
+      .engine = "Add `.cuda_graph = true` to the options of `compile`.",
+      .neutral = "Launch the compiled kernels as a CUDA graph."};
+  constexpr Wording for_eager{
+      .pytorch =
+          R"(Replay the kernels as CUDA graphs: torch.compile(model, mode="reduce-overhead").)",
+      .engine = "Replay the kernels as CUDA graphs: `compile(model, {.cuda_graph = true})`.",
+      .neutral = "Launch the kernels as a CUDA graph."};
+  return (is_compiled ? for_compiled : for_eager).for_trace(rank);
+}
+
+// Tracing Python costs more than a trace can prove, and the rest may be much of the idle time.
+std::optional<Doubt> doubt_about(const LinkedRank& rank, const Tally& tally) {
+  double tracing_ns = 0;
+  for (const Run& run : tally.runs) {
+    for (const SpanIndex at : rank.spans_in(run.time))
+      tracing_ns +=
+          rank.site(rank.events.spans[at]).kind == trace::Kind::frame ? traced_frame_ns : 0;
+  }
+  const double part = tracing_ns / static_cast<double>(tally.idle_ns);
+  return part < 0.1 ? std::nullopt : std::optional{Doubt{.least = std::max(1 - part, 0.0)}};
+}
+
 Finding describe(const Tally& tally, const LinkedRank& rank, double share) {
-  constexpr Wording fix{
-      .pytorch = R"(Launch fewer: torch.compile(model, mode="reduce-overhead") fuses kernels and )"
-                 "replays them as CUDA graphs. A larger batch also hides the launches.",
-      .engine =
-          "Launch fewer: `compile(model, {.cuda_graph = true})` fuses kernels and replays "
-          "them as CUDA graphs. A larger batch also hides the launches.",
-      .neutral = "Fuse the kernels, or launch them as a CUDA graph."};
   const std::int64_t median_ns = lower_median(tally.late_kernels_ns);
   const std::int64_t late = std::ssize(tally.late_kernels_ns);
   std::int64_t host_ns = 0;
@@ -114,15 +167,15 @@ Finding describe(const Tally& tally, const LinkedRank& rank, double share) {
                              format_count(launches / std::ssize(rank.periods), "kernel"),
                              format_share(share), format_duration(median_ns)),
       .location = tally.places.costliest(),
-      .fix = fix.for_trace(rank),
-      .assumption = fmt::format("Assumes that each run of launches becomes a graph at {} a kernel; "
-                                "the profiler's own cost is part of what that saves.",
+      .fix = advise(rank),
+      .assumption = fmt::format("Assumes that each run of launches becomes a graph at {} a kernel.",
                                 format_duration(graph_node_ns)),
       .evidence = {{"late_launches", late},
                    {"launching_ns", host_ns},
                    {"median_kernel_ns", median_ns},
                    {"share_of_time", share}},
       .observed_ns = tally.idle_ns,
+      .doubt = doubt_about(rank, tally),
   };
 }
 

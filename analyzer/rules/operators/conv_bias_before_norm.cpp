@@ -115,6 +115,7 @@ std::int64_t remove_updates(const LinkedRank& rank, const Operators& operators,
                             const std::map<Shape, std::int64_t>& biases, Edit& edit) {
   std::int64_t total_ns = 0;
   for (const OptimizerLoop& loop : find_optimizer_loops(rank, operators)) {
+    if (loop.goes_by_lists()) continue;
     std::map<Shape, double> operators_left;
     for (const auto& [shape, count] : biases)
       operators_left[shape] = static_cast<double>(count) * loop.operators_per_tensor();

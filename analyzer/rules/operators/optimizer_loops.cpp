@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "dialects/pytorch/habits.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -35,25 +37,38 @@ std::int64_t count_tensors(const LinkedRank& rank, std::span<const SpanIndex> up
   return counts[counts.size() / 4];
 }
 
+void add_update(const LinkedRank& rank, const Operators& operators, SpanIndex at,
+                OptimizerLoop& loop) {
+  const Role role = operators.role(at);
+  if (role == Role::view || role == Role::fill) return;
+  if (loop.is_on_gpu) {
+    if (rank.work_issued_in(interval_of(rank.events.spans[at])).empty()) return;
+  } else if (operators.form(at) == Form::list) {
+    for (const SpanIndex inner : operators.inside(at)) {
+      if (rank.nesting.parent[inner] == at) add_update(rank, operators, inner, loop);
+    }
+    return;
+  }
+  // Even a fused optimizer may count each tensor's steps in a scalar on the host.
+  const bool is_scalar = !operators.shapes(at).empty() && operators.shapes(at).front().empty();
+  if (!is_scalar || operators.form(at) == Form::list) loop.updates.push_back(at);
+}
+
 std::optional<OptimizerLoop> loop_in(const LinkedRank& rank, const Operators& operators,
                                      SpanIndex step) {
   const Interval time = update_time(rank, step);
-  const bool is_on_gpu = !rank.work_issued_in(time).empty();
-  OptimizerLoop loop{.step = step};
+  OptimizerLoop loop{.step = step, .is_on_gpu = !rank.work_issued_in(time).empty()};
   for (const SpanIndex at : operators.calls(rank.events.spans[step].thread, time)) {
-    if (operators.form(at) == Form::list) return std::nullopt;
-    const Role role = operators.role(at);
-    if (role == Role::view || role == Role::fill) continue;
-    // Even a fused optimizer may count each tensor's steps in a scalar on the host.
-    if (!operators.shapes(at).empty() && operators.shapes(at).front().empty()) continue;
-    if (is_on_gpu && rank.work_issued_in(interval_of(rank.events.spans[at])).empty()) continue;
-    loop.updates.push_back(at);
+    if (pytorch::is_fused_update(rank.name(rank.events.spans[at]))) return std::nullopt;
+    loop.is_foreach |= operators.form(at) == Form::list;
+    add_update(rank, operators, at, loop);
   }
   if (loop.updates.empty()) return std::nullopt;
+  const trace::Span& last = rank.events.spans[loop.updates.back()];
   loop.time = {rank.events.spans[loop.updates.front()].start_ns,
-               rank.events.spans[loop.updates.back()].end_ns()};
+               loop.is_foreach ? time.end_ns : last.end_ns()};
   loop.tensors = count_tensors(rank, loop.updates);
-  return loop.tensors > 1 ? std::optional{std::move(loop)} : std::nullopt;
+  return loop.tensors > 1 || loop.goes_by_lists() ? std::optional{std::move(loop)} : std::nullopt;
 }
 
 }  // namespace

@@ -33,29 +33,28 @@ Edit halve_transfers(const LinkedRank& rank) {
   return edit;
 }
 
+constexpr std::string_view overlap = "Start the collective earlier, so that compute overlaps it.";
+
 constexpr Wording for_gradients{
     .pytorch =
-        "Start it sooner, with a smaller bucket_cap_mb in DDP or with async_op=True, or send less: "
-        "bf16_compress_hook, or no_sync() while accumulating.",
-    .engine =
-        "Lower DataParallel's bucket_bytes so that sending starts sooner, or send less often: a "
-        "larger batch, or no_sync() while accumulating.",
-    .neutral =
-        "Start collectives earlier so that compute overlaps them, or send less, and less often."};
+        "Send the gradients in 16 bits. In DDP, that is register_comm_hook(None, "
+        "bf16_compress_hook).",
+    .engine = "Lower DataParallel's bucket_bytes, so that sending starts sooner.",
+    .neutral = overlap};
 
 constexpr Wording for_shards{
     .pytorch =
-        "In FSDP, prefetch the next layer (forward_prefetch, backward_prefetch), send 16 bits "
-        "(param_dtype, reduce_dtype), or shard within a node only.",
-    .engine = for_gradients.neutral,
-    .neutral = for_gradients.neutral};
+        "In FSDP, prefetch the next layer's weights (forward_prefetch and backward_prefetch), so "
+        "that compute overlaps their transfer.",
+    .engine = overlap,
+    .neutral = overlap};
 
 constexpr Wording for_exchanges{
     .pytorch =
-        "Start it with async_op=True and compute something else before wait(), such as another "
-        "micro-batch. Or send 16 bits.",
-    .engine = for_gradients.neutral,
-    .neutral = for_gradients.neutral};
+        "Start it with async_op=True, and compute something else before wait(), such as another "
+        "micro-batch.",
+    .engine = overlap,
+    .neutral = overlap};
 
 const Wording& advice_for(std::string_view name) {
   const CollectiveTraits traits = classify_collective(name);

@@ -12,27 +12,20 @@ namespace {
 constexpr Threshold least_share{"checkpoint-stall-share", 0.05};
 constexpr double advised_share = 0.02;
 
-std::string advise(const LinkedRank& rank, std::string_view call, std::int64_t every) {
+std::string advise(const LinkedRank&, std::string_view call, std::int64_t every) {
   const pytorch::Trainer trainer = pytorch::trainer_behind(call);
   if (every > 0 && trainer == pytorch::Trainer::transformers) {
     return fmt::format(
         "Save less often: TrainingArguments(save_strategy=\"steps\", save_steps={}).", every);
   }
   if (every > 0 && trainer == pytorch::Trainer::lightning) {
-    return fmt::format(
-        "Save less often: ModelCheckpoint(every_n_train_steps={}). Or write in the background, "
-        "with Trainer(plugins=AsyncCheckpointIO()).",
-        every);
+    return fmt::format("Save less often: ModelCheckpoint(every_n_train_steps={}).", every);
   }
   const std::string rarer =
       every > 0 ? fmt::format("Save every {} steps or less often.", every) : "Save less often.";
-  if (pytorch::is_background_save(call))
-    return rarer + " The loop still waits while async_save copies the state.";
-  constexpr Wording background{
-      .pytorch = " Or write in the background, with torch.distributed.checkpoint.async_save.",
-      .engine = " Or copy the state, and save the copy on another thread.",
-      .neutral = " Or copy the state, and write the copy in the background."};
-  return rarer + background.for_trace(rank);
+  return pytorch::is_background_save(call)
+             ? rarer + " The loop still waits while async_save copies the state."
+             : rarer;
 }
 
 Verdict check(const Subject& subject) {

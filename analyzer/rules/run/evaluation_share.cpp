@@ -12,21 +12,19 @@ constexpr Threshold least_share{"evaluation-share", 0.2};
 constexpr double advised_share = 0.05;
 
 std::string advise(const LinkedRank&, std::string_view call, std::int64_t every) {
-  constexpr std::string_view or_less = "Or use a part of the validation set until the end";
-  if (every == 0) return fmt::format("Evaluate less often. {}.", or_less);
+  if (every == 0) return "Evaluate less often.";
   switch (pytorch::trainer_behind(call)) {
     case pytorch::Trainer::transformers:
       return fmt::format(
-          "Evaluate less often: TrainingArguments(eval_strategy=\"steps\", eval_steps={}). {}.",
-          every, or_less);
+          "Evaluate less often: TrainingArguments(eval_strategy=\"steps\", eval_steps={}).", every);
     case pytorch::Trainer::lightning:
       return fmt::format(
           "Evaluate less often: Trainer(val_check_interval={}, check_val_every_n_epoch=None), "
-          "which counts batches. {}, with limit_val_batches.",
-          every, or_less);
+          "which counts batches.",
+          every);
     case pytorch::Trainer::none: break;
   }
-  return fmt::format("Evaluate every {} steps or less often. {}.", every, or_less);
+  return fmt::format("Evaluate every {} steps or less often.", every);
 }
 
 Verdict check(const Subject& subject) {

@@ -108,7 +108,8 @@ std::int64_t turns_per_step(const LinkedRank& rank, std::span<const trace::Step>
 constexpr Wording marking{.pytorch = "Call prof.step()",
                           .engine = "Call stepscope::step()",
                           .neutral = "Mark a step",
-                          .nsight = "Open an NVTX range named \"step\""};
+                          .nsight = "Open an NVTX range named \"step\"",
+                          .recorded_pytorch = "Call stepscope.step()"};
 
 struct Miscount {
   std::int64_t steps = 1;  // So many marked steps

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyzer/evidence/places.h"
+#include "analyzer/evidence/recurrence.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/link/steps/updates.h"
 #include "analyzer/metrics/steps/step_norms.h"
@@ -171,9 +172,19 @@ class Judge {
 class Remedy {
  public:
   explicit Remedy(const Subject& subject)
-      : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {}
+      : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {
+    std::vector<Interval> compiling;
+    for (const trace::Step& step : steps_after_warmup(rank_)) {
+      if (step.compile_ns > 0) compiling.push_back(interval_of(step));
+    }
+    keeps_compiling_ = goes_on(rank_, compiling);
+  }
 
   void add(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) {
+    if (!keeps_compiling_ && 2 * step.step.compile_ns > excess_ns) {
+      once_ns_ += excess_ns;
+      return;
+    }
     if (is_loader_credited_)
       excess_ns -= std::clamp<std::int64_t>(step.step.loader_wait_ns - usual.step.loader_wait_ns, 0,
                                             excess_ns);
@@ -189,6 +200,10 @@ class Remedy {
 
   Diagnosis diagnose(const SlowSteps& slow) && {
     Finding finding = describe(slow, rank_.events.facts.framework);
+    if (once_ns_ > 0 && all_ns_ == 0) {
+      finding.saving_ns = once_ns_;
+      return {std::move(finding)};
+    }
     const std::int64_t unreplayed_ns = (is_replayed_ ? rare_ns_ : all_ns_) / slow.steps;
     finding.saving_ns_per_step = finding.saving_alone_ns_per_step = unreplayed_ns;
     finding.saving_ns = unreplayed_ns * std::max<std::int64_t>(std::ssize(rank_.periods), 1);
@@ -201,6 +216,8 @@ class Remedy {
   bool is_loader_credited_;
   Edit edit_;
   bool is_replayed_ = false;
+  bool keeps_compiling_ = false;
+  std::int64_t once_ns_ = 0;
   std::int64_t rare_ns_ = 0;
   std::int64_t all_ns_ = 0;
 };

@@ -7,12 +7,6 @@
 namespace stepscope::bridge {
 namespace {
 
-bool needs_gradient(Inputs inputs) {
-  bool does = false;
-  for_each_tensor(inputs, [&](const c10::TensorImpl& tensor) { does |= tensor.requires_grad(); });
-  return does;
-}
-
 // A batch stays one when it is moved or scaled, and a metric belongs with the results it is made
 // of.
 stepscope_category inherit_category(Inputs inputs) {

@@ -103,6 +103,12 @@ void describe_inputs(std::string_view name, Inputs inputs, Thread& thread) {
   }
 }
 
+bool needs_gradient(Inputs inputs) {
+  bool does = false;
+  for_each_tensor(inputs, [&](const c10::TensorImpl& tensor) { does |= tensor.requires_grad(); });
+  return does;
+}
+
 std::int64_t bytes_of_first(Inputs inputs) {
   if (inputs.empty() || !inputs[0].isTensor() || !has_plain_sizes(inputs[0].toTensor())) return -1;
   return inputs[0].toTensor().numel() * inputs[0].toTensor().element_size();

@@ -14,6 +14,8 @@ using Inputs = c10::ArrayRef<const c10::IValue>;
 // Fills `thread.inputs`, which point into the tensors and into `thread.settings`.
 void describe_inputs(std::string_view name, Inputs inputs, Thread& thread);
 
+bool needs_gradient(Inputs inputs);
+
 // Of the first tensor, or negative.
 std::int64_t bytes_of_first(Inputs inputs);
 

@@ -1,5 +1,6 @@
 // Turns the callbacks that torch.profiler is built on into spans. They come from every thread.
 #include <ATen/record_function.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +9,7 @@
 
 #include "categories.h"
 #include "origins.h"
+#include "padding.h"
 #include "ranges.h"
 #include "shared.h"
 #include "storages.h"
@@ -41,7 +43,10 @@ void open_node(const at::RecordFunction& function, std::string_view name, Call* 
     call.category = STEPSCOPE_CATEGORY_GRADIENT;
   } else {
     forward = Shared<Origins>{}->find({function.forwardThreadId(), function.seqNr()});
-    if (outer != nullptr && outer->awaits_node) stepscope_tie_to_forward(&forward);
+    if (outer != nullptr && outer->awaits_node) {
+      stepscope_tie_to_forward(&forward);
+      outer->module = forward.module;
+    }
   }
   if (outer != nullptr) outer->awaits_node = false;
   describe_inputs(name, function.inputs(), thread);
@@ -49,6 +54,7 @@ void open_node(const at::RecordFunction& function, std::string_view name, Call* 
                                  static_cast<std::uint32_t>(thread.inputs.size()),
                                  thread.inputs.data(), -1, -1};
   description.forward = &forward;
+  call.module = forward.module;
   stepscope_begin_operator(&description);
 }
 
@@ -62,6 +68,7 @@ void open_operator(const at::RecordFunction& function, std::string_view name, co
     call.category = categorize_call(inputs, caller.module != 0, thread.activity, outer);
     if (caller.module == 0 && thread.activity == Activity::none) learn_averages(name, inputs);
     check_next_foreign_storage();
+    if (thread.activity == Activity::none) count_padding_of_operator(name, inputs);
   } else if (call.category == STEPSCOPE_CATEGORY_GRADIENT && name == "aten::detach") {
     // A parameter without a gradient takes the incoming one over.
     learn_inputs(inputs, STEPSCOPE_CATEGORY_GRADIENT);
@@ -72,8 +79,15 @@ void open_operator(const at::RecordFunction& function, std::string_view name, co
                                  thread.inputs.data(), -1, -1};
   description.module = caller.module;
   const NodeId node{at::RecordFunction::currentThreadId(), function.seqNr()};
+  const bool adds_to_graph =
+      node.number >= 0 && c10::GradMode::is_enabled() && needs_gradient(inputs);
+  // An operator takes the sequence of its origin. With none, the trace shows that it made no node.
+  stepscope_origin outside_graph{};
+  outside_graph.module = caller.module != 0 || outer == nullptr ? caller.module : outer->module;
+  if (!adds_to_graph) description.forward = &outside_graph;
   const stepscope_origin origin = stepscope_begin_operator(&description);
-  if (node.number >= 0) Shared<Origins>{}->remember(node, origin);
+  call.module = origin.module;
+  if (adds_to_graph) Shared<Origins>{}->remember(node, origin);
 }
 
 void open_call(const at::RecordFunction& function, Thread& thread) {

@@ -31,6 +31,7 @@ struct Call {
   // Shared with the operators that it calls itself. Numbers go up over all threads.
   std::uint64_t number = 0;
   stepscope_category category = STEPSCOPE_CATEGORY_UNKNOWN;
+  stepscope_site module = 0;
   bool is_in_backward = false;
   bool awaits_node = false;  // Autograd's wrapper, before the derivative in it has begun.
 };

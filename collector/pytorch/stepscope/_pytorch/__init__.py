@@ -26,6 +26,7 @@ def start() -> None:
         loader,
         loop,
         modules,
+        padding,
         ranks,
         settings,
         steps,
@@ -52,6 +53,6 @@ def start() -> None:
     _probe.describe_process("records_pauses", "true")
     _probe.before_step.append(loop.see_step)
     pauses = (garbage, checkpoints, evaluation, triton_compiles)
-    for part in (modules, steps, loader, ranks, gpu, gpu_pace, settings, *pauses):
+    for part in (modules, steps, loader, padding, ranks, gpu, gpu_pace, settings, *pauses):
         part.PART.attempt(part.install)
     _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))

@@ -14,7 +14,7 @@ from torch.utils.data._utils import fetch
 
 from stepscope import _probe
 from stepscope._probe import Role, Span
-from stepscope._pytorch import bridge, evaluation, hooks, loop, settings
+from stepscope._pytorch import bridge, evaluation, hooks, loop, padding, settings
 from stepscope._pytorch.identities import ByIdentity
 
 PART = hooks.Part("the data loader")
@@ -62,6 +62,8 @@ def _watch_request(iterator: Any) -> hooks.Watch:
         if outcome.error is not None or not is_of_loop:
             return
         _QUEUE.attempt(_count_held_batches, iterator)
+    if not evaluation.tracker.holds_batch():
+        padding.see_batch(outcome.result)
     _in_use.set(iterator, True, _probe.batch_done)
     # No allocator of this process has seen the memory that a worker shares.
     bridge.categorize([outcome.result], _probe.Category.INPUT)

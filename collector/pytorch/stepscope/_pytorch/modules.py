@@ -26,6 +26,8 @@ _WRAPPERS = {
     "DistributedDataParallel": "module",
     "DataParallel": "module",
 }
+# A number says nothing of a module, so its class is noted too. Each worker repeats such notes.
+_MOST_TYPES = 512
 
 
 class _Directory:
@@ -34,6 +36,7 @@ class _Directory:
             library, "stepscope_bridge_name_module", c_void_p, c_uint32
         )
         self._paths: ByIdentity[str] = ByIdentity()
+        self._typed = itertools.count()
         self.roots = Names()
 
     def add_stack(self, called: Sequence[Any], arguments: Sequence[Any]) -> None:
@@ -61,6 +64,8 @@ class _Directory:
             if self._paths.get(module) is None:
                 self._paths.set(module, path, functools.partial(self._tell_bridge, id(module), 0))
                 self._tell_bridge(id(module), _probe.site(_probe.Kind.MODULE, path))
+                if path.rpartition(".")[2].isdecimal() and next(self._typed) < _MOST_TYPES:
+                    _probe.describe_process(f"module {path}", type(module).__name__)
         _categorize_weights(root)
 
 
