@@ -113,9 +113,11 @@ double fuse_on_gpu(const LinkedRank& rank, const OptimizerLoop& loop, const Algo
                              : 1;
   const double overhead = (loop.is_foreach ? 1 : overhead_in_a_list) / operators;
   edit.scale_host(loop.time, overhead);
-  const std::int64_t idle_ns =
-      loop.time.duration_ns() - rank.activity[Part::compute].overlap_ns(loop.time);
-  double saved_ns = (1 - overhead) * static_cast<double>(idle_ns);
+  // A loop that the GPU's queue hides may pay together with another fix. The few calls of a foreach
+  // form count only where they hold the GPU up.
+  const std::int64_t hidden_ns =
+      loop.is_foreach ? rank.activity[Part::compute].overlap_ns(loop.time) : 0;
+  double saved_ns = (1 - overhead) * static_cast<double>(loop.time.duration_ns() - hidden_ns);
   const std::span<const GpuIndex> work = rank.work_issued_in(loop.time);
   const std::int64_t each_ns = overhead_of(rank.events.gpu, work);
   for (const GpuIndex at : work) {
