@@ -124,7 +124,7 @@ TEST_F(Arithmetic, AttentionOnACpuFallsBackForItsDropout) {
        {"", 1000, "aten::bmm"}});
   EXPECT_THAT(finding_of("unfused-attention").title, HasSubstr("falls back"));
   EXPECT_THAT(finding_of("unfused-attention").fix, HasSubstr("dropout to 0"));
-  EXPECT_THAT(saving_of("unfused-attention"), is_about_us(3300));
+  EXPECT_THAT(saving_of("unfused-attention"), is_about_us(3500));
 }
 
 TEST_F(Arithmetic, AChainShrinksToItsLongestLinkAndALittleMore) {

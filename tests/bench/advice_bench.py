@@ -48,7 +48,7 @@ CASES = [
 def predicted_share(context: Context, case: Case, fault: list[object]) -> float | None:
     stepscope = context.bin / "stepscope"
     trace = context.scratch / "run.sqlite"
-    run(stepscope, "record", "--force", "--all-detail", "-o", trace, "--", *fault)
+    run(stepscope, "record", "--force", "-o", trace, "--", *fault)
     report = json.loads(run(stepscope, "report", trace, "--json", "-").output)
     for finding in report["findings"]:
         if finding["rule"] == case.rule:

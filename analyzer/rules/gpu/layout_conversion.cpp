@@ -16,6 +16,10 @@ namespace {
 // Of the device's work.
 constexpr Threshold least_share{"layout-conversion-share", 0.05};
 
+// On a CPU, an operator whose inputs differ in layout reads one of them with a stride, and a batch
+// norm is slower on NCHW.
+constexpr double in_one_layout_keeps = 0.45;
+
 class Conversions {
  public:
   explicit Conversions(const DeviceWork& work)
@@ -36,6 +40,17 @@ class Conversions {
           if (operators_.role(inner) == trace::Role::copy)
             add_if_rearranged({work.rank.events.spans[inner].duration_ns, inner});
         }
+      }
+    }
+  }
+
+  void speed_up_mixed_operators() {
+    for (const Task& task : work_.tasks) {
+      const auto images = std::ranges::count_if(
+          operators_.shapes(task.op), [](const Shape& shape) { return shape.size() >= 4; });
+      if (task.kind == WorkKind::normalization ? images > 0
+                                               : task.kind == WorkKind::pointwise && images > 1) {
+        work_.scale(task, in_one_layout_keeps, edit);
       }
     }
   }
@@ -100,6 +115,7 @@ Verdict check(const Subject& subject) {
   const double share = share_of(found.all_ns, time_of(work.tasks));
   const double least = subject.thresholds[least_share];
   if (found.count == 0 || share < least) return Clean{};
+  if (!work.is_on_gpu) found.speed_up_mixed_operators();
   Finding finding{
       .title = "Tensors change their layout around convolutions",
       .summary = fmt::format("Converting between NCHW and NHWC takes {}, {} of the {}'s work",
@@ -107,10 +123,12 @@ Verdict check(const Subject& subject) {
                              format_share(share), work.is_on_gpu ? "GPU" : "CPU"),
       .location = found.places.costliest(),
       .fix = advise(work.rank, found),
-      .assumption = "Assumes that the conversions go, and that nothing else changes.",
+      .assumption = work.is_on_gpu ? "Assumes that the conversions go, and that nothing else changes."
+          : "Assumes that the conversions go, and that the operators between them run about twice as fast in one layout.",
       .evidence = {{"conversions", found.count}, {"share_of_work", share}},
       .observed_ns = found.all_ns,
   };
+  if (!work.is_on_gpu) finding.doubt = Doubt{0.4, 1.2};
   return Diagnosis{std::move(finding), std::move(found.edit)}.at(
       found.places.weighed(share, least));
 }

@@ -91,15 +91,13 @@ std::string advise(const LinkedRank& rank, bool has_bf16) {
   return (has_bf16 ? bf16 : fp16).for_trace(rank);
 }
 
-void narrow_other_kernels(const LinkedRank& rank, const Tally& tally, Edit& edit) {
-  const bool is_convolutional = 2 * tally.convolution_ns > tally.wide_ns;
-  const DeviceWork work{rank};
+void narrow_other_work(const DeviceWork& work, bool is_convolutional, Edit& edit) {
   for (const Task& task : work.tasks) {
     const bool moves_activations = is_fusable(task.kind) || task.kind == WorkKind::pooling ||
                                    task.kind == WorkKind::layout_conversion ||
                                    (is_convolutional && task.kind == WorkKind::normalization);
     if (task.ns <= kernel_overhead_ns || work.phase(task) == Phase::optimizer) continue;
-    if (task.kind == WorkKind::fused_attention) work.scale(task, fused_attention_keeps, edit);
+    if (task.kind == WorkKind::fused_attention && work.is_on_gpu) work.scale(task, fused_attention_keeps, edit);
     if (moves_activations)
       work.scale(task, is_convolutional ? around_convolutions_keeps : around_matmuls_keeps, edit);
   }
@@ -126,7 +124,7 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank, const GpuModel& m
     });
     // Beside products in 16 bits, the other tensors may be narrow already.
     const bool narrows_all = 10 * tally.narrow_ns < tally.wide_ns;
-    if (narrows_all) narrow_other_kernels(rank, tally, change.edit);
+    if (narrows_all) narrow_other_work(DeviceWork{rank}, 2 * tally.convolution_ns > tally.wide_ns, change.edit);
     diagnosis.finding.assumption =
         change.describe("16 bits") +
         (narrows_all ? ", and that the kernels between them move fewer bytes." : ".");
@@ -145,6 +143,7 @@ Verdict check_cpu(const Subject& subject) {
   Places places{rank};
   Edit edit;
   std::int64_t wide_ns = 0;
+  std::int64_t convolution_ns = 0;
   std::int64_t shapeless_ns = 0;
   double flops = 0;
   double saved_ns = 0;
@@ -161,8 +160,10 @@ Verdict check_cpu(const Subject& subject) {
     flops += static_cast<double>(cost.flops);
     if (!gain) continue;
     const auto ns = static_cast<double>(std::max<std::int64_t>(task.ns, 1));
-    const double keeps = 1 / (task.kind == WorkKind::product ? gain->matmul : gain->convolution) +
-                         static_cast<double>(cost.bytes) * cpu_cast_ns_per_byte / ns;
+    // A convolution's input comes from another, and is narrow already.
+    const double keeps = task.kind == WorkKind::convolution ? 1 / gain->convolution
+        : 1 / gain->matmul + static_cast<double>(cost.bytes) * cpu_cast_ns_per_byte / ns;
+    if (task.kind == WorkKind::convolution) convolution_ns += task.ns;
     work.scale(task, keeps, edit);
     places.add(task.op, task.ns);
     saved_ns += (1 - keeps) * ns;
@@ -174,6 +175,7 @@ Verdict check_cpu(const Subject& subject) {
     return NotChecked{
         "the trace does not name the CPU's features; run the job under stepscope record"};
   if (!gain || !is_large || work.share_of_steps(saved_ns) < least) return Clean{};
+  narrow_other_work(work, 2 * convolution_ns > wide_ns, edit);
   Finding finding{
       .title = title,
       .summary = fmt::format(

@@ -73,7 +73,12 @@ class Suspect {
     const LinkedRank& rank = work.rank;
     name = work.operator_name(longest);
     known = slow_work_of(name);
-    if (!work.is_on_gpu) return;
+    if (!work.is_on_gpu) {
+      // An assignment through indices runs the same operator.
+      if (known == SlowWork::index_backward && work.phase(longest) != Phase::backward)
+        known = SlowWork::scatter;
+      return;
+    }
     const trace::GpuEvent& event = rank.events.gpu[longest.kernel];
     kernel = rank.name(event);
     if (slow_work_of(kernel) != SlowWork::none) known = slow_work_of(kernel);

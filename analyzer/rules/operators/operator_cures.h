@@ -42,7 +42,7 @@ constexpr Cure cure_for(SlowWork work) {
     case SlowWork::sort:
       return {
           "Use torch.topk if only the first few are needed, or else sort once outside the loop.",
-          0.12};
+          0.1};
     case SlowWork::selection:
       return {
           "Keep the tensor's shape: use torch.where or multiply by the mask, and do not select "

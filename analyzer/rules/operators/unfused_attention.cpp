@@ -21,8 +21,6 @@ constexpr Threshold least_share{"unfused-attention-share", 0.05};
 
 // The backward pass of a fused kernel computes the scores again: five products for four.
 constexpr double recomputation = 1.25;
-// What PyTorch's fused kernel for CPUs takes for each product, beside a plain one.
-constexpr double cpu_slowdown = 1.1;
 // Fused kernels reach less of the peak than plain products do, and least on the fastest GPUs.
 constexpr double fused_efficiency = 0.9;
 constexpr double most_fused_flops_per_s = 350e12;
@@ -72,7 +70,11 @@ class Estimate {
  private:
   double fused_ns(const AttentionPass& pass, double products_ns) {
     const double factor = pass.is_backward ? recomputation : 1;
-    if (!work_.is_on_gpu) return products_ns * factor * cpu_slowdown;
+    if (!work_.is_on_gpu) {
+      // The products have the same FLOPs. What one takes longer goes to the pages of the scores.
+      auto products = pass.all | std::views::filter(is_product) | std::views::transform(&Task::ns);
+      return factor * static_cast<double>(std::ranges::distance(products) * std::ranges::min(products));
+    }
 
     const Task& product = pass.all.front();
     const trace::ArgumentsId arguments = work_.arguments(product);

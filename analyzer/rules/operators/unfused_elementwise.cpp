@@ -30,7 +30,7 @@ constexpr std::size_t longest_unnamed_chain = 80;
 constexpr double further_links_keep = 0.15;
 constexpr std::size_t most_modules_named = 3;
 
-// "layers.*.mlp" for "layers.11.mlp", and "Block_*" for "Block_3".
+// "layers.*.mlp" for "layers.11.mlp", and "Norm" for "Net_0.Block_3.Norm_1", which a profile gives.
 std::string without_numbers(std::string_view path) {
   std::string pattern;
   for (const char letter : path) {
@@ -39,7 +39,10 @@ std::string without_numbers(std::string_view path) {
         (pattern.ends_with('.') || pattern.ends_with('_') || pattern.ends_with('*'));
     if (!is_number || !pattern.ends_with('*')) pattern += is_number ? '*' : letter;
   }
-  return pattern;
+  if (!pattern.ends_with("_*") || std::isupper(static_cast<unsigned char>(pattern.front())) == 0)
+    return pattern;
+  pattern.resize(pattern.size() - 2);
+  return pattern.substr(pattern.rfind('.') + 1);
 }
 
 class Chains {
