@@ -25,7 +25,7 @@ class Case:
 
 
 LONG = "transformer --length 512 --batch 4"
-RESNET = "resnet --length 32 --width 64 --batch 16"
+RESNET = "resnet --length 32 --width 64 --batch 40"
 THIN_RESNET = "resnet --length 64 --width 16 --batch 16"
 CASES = [
     Case("unfused-attention", f"{LONG} --causal", fault="--attention written"),

@@ -162,7 +162,7 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
 
 
 def main() -> None:
-    """Print the median step in ms. A cure takes turns with its fault, so noise hits both alike."""
+    """Print the mean step in ms. A cure takes turns with its fault, so noise hits both alike."""
     options = parse()
     torch.set_num_threads(1)
     steps = [training_step(options)]
@@ -174,7 +174,7 @@ def main() -> None:
             start = time.perf_counter()
             step()
             its_times.append(time.perf_counter() - start)
-    print(*(statistics.median(each[3:]) * 1e3 for each in times))
+    print(*(statistics.fmean(each[3:]) * 1e3 for each in times))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,8 @@ constexpr double fused_attention_keeps = 0.3;
 // arithmetic in a step is too small to be worth the loss of precision.
 constexpr std::int64_t least_cpu_product_flops = 100'000'000;
 constexpr double least_cpu_step_flops = 10e9;
+// A convolution is faster to begin with, and gains less.
+constexpr double convolution_flops_count = 1.0 / 3;
 // Casting the factors and their gradients, for each byte that the product reads and writes.
 constexpr double cpu_cast_ns_per_byte = 0.03;
 
@@ -157,7 +159,7 @@ Verdict check_cpu(const Subject& subject) {
       continue;
     }
     wide_ns += task.ns;
-    flops += static_cast<double>(cost.flops);
+    flops += static_cast<double>(cost.flops) * (task.kind == WorkKind::product ? 1 : convolution_flops_count);
     if (!gain) continue;
     const auto ns = static_cast<double>(std::max<std::int64_t>(task.ns, 1));
     // A convolution's input comes from another, and is narrow already.

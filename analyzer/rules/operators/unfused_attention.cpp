@@ -16,7 +16,8 @@ namespace {
 
 using trace::Precision;
 
-// What the fix would save, of the device's work. On a CPU it must be twice that.
+// What the fix would save, of the device's work. On a CPU it must be twice that, and twice again
+// where the model would have to give up its dropout.
 constexpr Threshold least_share{"unfused-attention-share", 0.05};
 
 // The backward pass of a fused kernel computes the scores again: five products for four.
@@ -204,12 +205,13 @@ Verdict check(const Subject& subject) {
   }
   const std::int64_t work_ns = time_of(work.tasks);
   const double saved_share = share_of(static_cast<std::int64_t>(estimate.saved_ns), work_ns);
-  const double least = subject.thresholds[least_share] * (work.is_on_gpu ? 1 : 2);
-  if (saved_share <= 0 || saved_share < least) return Clean{};
-
   const AttentionPass& worst = *std::ranges::max_element(passes, {}, [](const AttentionPass& pass) {
     return pass.is_backward ? -1 : time_of(pass.all);
   });
+  const double least = subject.thresholds[least_share] * (work.is_on_gpu ? 1 : 2) *
+                       (drops_out_on_cpu(work, worst) ? 2 : 1);
+  if (saved_share <= 0 || saved_share < least) return Clean{};
+
   SpanIndex call = work.called_by(worst.all.front(), is_attention_call);
   if (call == no_span) call = work.called_by(worst.all.front(), is_attention_fallback);
   const Shape scores = shape_of_scores(work, worst);
