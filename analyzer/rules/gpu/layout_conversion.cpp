@@ -123,8 +123,10 @@ Verdict check(const Subject& subject) {
                              format_share(share), work.is_on_gpu ? "GPU" : "CPU"),
       .location = found.places.costliest(),
       .fix = advise(work.rank, found),
-      .assumption = work.is_on_gpu ? "Assumes that the conversions go, and that nothing else changes."
-          : "Assumes that the conversions go, and that the operators between them run about twice as fast in one layout.",
+      .assumption = work.is_on_gpu
+                        ? "Assumes that the conversions go, and that nothing else changes."
+                        : "Assumes that the conversions go, and that the operators between them "
+                          "run about twice as fast in one layout.",
       .evidence = {{"conversions", found.count}, {"share_of_work", share}},
       .observed_ns = found.all_ns,
   };

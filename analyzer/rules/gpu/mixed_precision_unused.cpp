@@ -99,7 +99,8 @@ void narrow_other_work(const DeviceWork& work, bool is_convolutional, Edit& edit
                                    task.kind == WorkKind::layout_conversion ||
                                    (is_convolutional && task.kind == WorkKind::normalization);
     if (task.ns <= kernel_overhead_ns || work.phase(task) == Phase::optimizer) continue;
-    if (task.kind == WorkKind::fused_attention && work.is_on_gpu) work.scale(task, fused_attention_keeps, edit);
+    if (task.kind == WorkKind::fused_attention && work.is_on_gpu)
+      work.scale(task, fused_attention_keeps, edit);
     if (moves_activations)
       work.scale(task, is_convolutional ? around_convolutions_keeps : around_matmuls_keeps, edit);
   }
@@ -126,7 +127,8 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank, const GpuModel& m
     });
     // Beside products in 16 bits, the other tensors may be narrow already.
     const bool narrows_all = 10 * tally.narrow_ns < tally.wide_ns;
-    if (narrows_all) narrow_other_work(DeviceWork{rank}, 2 * tally.convolution_ns > tally.wide_ns, change.edit);
+    if (narrows_all)
+      narrow_other_work(DeviceWork{rank}, 2 * tally.convolution_ns > tally.wide_ns, change.edit);
     diagnosis.finding.assumption =
         change.describe("16 bits") +
         (narrows_all ? ", and that the kernels between them move fewer bytes." : ".");
@@ -159,12 +161,15 @@ Verdict check_cpu(const Subject& subject) {
       continue;
     }
     wide_ns += task.ns;
-    flops += static_cast<double>(cost.flops) * (task.kind == WorkKind::product ? 1 : convolution_flops_count);
+    flops += static_cast<double>(cost.flops) *
+             (task.kind == WorkKind::product ? 1 : convolution_flops_count);
     if (!gain) continue;
     const auto ns = static_cast<double>(std::max<std::int64_t>(task.ns, 1));
     // A convolution's input comes from another, and is narrow already.
-    const double keeps = task.kind == WorkKind::convolution ? 1 / gain->convolution
-        : 1 / gain->matmul + static_cast<double>(cost.bytes) * cpu_cast_ns_per_byte / ns;
+    const double keeps =
+        task.kind == WorkKind::convolution
+            ? 1 / gain->convolution
+            : 1 / gain->matmul + static_cast<double>(cost.bytes) * cpu_cast_ns_per_byte / ns;
     if (task.kind == WorkKind::convolution) convolution_ns += task.ns;
     work.scale(task, keeps, edit);
     places.add(task.op, task.ns);

@@ -74,7 +74,8 @@ class Estimate {
     if (!work_.is_on_gpu) {
       // The products have the same FLOPs. What one takes longer goes to the pages of the scores.
       auto products = pass.all | std::views::filter(is_product) | std::views::transform(&Task::ns);
-      return factor * static_cast<double>(std::ranges::distance(products) * std::ranges::min(products));
+      return factor *
+             static_cast<double>(std::ranges::distance(products) * std::ranges::min(products));
     }
 
     const Task& product = pass.all.front();
