@@ -152,6 +152,16 @@ std::string_view short_kernel_name(std::string_view name) {
   return name.substr(name.find_last_of(": ") + 1, longest);
 }
 
+bool is_unaligned_matmul(std::string_view name, const trace::Site& kernel) {
+  using trace::Precision;
+  const bool is_narrow = kernel.precision == Precision::fp16 || kernel.precision == Precision::bf16;
+  if (kernel.role != Role::matmul || (!is_narrow && kernel.precision != Precision::tf32))
+    return false;
+  const std::string_view elements = after(name, "_align").value_or("");
+  return (elements.starts_with('1') && !elements.starts_with("16")) || elements.starts_with('2') ||
+         (is_narrow && elements.starts_with('4'));
+}
+
 // Kernels of any type take scalars as doubles, so only the first type that is named counts, and
 // only among the template's arguments.
 bool is_float64_kernel(std::string_view name, const trace::Site& kernel) {
@@ -175,7 +185,7 @@ bool mixes_float64(const trace::Catalog& catalog, trace::ArgumentsId id) {
 bool is_builtin_operator(std::string_view name) { return name.starts_with("aten::"); }
 
 bool multiplies_batches(std::string_view operator_name) {
-  return operator_name.ends_with("bmm") || operator_name.ends_with("bmm_");
+  return holds_any(operator_name, "bmm matmul einsum");
 }
 
 bool is_attention_call(std::string_view operator_name) {

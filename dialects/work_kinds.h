@@ -62,6 +62,8 @@ SlowWork slow_work_of(std::string_view name);
 
 // Without its namespaces and arguments.
 std::string_view short_kernel_name(std::string_view name);
+// Whether its name says that it runs on tensor cores, and loads less than 16 bytes at a time.
+bool is_unaligned_matmul(std::string_view name, const trace::Site& kernel);
 bool is_float64_kernel(std::string_view name, const trace::Site& kernel);
 
 // Of an operator's inputs. Python's numbers come as float64 without a shape, and do not count.

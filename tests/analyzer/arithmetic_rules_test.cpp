@@ -214,6 +214,31 @@ TEST_F(Arithmetic, AnOddNumberOfTokensNeedsNoPadding) {
   EXPECT_EQ(status_of("misaligned-matmul"), Status::clean);
 }
 
+TEST_F(Arithmetic, AKernelsNameShowsAnOddSizeWithoutShapes) {
+  run({{"cutlass_75_tensorop_bf16_s1688gemm_bf16_256x128_tn_align1", 1000}});
+  EXPECT_THAT(saving_of("misaligned-matmul"), is_about_us(400));
+}
+
+// A frame of a library's lies under each step.
+class Libraries : public Arithmetic {
+ protected:
+  void sample(std::string_view stack) {
+    job.sink.add(trace::StackSample{.duration_ns = 100 * us,
+                                    .weight_ns = 100 * us,
+                                    .thread = job.thread,
+                                    .stack = job.catalog.intern(stack)});
+  }
+};
+
+TEST_F(Libraries, OfHuggingFaceHaveOptionsForAttentionAndPrecision) {
+  sample(
+      "transformers/models/bert/modeling_bert.py(1): forward\ntransformers/trainer.py(1): train");
+  const Work product{"ampere_sgemm_128x128_nn", 1000};
+  run({product, {softmax, 1000}, product}, 2);
+  EXPECT_THAT(finding_of("unfused-attention").fix, HasSubstr("attn_implementation"));
+  EXPECT_THAT(finding_of("mixed-precision-unused").fix, HasSubstr("bf16=True"));
+}
+
 class CpuProducts : public Arithmetic {
  protected:
   Status judge(const std::string& features, std::int64_t flops) {

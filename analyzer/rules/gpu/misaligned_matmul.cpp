@@ -1,10 +1,11 @@
-// 16-bit matmuls with a size that keeps them from the fastest kernels.
+// Matmuls on tensor cores with a size that keeps them from the fastest kernels.
 #include <fmt/format.h>
 
 #include <array>
 #include <set>
 
 #include "analyzer/evidence/attention.h"
+#include "analyzer/evidence/gpu_evidence.h"
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/tensor_cores.h"
 #include "analyzer/evidence/wording.h"
@@ -22,6 +23,10 @@ constexpr Threshold least_share{"misaligned-matmul-share", 0.01};
 
 constexpr std::int64_t alignment = 8;
 constexpr double most_speedup = 2;
+// Without shapes, only a kernel of this length is known to have enough work to gain.
+constexpr std::int64_t least_named_kernel_ns = 100'000;
+constexpr double named_kernel_keeps = 0.6;
+constexpr std::int64_t unknown_size = 0;
 
 using Sizes =
     std::array<std::int64_t, 3>;  // The rows of the left factor, and both sizes of the right.
@@ -87,8 +92,11 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
   for (const GpuCall& call : calls) {
     tally.work_ns += call.gpu_ns;
     if (call.op == no_span) {
-      if (may_be_narrow_matmul(rank.site(rank.events.gpu[call.work.front()])))
-        tally.without_shapes_ns += call.gpu_ns;
+      const trace::GpuEvent& kernel = rank.events.gpu[call.work.front()];
+      if (may_be_narrow_matmul(rank.site(kernel))) tally.without_shapes_ns += call.gpu_ns;
+      if (call.gpu_ns >= least_named_kernel_ns &&
+          is_unaligned_matmul(rank.name(kernel), rank.site(kernel)))
+        odd_calls.emplace_back(call, Sizes{});
       continue;
     }
     const trace::Span& op = rank.events.spans[call.op];
@@ -112,10 +120,11 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
     const auto odd = std::ranges::find_if(sizes.rbegin(), sizes.rend(), [&](std::int64_t size) {
       return size % alignment != 0 && row_lengths.contains(size);
     });
-    if (odd == sizes.rend()) continue;
+    if (odd == sizes.rend() && call.op != no_span) continue;
     tally.misaligned_ns += call.gpu_ns;
-    tally.ns_by_size[*odd] += call.gpu_ns;
-    tally.places.add(call.op, call.gpu_ns);
+    tally.ns_by_size[call.op == no_span ? unknown_size : *odd] += call.gpu_ns;
+    tally.places.add(call.op == no_span ? issuer_of(rank, call.work.front()) : call.op,
+                     call.gpu_ns);
     tally.calls.push_back(call);
   }
   return tally;
@@ -124,7 +133,8 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
 Edit when_aligned(const LinkedRank& rank, const Tally& tally, const GpuPeaks& peaks) {
   Edit edit;
   for (const GpuCall& call : tally.calls) {
-    if (call.gpu_ns == 0) continue;
+    if (call.op == no_span) edit.scale_gpu(call.work.front(), named_kernel_keeps);
+    if (call.op == no_span || call.gpu_ns == 0) continue;
     const trace::Arguments& cost = rank.catalog[rank.events.spans[call.op].arguments];
     const double seconds =
         std::max(static_cast<double>(cost.flops) / *peaks.usual_flops_per_s(Precision::fp16),
@@ -140,12 +150,18 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
   const std::int64_t size = costliest_of(tally.ns_by_size);
   const double share = share_of(tally.misaligned_ns, tally.work_ns);
   Diagnosis diagnosis{{
-      .title = "16-bit matmuls have a size that is no multiple of 8",
-      .summary = fmt::format("They take {}, {} of the GPU's work, most of all with a size of {}",
-                             per_step(rank, tally.misaligned_ns, format_duration),
-                             format_share(share), size),
+      .title = "Matmuls have a size that is no multiple of 8",
+      .summary =
+          fmt::format("They take {}, {} of the GPU's work, {}",
+                      per_step(rank, tally.misaligned_ns, format_duration), format_share(share),
+                      size == unknown_size ? "in kernels for unaligned rows"
+                                           : fmt::format("most of all with a size of {}", size)),
       .location = tally.places.costliest(),
-      .fix = fmt::format("Pad the layer or the vocabulary of size {} to a multiple of 8.", size),
+      .fix =
+          size == unknown_size
+              ? "Pad the vocabulary or the layer whose size is no multiple of 8. A trace with "
+                "shapes names that size."
+              : fmt::format("Pad the layer or the vocabulary of size {} to a multiple of 8.", size),
       .evidence = {{"calls", std::ssize(tally.calls)},
                    {"size", size},
                    {"share_of_gpu_work", share}},
@@ -156,7 +172,7 @@ Diagnosis diagnose(const Tally& tally, const LinkedRank& rank) {
     diagnosis.fix = when_aligned(rank, tally, *peaks);
     diagnosis.finding.assumption =
         "Assumes that they then reach the GPU's usual rate, but no more than twice their speed.";
-    if (peaks->is_estimate) diagnosis.finding.doubt = Doubt{0.5, 1.2};
+    if (peaks->is_estimate || size == unknown_size) diagnosis.finding.doubt = Doubt{0.5, 1.2};
   }
   return diagnosis;
 }

@@ -11,6 +11,7 @@
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "dialects/arguments.h"
+#include "dialects/pytorch/pauses.h"
 #include "dialects/pytorch/settings.h"
 
 namespace stepscope::analyzer {
@@ -80,6 +81,18 @@ Tally count_kernels(const LinkedRank& rank, const std::map<trace::DeviceId, GpuM
   return tally;
 }
 
+// A trainer runs the forward pass itself, and has an option for this.
+std::optional<std::string> trainers_option(const LinkedRank& rank, bool has_bf16) {
+  for (const Frame& frame : rank.stacks.frames) {
+    const pytorch::Trainer trainer = pytorch::trainer_behind(frame.file);
+    if (trainer == pytorch::Trainer::transformers)
+      return fmt::format("Set {}=True in the TrainingArguments.", has_bf16 ? "bf16" : "fp16");
+    if (trainer == pytorch::Trainer::lightning)
+      return fmt::format(R"(Pass precision="{}-mixed" to the Trainer.)", has_bf16 ? "bf16" : "16");
+  }
+  return std::nullopt;
+}
+
 std::string advise(const LinkedRank& rank, bool has_bf16) {
   constexpr Wording bf16{
       .pytorch = R"(Run the forward pass under torch.autocast("cuda", dtype=torch.bfloat16).)",
@@ -90,7 +103,7 @@ std::string advise(const LinkedRank& rank, bool has_bf16) {
                  "with a torch.amp.GradScaler.",
       .engine = "Run the forward pass under `Autocast autocast{DType::f16};`, with a GradScaler.",
       .neutral = "Run matmuls and convolutions in FP16, and scale the loss."};
-  return (has_bf16 ? bf16 : fp16).for_trace(rank);
+  return trainers_option(rank, has_bf16).value_or((has_bf16 ? bf16 : fp16).for_trace(rank));
 }
 
 void narrow_other_work(const DeviceWork& work, bool is_convolutional, Edit& edit) {
@@ -189,7 +202,9 @@ Verdict check_cpu(const Subject& subject) {
           "Large ones in float32 take {}, {} of the time, on a CPU with bf16 arithmetic",
           per_step(rank, wide_ns, format_duration), format_share(share)),
       .location = places.costliest(),
-      .fix = R"(Run the forward pass under torch.autocast("cpu", dtype=torch.bfloat16).)",
+      .fix = trainers_option(rank, true)
+                 .value_or(
+                     R"(Run the forward pass under torch.autocast("cpu", dtype=torch.bfloat16).)"),
       .assumption = fmt::format("Assumes that matmuls then run {:.1f}x as fast and convolutions "
                                 "{:.1f}x, less the casts.",
                                 gain->matmul, gain->convolution),
