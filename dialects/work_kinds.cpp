@@ -167,6 +167,7 @@ bool is_unaligned_matmul(std::string_view name, const trace::Site& kernel) {
 bool is_float64_kernel(std::string_view name, const trace::Site& kernel) {
   if (kernel.precision != trace::Precision::unknown)
     return kernel.precision == trace::Precision::fp64;
+  if (!contains(name, "<")) return false;
   const std::size_t at =
       std::min({name.find("<double"), name.find(", double,"), name.find("lambda(double")});
   return at < std::min({name.find("float"), name.find("Float"), name.find("alf"),
