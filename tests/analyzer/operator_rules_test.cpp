@@ -92,7 +92,8 @@ class PerTensor : public OperatorAnalysis {
 
 TEST_F(PerTensor, SavesTheCallsOfALoopThatStarvesTheGpu) {
   ASSERT_EQ(status("SGD", 10, [&] { launch_update(); }), Status::finding);
-  EXPECT_EQ(found.saving_ns_per_step, 500'000);
+  // One call of 100 µs is left, and 3 µs for each tensor.
+  EXPECT_EQ(found.saving_ns_per_step, 870'000);
   EXPECT_EQ(found.location, "train.py:9");
   EXPECT_THAT(found.summary, HasSubstr("10 tensors"));
   EXPECT_THAT(found.fix, HasSubstr("fused=True"));

@@ -68,9 +68,6 @@ double tensors_updated(const OptimizerLoop& loop, const Algorithm& algorithm) {
   return 1 + (loop.operators_per_tensor() > 2 ? algorithm.states : 0);
 }
 
-// Of one call's overhead, for each tensor of a list.
-constexpr double overhead_in_a_list = 0.5;
-
 // The operators that work in place show how fast this CPU passes over these tensors. The others
 // also fill new memory, which may cost more than all the rest, and which a fused update never does.
 // These return the time that is saved.
@@ -111,7 +108,13 @@ double fuse_on_gpu(const LinkedRank& rank, const OptimizerLoop& loop, const Algo
   const double traffic = algorithm.fuses_on_gpu
                              ? std::min(fused_passes / (operators * passes_of_an_operator), 1.0)
                              : 1;
-  const double overhead = (loop.is_foreach ? 1 : overhead_in_a_list) / operators;
+  // The host makes one call, or one for each foreach operator, and puts each tensor into a list.
+  constexpr double listing_ns = 3'000;
+  const auto updates = static_cast<double>(loop.updates.size());
+  const double call_ns = static_cast<double>(loop.time.duration_ns()) / updates;
+  const double calls = (algorithm.fuses_on_gpu ? 1 : operators) +
+                       static_cast<double>(loop.tensors) * std::min(listing_ns / call_ns, 0.5);
+  const double overhead = std::min(calls / updates, 1.0);
   edit.scale_host(loop.time, overhead);
   // A loop that the GPU's queue hides may pay together with another fix. The few calls of a foreach
   // form count only where they hold the GPU up.
