@@ -11,6 +11,11 @@ import os
 import sys
 import time
 
+try:
+    import _ctypes
+except ImportError:
+    _ctypes = None  # type: ignore[assignment]
+
 _SET_PTRACER = 0x59616D61
 
 _text = b""  # The sampler looks for it in our memory.
@@ -18,30 +23,27 @@ _text = b""  # The sampler looks for it in our memory.
 
 def start(folder: str) -> None:
     runtime = _address_of("_PyRuntime")
-    _announce(folder, runtime, is_forked=False)
-    os.register_at_fork(after_in_child=lambda: _announce(folder, runtime, is_forked=True))
+    # A child may not open a library: glibc aborts it if another thread was doing so at the fork.
+    prctl = _address_of("prctl")
+    _announce(folder, runtime, prctl, is_forked=False)
+    os.register_at_fork(after_in_child=lambda: _announce(folder, runtime, prctl, is_forked=True))
 
 
 def _address_of(symbol: str) -> int:
     try:
-        import _ctypes
-
         return int(_ctypes.dlsym(_ctypes.dlopen(None), symbol))  # type: ignore[arg-type]
-    except (ImportError, AttributeError, OSError):
+    except (AttributeError, OSError):
         return 0
 
 
-def _let_the_recorder_read() -> None:
+def _let_the_recorder_read(prctl: int) -> None:
     """Yama admits only ancestors, which a rank's detached recorder is not, nor that of srun."""
-    prctl = _address_of("prctl")
     recorder = os.environ.get("STEPSCOPE_RECORDER_PID", "")
     if prctl and recorder.isdecimal():
-        import _ctypes
-
         _ctypes.call_function(prctl, (_SET_PTRACER, int(recorder), 0, 0, 0))
 
 
-def _announce(folder: str, runtime: int, *, is_forked: bool) -> None:
+def _announce(folder: str, runtime: int, prctl: int, *, is_forked: bool) -> None:
     global _text  # noqa: PLW0603
     facts = (os.getpid(), time.monotonic_ns(), is_forked, sys.hexversion, runtime)
     code_type = id(type(start.__code__))
@@ -54,7 +56,7 @@ def _announce(folder: str, runtime: int, *, is_forked: bool) -> None:
     # This fails on another host, and once the recording is over.
     try:
         with open(f"{path}.new", "xb", buffering=0) as file:
-            _let_the_recorder_read()
+            _let_the_recorder_read(prctl)
             file.write(b"%d %s" % (id(_text) + bytes.__basicsize__ - 1, _text))
         os.rename(f"{path}.new", path)
     except OSError:
