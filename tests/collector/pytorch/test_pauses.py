@@ -58,9 +58,16 @@ def test_the_listed_settings_are_stored_with_their_lines(run, line_of):
     assert b"not to be stored" not in run.trace.read_bytes()
 
 
+def test_hooks_on_builtins_behave_as_those_do(record, unrecorded, line_of):
+    run = record("builtins_in_use.py")
+    assert run.output == unrecorded("builtins_in_use.py")
+    (tracer,) = [each for each in run.rank["settings"] if each["name"] == "tracer"]
+    assert tracer["location"] == line_of("builtins_in_use.py", "Stays on")
+
+
 def test_lightning_is_told_how_to_validate_less(record, line_of):
     run = record("lightning_pauses.py")
-    finding = run.report["findings"][0]
+    finding = next(each for each in run.report["findings"] if each["rule"] != "cpu-starved")
     assert finding["rule"] == "evaluation-share"
     assert finding["location"] == line_of("lightning_pauses.py", "trainer.fit")
     assert "val_check_interval" in finding["fix"]

@@ -41,8 +41,10 @@ _OF_TRAINERS = (
         "lightning.Trainer evaluation",
     ),
 )
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# Of a function's words, with spaces between them.
 _EVALUATING_NAME = re.compile(
-    r"eval|valid|(?!.*train).*(eval|valid|(^|_)val(_|$)|^test$|estimate_loss)", re.I
+    r"eval|valid|test$|(?!.*\b(pre|re)?train).*\b(eval|valid|val\b|estimate loss)"
 )
 # A loader that reads one batch ahead makes two requests for the first step of an epoch.
 _FEWEST_REQUESTS = 3
@@ -81,7 +83,7 @@ def _begin_stretch(start: int) -> _Stretch:
 
 @functools.lru_cache(maxsize=1024)
 def _is_telling(function: str) -> bool:
-    return _EVALUATING_NAME.match(function) is not None
+    return _EVALUATING_NAME.match(" ".join(_WORD.findall(function)).lower()) is not None
 
 
 class _Tracker:

@@ -47,6 +47,26 @@ def hide_from_compiler(function: Callable[..., Any], *, with_callees: bool = Fal
     _frames.set_code_exec_strategy(function.__code__, strategy)
 
 
+class _Builtin:
+    """Stands for a module's built-in function, which does not become a method in a class."""
+
+    def __init__(self, hook: Callable[..., Any], module: str) -> None:
+        functools.update_wrapper(self, hook)
+        self.__module__ = module
+        self._hook = hook
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self._hook(*arguments, **options)
+
+    def __reduce__(self) -> str:
+        return self._hook.__name__
+
+
+def replace(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    is_builtin = inspect.ismodule(owner) and inspect.isbuiltin(getattr(owner, name))
+    setattr(owner, name, _Builtin(hook, owner.__name__) if is_builtin else hook)
+
+
 class Part:
     """Some hooks that are turned off together, at their first error."""
 
@@ -72,7 +92,7 @@ class Part:
             _set_frame_compiler(compiler)
 
     def watch(self, owner: Any, name: str, watcher: Watcher) -> None:
-        setattr(owner, name, self.watched(getattr(owner, name), watcher))
+        replace(owner, name, self.watched(getattr(owner, name), watcher))
 
     def watch_when_imported(self, module: str, function: str, watcher: Watcher) -> None:
         """`function` may be "Class.method". Packages that export a function get the hook too."""
@@ -146,3 +166,4 @@ def _is_from_signal_handler(error: Exception) -> bool:
 
 
 hide_from_compiler(Part.attempt)
+hide_from_compiler(_Builtin.__call__)

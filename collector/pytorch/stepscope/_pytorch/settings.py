@@ -61,14 +61,27 @@ def _users_location() -> str:
 
 
 @functools.cache
+def _first_line(pattern: str, file: str | None = None) -> str:
+    """Search the code of a file, which by default is the script."""
+    file = file or getattr(sys.modules.get("__main__"), "__file__", None)
+    for number, line in enumerate(linecache.getlines(file) if file else (), start=1):
+        if re.search(pattern, line.partition("#")[0]):
+            return f"{file}:{number}"
+    return ""
+
+
 def _line_that_sets(variable: str) -> str:
     """A script does so before it imports PyTorch, so only its text can tell."""
-    script = getattr(sys.modules.get("__main__"), "__file__", None)
-    sets_it = re.compile(rf"""[^#]*["']{variable}["']\s*(\]\s*=[^=]|[,:])""")
-    for number, line in enumerate(linecache.getlines(script) if script else (), start=1):
-        if sets_it.match(line) and "get(" not in line and "getenv(" not in line:
-            return f"{script}:{number}"
-    return ""
+    return _first_line(rf"""^(?!.*get(env)?\().*["']{variable}["']\s*(\]\s*=[^=]|[,:])""")
+
+
+def _line_that_starts(tracer: str) -> str:
+    """A hook on sys.settrace would be traced, and a debugger would stop in it."""
+    if tracer != "sys.settrace":
+        return _lines.get(tracer, "")
+    call = r"(?<!threading\.)\bsettrace\((?!None)"
+    file = getattr(getattr(sys.gettrace(), "__code__", None), "co_filename", None)
+    return _first_line(call) or (_first_line(call, file) if file and _places.is_users(file) else "")
 
 
 def _tracers() -> Iterator[str]:
@@ -126,7 +139,7 @@ def _publish() -> None:
         values["cudnn.benchmark"] = _switch(cudnn.benchmark)
         values["cudnn.deterministic"] = _switch(cudnn.deterministic)
     if tracer := next(_tracers(), None):
-        _tell("tracer", tracer, _lines.get(tracer, ""))
+        _tell("tracer", tracer, _line_that_starts(tracer))
     for name, value in values.items():
         _tell(name, value, _lines.get(name, ""))
     for name in _VARIABLES:
@@ -162,7 +175,6 @@ def _note_line(name: str) -> None:
 
 
 def _watch_setter(owner: Any, function: str, name: str, is_set: Callable[..., object]) -> None:
-    """Nothing of ours runs after the call, where a debugger that it starts would stop."""
     setter = getattr(owner, function)
 
     @functools.wraps(setter)
@@ -174,7 +186,7 @@ def _watch_setter(owner: Any, function: str, name: str, is_set: Callable[..., ob
         return setter(*arguments, **options)
 
     hooks.hide_from_compiler(stepscope_hook, with_callees=True)
-    setattr(owner, function, stepscope_hook)
+    hooks.replace(owner, function, stepscope_hook)
 
 
 def _always(*_: Any, **__: Any) -> bool:
@@ -191,6 +203,5 @@ def install() -> None:
     )
     _watch_setter(torch, "set_num_threads", "num_threads", _always)
     _watch_setter(torch, "set_num_interop_threads", "num_interop_threads", _always)
-    _watch_setter(sys, "settrace", "sys.settrace", lambda tracer: tracer is not None)
     _watch_setter(sys.modules.get("tracemalloc", _tracemalloc), "start", "tracemalloc", _always)
     loop.checkups.append(functools.partial(PART.attempt, _publish))

@@ -54,6 +54,11 @@ def evaluate_in_training_mode():
         model(x)
 
 
+@torch.no_grad()
+def invalidate_retrieval_cache():
+    time.sleep(0.4)
+
+
 def gather():
     model.eval()
     with torch.no_grad():
@@ -115,6 +120,8 @@ for step in range(16):
         writer = threading.Thread(target=save, args=(x, "background.pt"))
         writer.start()
         writer.join()
+    if step == 3:
+        invalidate_retrieval_cache()
     if step == 11:
         collect()  # Collects.
     if step == 12:
