@@ -27,7 +27,7 @@ std::uint32_t Code::line_at(std::int64_t offset) {
 
 std::int64_t Code::trust_ns(const Occasion& occasion) const {
   const std::int64_t age_ns = checked_ns_ - first_read_ns_;
-  if (occasion.is_lasting && age_ns < youth_ns) return 0;
+  if (occasion.is_lasting && (is_passing_ || age_ns < youth_ns)) return 0;
   return is_passing_ ? std::min(age_ns / 4, longest_trust_ns / 30)
                      : std::min(2 * age_ns, longest_trust_ns);
 }

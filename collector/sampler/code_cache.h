@@ -59,8 +59,8 @@ class Code {
 // Python may free a code object and put another at its address, even with its names at their old
 // addresses. Code that has lived long is likely to live on. So an entry is trusted for a time that
 // grows with its age, and is then compared with the process's memory again. That time is short for
-// code that is run once or made at run time, and young code is not trusted for a reading that
-// lasts.
+// code that is run once or made at run time, and neither that nor young code is trusted for a
+// reading that lasts.
 class CodeCache {
  public:
   CodeCache(Memory& memory, const PythonLayout& layout, Address code_type)

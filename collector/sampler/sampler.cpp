@@ -26,6 +26,7 @@ constexpr std::chrono::microseconds moment{60};
 constexpr double budget = 0.014;
 constexpr double leaders_budget = 0.01;
 constexpr std::int64_t longest_stride = 128;
+constexpr std::int64_t few_others = 4;
 constexpr std::int64_t longest_leading_stride = 8;
 constexpr std::size_t most_waiting_bytes = std::size_t{128} << 20;
 
@@ -163,7 +164,10 @@ class Sampler::Worker {
     const bool has_many_leaders = std::ranges::count(processes_, true, &Entry::leads) > 2;
     const double taken =
         leaders_.adjust(time_ns, leaders_budget, has_many_leaders ? longest_leading_stride : 1);
-    others_.adjust(time_ns, budget - std::min(taken, leaders_budget), longest_stride);
+    // A few workers cost little in all, and may live too briefly to be known by rarer readings.
+    const std::int64_t groups = std::ranges::count(processes_, false, &Entry::leads) / few_others;
+    others_.adjust(time_ns, budget - std::min(taken, leaders_budget),
+                   std::clamp<std::int64_t>(groups * groups, 1, longest_stride));
   }
 
   void hand_over(std::int64_t now_ns) {

@@ -175,7 +175,9 @@ trace::ThreadId StackRecorder::thread_of(Track& track, const sampler::Sample& sa
              ? static_cast<trace::ThreadId>(found - threads.begin())
              : threads.add({.source = home.owner.source, .pid = pid, .tid = sample.tid});
   }
-  if (threads[id].name.empty()) threads[id].name = *sample.thread_name;
+  // The threads that a worker starts inherit the name that PyTorch has given its process.
+  const bool is_inherited = sample.tid != pid && threads[id].name == "pt_data_worker";
+  if (threads[id].name.empty() || is_inherited) threads[id].name = *sample.thread_name;
   return track.threads[sample.tid] = id;
 }
 

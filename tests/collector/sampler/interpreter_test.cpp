@@ -84,6 +84,14 @@ TEST_P(Reader, NoticesOtherCodeWithTheSameAddresses) {
   EXPECT_EQ(read({second_ns / 10 + 1, true}), "other.py(11): main");
 }
 
+TEST_P(Reader, DoesNotTrustAModulesCodeForAReadingThatLasts) {
+  call("first.py", "<module>");
+  read({0});
+  read({second_ns});
+  python_.image.bytes.replace(python_.image.bytes.find("first"), 5, "other");
+  EXPECT_EQ(read({second_ns + 1, true}), "other.py(11): <module>");
+}
+
 TEST_P(Reader, ShowsOwnFramesOnlyWhileTheyWork) {
   call("a.py", "main");
   call("/own/hooks.py", "stepscope_hook");

@@ -27,6 +27,9 @@ class Samples : public testing::Test, trace::Sink {
     return catalog().threads[rows_.at(row).thread];
   }
   trace::Source& source_of(std::size_t row) { return catalog().sources[thread_of(row).source]; }
+  void name_thread_of(std::size_t row, const char* name) {
+    catalog().threads[rows_.at(row).thread].name = name;
+  }
   std::size_t thread_count() { return catalog().threads.size(); }
 
   std::vector<trace::StackSample> rows_;
@@ -67,6 +70,14 @@ TEST_F(Samples, DoNotGoToAnEarlierProcessWithTheSamePid) {
   recorder_.take({news({.pid = 20, .start_ns = 2 * second_ns, .ancestors = {10}})}, 3 * second_ns);
   recorder_.finish();
   EXPECT_EQ(source_of(0).pid, 10);
+}
+
+TEST_F(Samples, RenameAWorkersThreadThatHasOnlyInheritedItsName) {
+  recorder_.add_owner(owner(10));
+  recorder_.take({news({.pid = 10}, 2)}, 0);
+  name_thread_of(1, "pt_data_worker");
+  recorder_.take({news({.pid = 10}, 2)}, 0);
+  EXPECT_EQ(thread_of(3).name, "a.py(1): f");
 }
 
 TEST_F(Samples, OfEndlessThreadsShareARowInTheEnd) {

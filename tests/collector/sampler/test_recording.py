@@ -41,6 +41,15 @@ def test_a_rank_is_sampled_by_its_detached_recorder(sample):
     assert {row["rank"] for row in run.inside("prepare")} == {1}
 
 
+def test_a_child_survives_a_fork_while_a_library_is_being_opened(sample):
+    assert sample("forks.py").told == [0]
+
+
+def test_a_few_workers_are_read_as_often_as_their_parent(sample):
+    run = sample("brief_workers.py")
+    assert sum(row["count"] for row in run.inside("work")) > 100  # Of 400 on an idle machine.
+
+
 def test_a_live_trace_shows_where_a_job_is_stuck(bin_dir, sql, tmp_path):
     trace = tmp_path / "run.sqlite"
     command = [bin_dir / "stepscope", "record", "-o", trace, "--", sys.executable, "-c", SLEEPER]
