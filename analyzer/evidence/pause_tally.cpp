@@ -33,8 +33,10 @@ PauseTally::PauseTally(const LinkedRank& rank, PauseKind kind) : rank_{rank} {
 }
 
 void PauseTally::add(std::int64_t ns) {
+  if (ns <= 0) return;
   paused_ns += ns;
-  count += ns > 0;
+  if (count++ == 0) first_paused_ = steps;
+  last_paused_ = steps;
   longest_ns = std::max(longest_ns, ns);
 }
 
@@ -43,10 +45,18 @@ double PauseTally::recurring_share() const {
 }
 
 double PauseTally::share_of_run(const RankReport& figures) const {
+  if (count > 1) return share_of(paused_ns, loop_ns);
   const std::int64_t run_ns = figures.host.wall_time ? figures.host.wall_time->total_ns() : 0;
   const std::int64_t most_ns =
       std::llround((1 + most_time_outside_loop) * static_cast<double>(loop_ns));
   return share_of(paused_ns, std::clamp(run_ns, loop_ns, most_ns));
+}
+
+double PauseTally::steps_between() const {
+  // The run ends at any point between two pauses. Those that come in a burst have no rhythm.
+  const double rhythm = count > 1 ? share_of(last_paused_ - first_paused_, count - 1) : 0;
+  const bool fills_run = rhythm * static_cast<double>(count + 1) >= static_cast<double>(steps);
+  return fills_run ? rhythm : share_of(steps, count);
 }
 
 std::map<std::string, std::int64_t> PauseTally::ns_by_location() const {

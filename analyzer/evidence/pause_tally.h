@@ -23,9 +23,11 @@ class PauseTally {
 
   // The loop's share, less its longest pause. What happens once is no habit.
   double recurring_share() const;
-  // Of the run, in which the time outside the loop counts only so far. Otherwise a short trial of
-  // a job would hide behind its imports what the real run is going to spend.
+  // Pauses that recur are held against the loop alone. Otherwise a short trial of a job would hide
+  // behind its imports what the real run is going to spend. A single one is held against the run.
   double share_of_run(const RankReport& figures) const;
+  // From one pause to the next. 0 without steps.
+  double steps_between() const;
 
   // By the user's line, and by the name of the span.
   std::map<std::string, std::int64_t> ns_by_location() const;
@@ -45,6 +47,8 @@ class PauseTally {
   void add(std::int64_t ns);
 
   const LinkedRank& rank_;
+  std::int64_t first_paused_ = 0;  // These two count the steps after warm-up.
+  std::int64_t last_paused_ = 0;
 };
 
 }  // namespace stepscope::analyzer

@@ -120,6 +120,23 @@ TEST_F(PausingLoop, TheFixSpeaksTheTrainersWords) {
   EXPECT_THAT(finding("evaluation-share").saving_ns_per_step, is_about(9.5));
 }
 
+TEST_F(PausingLoop, AShortTrialGetsTheVerdictAndTheRhythmOfTheRealRun) {
+  as_recording();
+  now_ms = 10'000;
+  const auto evaluation = line("evaluation", Role::evaluation, 9);
+  const auto save = line("torch.save", Role::checkpoint, 10);
+  for (int at = 0; at < 40; ++at) {
+    if (at % 10 == 5) {
+      train_after(save, 12);
+    } else {
+      train_after(evaluation, at > 0 && at % 10 == 0 ? 60 : 0);
+    }
+  }
+  set_life(12'000, 10'000);
+  EXPECT_THAT(finding("evaluation-share").summary, HasSubstr("every 10 steps"));
+  EXPECT_EQ(status("checkpoint-stall"), Status::finding);
+}
+
 TEST_F(PausingLoop, AnEarlyEvaluationIsNoWarmUp) {
   const auto site = line("evaluation", Role::evaluation, 9);
   train_after(site, 100);

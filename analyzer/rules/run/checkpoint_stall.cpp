@@ -8,7 +8,7 @@
 namespace stepscope::analyzer {
 namespace {
 
-// Of the run.
+// Of the loop's time.
 constexpr Threshold least_share{"checkpoint-stall-share", 0.05};
 constexpr double advised_share = 0.02;
 

@@ -7,7 +7,7 @@
 namespace stepscope::analyzer {
 namespace {
 
-// Of the run.
+// Of the loop's time.
 constexpr Threshold least_share{"evaluation-share", 0.2};
 constexpr double advised_share = 0.05;
 

@@ -44,7 +44,7 @@ Verdict check_pauses(const Subject& subject, PauseKind kind, const Threshold& le
   const double factor = std::max(
       share_of(tally.paused_ns, std::max<std::int64_t>(tally.loop_ns - tally.paused_ns, 1)) / aim,
       least_factor);
-  const double every = share_of(tally.steps, tally.count);
+  const double every = tally.steps_between();
   const std::int64_t advised = tally.steps > 0 ? round_up(every * factor) : 0;
   const double keeps = advised > 0 ? every / static_cast<double>(advised) : 1 / factor;
   const double loop_share = share_of(tally.paused_ns, tally.loop_ns);
