@@ -211,16 +211,19 @@ class Inquiry {
   // With so many threads, each on a core of its own.
   double with_threads(double threads) const {
     const double asleep = std::max(1 - std::min(use_.loop_cpu + use_.delay, 1.0), 0.0);
-    const double keeps =
-        std::min(std::max((use_.cpu - waste()) / threads,
-                          std::min(use_.loop_cpu, 1 - use_.loop_delay) - waste() / team_) +
-                     asleep,
-                 1.0);
+    const double work = use_.cpu - waste();
+    // What the loop's thread does beyond its part of the team's work, it does alone. The others
+    // wait for it meanwhile however many they are, so their waste in that time costs nothing.
+    const double of_loop = std::min(use_.loop_cpu, 1 - use_.loop_delay) - waste() / team_;
+    const double alone =
+        std::clamp((of_loop * team_ - work) / std::max(team_ - 1, 1.0), 0.0, std::max(work, 0.0));
+    const double keeps = std::min(alone + (work - alone) / threads + asleep, 1.0);
     const double slowing = std::max(std::min(team_, use_.allowed) / threads, 1.0);
-    // The time that others and the recorder took is not the threads' fault.
+    // Others and the recorder go on taking their share of the cores after the cure.
     const double intruders = use_.others_cpu / use_.allowed + use_.recorder_cpu;
-    return intruders * (1 - keeps) + (1 - operators_.share()) * keeps +
-           operators_.share_without_spinning(keeps, slowing, threads);
+    const double in_peace = (1 - operators_.share()) * keeps +
+                            operators_.share_without_spinning(keeps, slowing, threads);
+    return in_peace / std::max({1 - intruders, in_peace, 1e-9});
   }
 
   // The cores are full of the job's own work, which no cure makes less unless it is waste.

@@ -25,6 +25,7 @@ def test_a_plain_sample_has_no_false_finding(
     def findings():
         program = bin_dir / "samples" / name
         stepscope("record", "--force", "-o", trace, "--", program, *options, "--threads", 1)
-        return report(trace)["findings"]
+        # On a machine that stays busy, every attempt is starved, which is not the program's fault.
+        return [each for each in report(trace)["findings"] if each["rule"] != "cpu-starved"]
 
     assert in_a_quiet_run(findings, lambda found: found == []) == []

@@ -197,6 +197,9 @@ Verdict check(const Subject& subject) {
                                {"loop_delay_share", use.loop_delay},
                                {"others_cores", use.others_cpu}}};
   if (found->cause == Cause::threads) add_thread_setting(rank, found->wanted, finding);
+  // Waits for a core are measured, but the waste among threads is estimated.
+  if (found->cause == Cause::threads || found->cause == Cause::workers_threads)
+    finding.doubt = {.least = 0.5, .most = 1.25};
   return with_saving(rank, std::move(finding), cure(rank, *found), rank.has_gpu_work() ? 0 : lost);
 }
 
