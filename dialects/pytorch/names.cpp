@@ -81,6 +81,8 @@ bool is_backward(std::string_view name) {
 
 bool is_loader_start(std::string_view name) { return name == "DataLoader start"; }
 
+bool may_export_values(std::string_view name) { return name == "aten::resolve_conj"; }
+
 std::optional<std::int64_t> step_number(std::string_view name) {
   constexpr std::string_view prefix = "ProfilerStep#";
   if (!name.starts_with(prefix)) return std::nullopt;

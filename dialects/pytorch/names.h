@@ -17,6 +17,9 @@ bool is_backward(std::string_view name);
 // The range in which a loader starts its workers. The engine gives it the same name.
 bool is_loader_start(std::string_view name);
 
+// Where no other operator calls it, it is the trace of `numpy()` or `tolist()`.
+bool may_export_values(std::string_view name);
+
 // N, for "ProfilerStep#N".
 std::optional<std::int64_t> step_number(std::string_view name);
 

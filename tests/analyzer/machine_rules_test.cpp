@@ -180,6 +180,21 @@ TEST_F(MachineRules, TooManyThreadsCostTheirSwitches) {
         {job_cpu_time, 2}});
   expect_starved("threads", 4.32, "torch.set_num_threads(2)");
   EXPECT_EQ(finding("cpu-starved").location, "train.py:18");
+  EXPECT_TRUE(finding("cpu-starved").doubt);
+}
+
+TEST_F(MachineRules, ThreadsThatOnlyWaitForTheLoopsOwnWorkCostLittle) {
+  train();
+  hold({{cpu_time, 2},
+        {system_time, 0.5},
+        {time_slices, 5e-4},
+        {run_queue_delay, 2},
+        {loop_cpu_time, 0.8},
+        {loop_run_queue_delay, 0.2},
+        {busy_threads, 4},
+        {allowed_cores, 2},
+        {job_cpu_time, 2}});
+  EXPECT_EQ(status("cpu-starved"), Status::clean);
 }
 
 TEST_F(MachineRules, ALoadersThreadsAreNotTheOperators) {
@@ -287,40 +302,21 @@ TEST_F(MachineRules, ALowClockOnAGpuWithLittleWorkIsNoFinding) {
 
 class ProcessLeak : public MachineRules {
  protected:
+  // The last millisecond of each step is outside operators.
   ProcessLeak() {
-    train();
+    for (int step = 0; step < 100; ++step) {
+      op("work", trace::Role::matmul, now_ms, now_ms + 8.9);
+      range("update", trace::Role::optimizer_step, now_ms + 8.9, now_ms + 9);
+      end_step(10);
+    }
     hold({{cpu_time, 1}, {memory_limit, 4096 * mib}, {memory_used, 2096 * mib}});
   }
   void grow(auto mib_at_ms, std::optional<ThreadId> thread = {}) {
     for (const MachineCounter counter : {own_memory, reserved_memory})
       read(counter, [&](int ms) { return mib_at_ms(ms) * mib; }, thread);
   }
-};
-
-TEST_F(ProcessLeak, HasItsRateItsLineAndTheTimeLeft) {
-  grow([](int ms) { return 200 + ms / 5; });
-  for (const auto& [stack, bytes] : {std::pair{"/job/train.py(7): forward", 9'000},
-                                     {"/job/train.py(7): forward", -9'000},
-                                     {"/job/train.py(30): log", 2'000}}) {
-    job.sink.add(trace::StackSample{.start_ns = ns(500),
-                                    .duration_ns = ns(10),
-                                    .weight_ns = ns(10),
-                                    .growth_bytes = bytes,
-                                    .thread = job.thread,
-                                    .stack = job.catalog.intern(stack)});
-  }
-  EXPECT_EQ(evidence<std::int64_t>("memory-leak", "bytes_per_step"), 2 << 20);
-  EXPECT_EQ(evidence<std::int64_t>("memory-leak", "time_left_ns"), ns(10'000));
-  EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
-}
-
-TEST_F(ProcessLeak, IsNotPutDownToTheOperatorThatExtendsTheHeap) {
-  grow([](int ms) { return 200 + ms / 5; });
-  for (const auto& [stack, bytes] :
-       {std::pair{"/lib/site-packages/torch/autograd/graph.py(8): run\n/job/train.py(7): main",
-                  9'000},
-        {"/job/train.py(30): log", 0}}) {
-    job.sink.add(trace::StackSample{.start_ns = ns(500),
+  void sample(std::string_view stack, std::int64_t bytes) {
+    job.sink.add(trace::StackSample{.start_ns = ns(509.5),
                                     .duration_ns = ns(100),
                                     .weight_ns = ns(100),
                                     .growth_bytes = bytes,
@@ -328,8 +324,74 @@ TEST_F(ProcessLeak, IsNotPutDownToTheOperatorThatExtendsTheHeap) {
                                     .stack = job.catalog.intern(stack),
                                     .state = trace::ThreadState::running});
   }
+  void leak_into_what_backward_frees() {
+    grow([](int ms) { return 200 + ms / 5; });
+    sample("/lib/site-packages/torch/autograd/graph.py(8): run\n/job/train.py(7): main", 9'000);
+    sample("/job/train.py(30): log", 0);
+  }
+};
+
+TEST_F(ProcessLeak, HasItsRateItsLineAndTheTimeLeft) {
+  grow([](int ms) { return 200 + ms / 5; });
+  sample("/job/train.py(7): forward", 9'000);
+  sample("/job/train.py(7): forward", -9'000);
+  sample("/job/train.py(30): log", 2'000);
+  EXPECT_EQ(evidence<std::int64_t>("memory-leak", "bytes_per_step"), 2 << 20);
+  EXPECT_EQ(evidence<std::int64_t>("memory-leak", "time_left_ns"), ns(10'000));
+  EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
+}
+
+TEST_F(ProcessLeak, IsNotPutDownToTheOperatorThatExtendsTheHeap) {
+  leak_into_what_backward_frees();
   EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
   EXPECT_THAT(finding("memory-leak").summary, HasSubstr("train.py:7"));
+}
+
+TEST_F(ProcessLeak, ThatSeveralLinesMayKeepHasCandidatesAndNoLine) {
+  leak_into_what_backward_frees();
+  sample("/job/train.py(40): plot", 0);
+  EXPECT_EQ(finding("memory-leak").location, "");
+  EXPECT_THAT(finding("memory-leak").summary, HasSubstr("at train.py:30, train.py:40."));
+}
+
+TEST_F(ProcessLeak, IsPutDownToTheLineThatHandsEnoughToNumPy) {
+  leak_into_what_backward_frees();
+  for (const auto& [line, shapes] : {std::pair{50U, "[[512,1024]]"}, {51U, "[[8]]"}}) {
+    const auto site =
+        job.catalog.intern(trace::Site{.name = job.catalog.intern("aten::resolve_conj"),
+                                       .kind = trace::Kind::op,
+                                       .file = job.catalog.intern("/job/train.py"),
+                                       .line = line});
+    for (int step = 0; step < 100; ++step) {
+      job.sink.add(trace::Span{
+          .start_ns = ns(10 * step + 9.1) + 10 * std::int64_t{line},
+          .duration_ns = 1,
+          .thread = job.thread,
+          .site = site,
+          .arguments = job.catalog.intern(trace::Arguments{.shapes = job.catalog.intern(shapes)})});
+    }
+  }
+  EXPECT_EQ(finding("memory-leak").location, "/job/train.py:50");
+}
+
+TEST_F(ProcessLeak, OfAFewMegabytesIsFoundIfItIsEven) {
+  grow([](int ms) { return 200 + ms / 25; });
+  EXPECT_EQ(status("memory-leak"), Status::finding);
+}
+
+TEST_F(ProcessLeak, OfAFewMegabytesMayBeWarmUpWhereThereAreWorkers) {
+  grow([](int ms) { return 200 + ms / 25; });
+  for (int worker = 0; worker < 4; ++worker) grow([](int ms) { return ms / 25; }, add_worker());
+  job.memory({.time_ns = 1, .address = 64, .bytes = 1024});
+  EXPECT_EQ(status("memory-leak"), Status::not_checked);
+}
+
+TEST_F(MachineRules, MemoryThatGrowsInTooFewReadingsIsNotClean) {
+  for (int step = 0; step < 16; ++step) end_step(10);
+  hold({{cpu_time, 1}});
+  read(own_memory, [](int ms) { return (200 + ms) * mib; });
+  job.memory({.time_ns = 1, .address = 64, .bytes = 1024});
+  EXPECT_EQ(status("memory-leak"), Status::not_checked);
 }
 
 TEST_F(ProcessLeak, InTheWorkersIsTheirs) {

@@ -8,13 +8,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
-#include "analyzer/metrics/host/stack_tally.h"
+#include "analyzer/rules/memory/leak_line.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -29,8 +28,16 @@ constexpr std::size_t most_stretches = 24;
 // Growth matters if it is this share of the process, or reaches the limit within that time.
 constexpr double least_share_of_process = 0.05;
 constexpr double week_ns = 7 * 86'400e9;
+// In a shorter run a heap may still be warming up, by about so much.
+constexpr std::int64_t long_run_ns = 30'000'000'000;
+constexpr std::int64_t heap_warmup_bytes = 64 << 20;
 
 enum class Holder : std::uint8_t { loop, others, shared };
+constexpr std::array holders{Holder::loop, Holder::others, Holder::shared};
+
+MachineCounter counter_of(Holder holder) {
+  return holder == Holder::shared ? MachineCounter::shared_memory : MachineCounter::own_memory;
+}
 
 struct Growth {
   std::int64_t bytes() const { return last_bytes - first_bytes; }
@@ -41,6 +48,7 @@ struct Growth {
   double steps = 0;
   std::int64_t first_bytes = 0;
   std::int64_t last_bytes = 0;
+  bool is_even = false;  // Each step gains about as much.
   std::optional<double> room_bytes;
   double limit_bytes = 0;
 };
@@ -126,6 +134,20 @@ std::optional<std::pair<Level, Level>> steady_rise(std::span<const Level> levels
   return std::pair{first, last};
 }
 
+bool rises_evenly(std::span<const Level> levels, std::span<const trace::Step> steps) {
+  constexpr double most_deviation = 0.12;
+  if (steps.empty()) return false;
+  const Level& first = levels.front();
+  const auto steps_to = [&](const Level& level) {
+    return steps_until(steps, level.time_ns) - steps_until(steps, first.time_ns);
+  };
+  return std::ranges::all_of(levels, [&](const Level& level) {
+    const double gained = share_of(level.bytes - first.bytes, levels.back().bytes - first.bytes);
+    return std::abs(gained - steps_to(level) / std::max(steps_to(levels.back()), 1.0)) <=
+           most_deviation;
+  });
+}
+
 void add_room(const Machine& machine, Growth& growth) {
   const MachineSeries* limit = machine.find(MachineCounter::memory_limit);
   const MachineSeries* used = machine.find(MachineCounter::memory_used);
@@ -170,10 +192,7 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
                                   std::span<const std::int64_t> times_ns) {
   const std::span<const trace::Step> steps = steps_after_warmup(subject.rank);
   const Interval whole{times_ns.front(), times_ns.back()};
-  const Series series = series_of(
-      machine,
-      holder == Holder::shared ? MachineCounter::shared_memory : MachineCounter::own_memory,
-      holder);
+  const Series series = series_of(machine, counter_of(holder), holder);
   const std::vector<Level> levels = lowest_levels(series, times_ns, whole);
   // Warm-up may outlast its steps, and a leak may begin late.
   for (const std::size_t skipped : {std::size_t{0}, levels.size() / 4, levels.size() / 2}) {
@@ -189,7 +208,8 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
                   .time = {first.time_ns, last.time_ns},
                   .steps = steps_until(steps, last.time_ns) - steps_until(steps, first.time_ns),
                   .first_bytes = first.bytes,
-                  .last_bytes = last.bytes};
+                  .last_bytes = last.bytes,
+                  .is_even = rises_evenly(std::span{levels}.subspan(skipped), steps)};
     for (const MachineSeries* each : series) growth.sources.insert(each->source);
     add_room(machine, growth);
     if (matters(growth, subject.thresholds) && !is_bounded(machine, growth, whole)) return growth;
@@ -197,52 +217,57 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
   return std::nullopt;
 }
 
-// What the host's tensors gained in that time. Their own events judge them better.
-std::int64_t growth_of_tensors(const RankReport& figures, const Growth& growth) {
+const MemoryUse* host_memory(const RankReport& figures) {
   const auto host = std::ranges::find_if(
       figures.memory, [](const MemoryUse& use) { return is_host_label(use.device); });
-  if (growth.holder == Holder::others || host == figures.memory.end()) return 0;
+  return host == figures.memory.end() ? nullptr : &*host;
+}
+
+// What the host's tensors gained in that time. Their own events judge them better.
+std::int64_t growth_of_tensors(const RankReport& figures, const Growth& growth) {
+  const MemoryUse* host = host_memory(figures);
+  if (growth.holder == Holder::others || host == nullptr) return 0;
   return std::llround(static_cast<double>(host->growth_bytes_per_step.value_or(0)) * growth.steps);
 }
 
-// A leak often takes the memory that tensors have given back, and then it is the next operator that
-// makes the process larger. So the user's own code is suspected first: the line that grew or, if
-// none did, that which computes most outside the framework.
-void add_line(const LinkedRank& rank, const Growth& growth, Finding& finding) {
-  constexpr double least_share_of_suspect = 0.02;
-  std::map<StackIndex, std::int64_t> net_bytes;
-  StackTally own_time{rank};
-  for (const Sample& sample : rank.stacks.samples) {
-    const trace::SourceId source = rank.catalog.threads[sample.thread].source;
-    const Frame& frame = rank.stacks.frames[sample.stack];
-    if (sample.time.overlap_ns(growth.time) == 0 || frame.is_ours ||
-        !growth.sources.contains(source)) {
-      continue;
-    }
-    if (sample.growth_bytes != 0) net_bytes[sample.stack] += sample.growth_bytes;
-    if (!frame.is_machinery && sample.state == trace::ThreadState::running)
-      own_time.add(sample.stack, sample.weight_in(growth.time));
+// A heap grows by fits and starts until all that passes through it has found room. With workers,
+// batches and their threads keep that up for hundreds of steps, and nearly as evenly as a leak.
+bool may_be_warming_up(const Subject& subject, const Machine& machine, const Growth& growth) {
+  if (growth.holder == Holder::shared || growth.time.duration_ns() >= long_run_ns) return false;
+  if (growth.is_even && !machine.has(MachineCounter::own_memory, Machine::Of::workers))
+    return false;
+  std::int64_t most_bytes = heap_warmup_bytes;
+  if (growth.holder == Holder::others) {
+    const Series all = series_of(machine, MachineCounter::own_memory, growth.holder);
+    const std::int64_t middle_ns = growth.time.start_ns + growth.time.duration_ns() / 2;
+    most_bytes *= std::ranges::count_if(
+        all, [&](const MachineSeries* each) { return each->known.contains(middle_ns); });
+  } else if (const MemoryUse* host = host_memory(subject.figures)) {
+    most_bytes = std::max(most_bytes, host->peak.total_bytes);
   }
-  StackTally all{rank};
-  StackTally own{rank};
-  for (const auto& [stack, bytes] : net_bytes) {
-    all.add(stack, bytes);
-    if (!rank.stacks.frames[stack].is_machinery) own.add(stack, bytes);
+  return growth.bytes() < most_bytes;
+}
+
+NotChecked too_short(std::int64_t bytes) {
+  return {
+      fmt::format("memory grew by {}, but the run is too short to tell a leak from warming up; "
+                  "record for a minute or more",
+                  format_bytes(bytes))};
+}
+
+// The most that any of the holders gained from the first of these times to the last.
+std::int64_t largest_gain(const Machine& machine, std::span<const std::int64_t> times_ns) {
+  if (times_ns.empty()) return 0;
+  const Interval whole{times_ns.front(), times_ns.back()};
+  double most = 0;
+  for (const Holder holder : holders) {
+    const Series series = series_of(machine, counter_of(holder), holder);
+    const double first = total_at(series, whole.start_ns, whole);
+    // The last reading may have come as the process was freeing all.
+    for (const std::int64_t time_ns : times_ns.last(std::min<std::size_t>(times_ns.size(), 2)))
+      most = std::max(most, total_at(series, time_ns, whole) - first);
   }
-  const Culprit most = all.worst();
-  Culprit suspect = own.worst();
-  if (share_of(suspect.weight, all.total()) < least_share_of_suspect) {
-    suspect = own_time.worst();
-    if (share_of(suspect.weight, growth.time.duration_ns()) < least_share_of_suspect)
-      suspect = most;
-  }
-  finding.location = suspect.location;
-  if (!most.location.empty()) finding.summary += " It grows most in " + most.describe() + '.';
-  if (suspect.location == most.location) return;
-  finding.summary += fmt::format(
-      " {} kept by {}.",
-      most.location.empty() ? "It may be" : "Operators reuse memory, so it is more likely",
-      suspect.describe());
+  return std::llround(std::min(most, 0x1p60));
 }
 
 std::string format_long_time(double ns) {
@@ -318,7 +343,8 @@ Finding describe(const Subject& subject, const Growth& growth) {
     finding.evidence.emplace_back("bytes_per_step", per_step);
     finding.evidence.emplace_back("steps", static_cast<std::int64_t>(std::llround(growth.steps)));
   }
-  if (growth.holder != Holder::shared) add_line(subject.rank, growth, finding);
+  if (growth.holder != Holder::shared)
+    add_leak_line(subject.rank, growth.sources, growth.time, per_step, finding);
   add_time_left(growth, finding);
   finding.places = {{finding.location}};
   return finding;
@@ -348,18 +374,26 @@ Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
     if (time.contains(reading.time_ns)) times_ns.push_back(reading.time_ns);
   }
   // Without steps, start-up cannot be told from training, so only a long run is judged.
-  constexpr std::int64_t shortest_stepless_ns = 30'000'000'000;
+  const bool has_steps = !subject.rank.steps.empty();
   if (times_ns.size() < fewest_stretches ||
-      (subject.rank.steps.empty() && times_ns.back() - times_ns.front() < shortest_stepless_ns)) {
+      (!has_steps && times_ns.back() - times_ns.front() < long_run_ns)) {
+    const std::int64_t gain =
+        largest_gain(machine, std::span{times_ns}.subspan(has_steps ? 0 : times_ns.size() / 2));
+    const bool has_grown = static_cast<double>(gain) >= subject.thresholds[least_process_growth];
+    if (has_grown && std::holds_alternative<Clean>(of_tensors)) return too_short(gain);
     return of_tensors;
   }
 
-  for (const Holder holder : {Holder::loop, Holder::others, Holder::shared}) {
+  for (const Holder holder : holders) {
     const std::optional<Growth> growth = find_growth(subject, machine, holder, times_ns);
     if (!growth) continue;
     auto* known = std::get_if<Diagnosis>(&of_tensors);
     if (2 * growth_of_tensors(subject.figures, *growth) >= growth->bytes()) {
       if (known != nullptr) add_time_left(*growth, known->finding);
+      continue;
+    }
+    if (may_be_warming_up(subject, machine, *growth)) {
+      if (std::holds_alternative<Clean>(of_tensors)) of_tensors = too_short(growth->bytes());
       continue;
     }
     Finding finding = describe(subject, *growth);

@@ -1,0 +1,15 @@
+// Which line keeps the memory that a process gains.
+#pragma once
+
+#include <set>
+
+#include "analyzer/link/linked_rank.h"
+#include "analyzer/report.h"
+
+namespace stepscope::analyzer {
+
+// Adds to the summary, and sets the location only if the evidence points at one line.
+void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sources,
+                   const Interval& time, std::int64_t bytes_per_step, Finding& finding);
+
+}  // namespace stepscope::analyzer
