@@ -110,6 +110,7 @@ TEST_F(FittingFixes, ForeachOnAGpuIsFused) {
       op("aten::_foreach_" + std::to_string(at), Role::none, {start + at + 1, start + at + 2});
       kernel("multi_tensor", start + at + 1, {start + 3 + at * 1000, start + 1003 + at * 1000});
     }
+    call("cudaDeviceSynchronize", {start + 10, start + 7004});
   });
   EXPECT_THAT(fix_of("per-tensor-optimizer"), HasSubstr("fused=True"));
   EXPECT_THAT(finding_of("per-tensor-optimizer").saving_ns_per_step, is_about_us(4200));

@@ -112,7 +112,7 @@ TEST_F(PerTensor, IsCleanWhereNoOtherFormExists) {
   EXPECT_EQ(status("LBFGS", 10, [&] { launch_update(); }), Status::clean);
 }
 
-// Five passes in place take 70 µs a tensor, so a fused one takes 40, and its call 5.
+// Ten passes in place take 70 µs a tensor, so a fused one takes 28, and its call 5.
 TEST_F(PerTensor, SavesPassesAndTemporariesInsideAForeachOnACpu) {
   const auto foreach = [&] {
     for (const std::string name : {"lerp_", "mul_", "addcmul_", "sqrt", "add_", "addcdiv_"}) {
@@ -124,7 +124,7 @@ TEST_F(PerTensor, SavesPassesAndTemporariesInsideAForeachOnACpu) {
     }
   };
   ASSERT_EQ(status("Adam", 1, foreach), Status::finding);
-  EXPECT_NEAR(found.saving_ns_per_step.value_or(0), 10 * (200'000 - 45'000), 200);
+  EXPECT_NEAR(found.saving_ns_per_step.value_or(0), 10 * (200'000 - 33'000), 200);
   EXPECT_THAT(found.fix, HasSubstr("in place of foreach=True"));
 }
 

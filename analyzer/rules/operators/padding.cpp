@@ -102,7 +102,7 @@ class Shrinker {
   }
 
   Edit edit;
-  std::string first_line;  // Where the model takes the batch.
+  std::string first_line;  // Where the model looks the tokens up.
   std::int64_t saved_ns = 0;
 
  private:
@@ -123,7 +123,10 @@ class Shrinker {
         phase == Phase::optimizer || phase == Phase::data || !operators_.is_operator(at))
       return;
     const std::span<const Shape> shapes = operators_.shapes(at);
-    if (pytorch::looks_up_tokens(rank_.name(span))) follow_batch(shapes);
+    if (pytorch::looks_up_tokens(rank_.name(span))) {
+      follow_batch(shapes);
+      if (first_line.empty()) first_line = rank_.user_location(at);
+    }
     const std::int64_t carriers = std::ranges::count_if(
         shapes, [this](const Shape& each) { return batch_.is_carried_by(each); });
     if (carriers == 0) return;
@@ -138,9 +141,7 @@ class Shrinker {
     if (!is_outermost && !is_attention) return;
     covered_until_ns_ = std::max(covered_until_ns_, span.end_ns());
     const std::int64_t ns = shrink(at, is_attention && shortens_rows_ ? keeps_ * keeps_ : keeps_);
-    if (!is_outermost) return;
-    saved_ns += ns;
-    if (first_line.empty()) first_line = rank_.user_location(at);
+    if (is_outermost) saved_ns += ns;
   }
 
   // Returns the time that it saves.

@@ -73,8 +73,8 @@ double tensors_updated(const OptimizerLoop& loop, const Algorithm& algorithm) {
 // These return the time that is saved.
 double fuse_on_cpu(const LinkedRank& rank, const OptimizerLoop& loop, const Algorithm& algorithm,
                    const ProfilerCost& profiler, Edit& edit) {
-  // An operator reads two tensors, of which the one before has often left one in the cache.
-  constexpr double passes_of_an_operator = 1.4;
+  // An operator reads two tensors. In a plain loop, the one before has often left one in the cache.
+  const double passes_of_an_operator = loop.is_foreach ? 2 : 1.4;
   const std::int64_t each_ns = overhead_of(rank.events.spans, loop.updates);
   struct Sum {
     double calls = 0;

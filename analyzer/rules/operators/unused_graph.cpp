@@ -31,6 +31,7 @@ struct HeldMemory {
   std::int64_t most_bytes = 0;    // That the graphs hold at one time.
   std::int64_t saving_bytes = 0;  // By which the peak would fall.
   std::int64_t peak_bytes = 0;
+  std::vector<Interval> releases;  // In which a graph's blocks go back to the system.
 };
 
 // For each memory event, how much more the graphs hold from then on.
@@ -68,6 +69,20 @@ std::map<MemoryIndex, std::int64_t> held_changes(const LinkedRank& rank,
   return changes;
 }
 
+// From one free of a held block to the next, where nothing else happens between them.
+std::vector<Interval> releases_of(const LinkedRank& rank,
+                                  const std::map<MemoryIndex, std::int64_t>& changes) {
+  std::vector<Interval> releases;
+  for (const auto& [at, bytes] : changes) {
+    if (bytes >= 0 || at == no_memory_event) continue;
+    const auto next = changes.find(at + 1);
+    if (next == changes.end() || next->second >= 0) continue;
+    const Interval time{rank.events.memory[at].time_ns, rank.events.memory[at + 1].time_ns};
+    if (rank.spans_in(time).empty()) releases.push_back(time);
+  }
+  return releases;
+}
+
 // On the device where the graphs hold most. Nothing for a trace without blocks of memory.
 std::optional<HeldMemory> held_memory(const Subject& subject, std::span<const UnusedPass> passes) {
   const LinkedRank& rank = subject.rank;
@@ -83,7 +98,7 @@ std::optional<HeldMemory> held_memory(const Subject& subject, std::span<const Un
     if (event == rank.events.memory.end()) continue;
     const auto changes = held_changes(rank, passes, event->device);
     auto change = changes.begin();
-    HeldMemory memory{.peak_bytes = use.peak.total_bytes};
+    HeldMemory memory{.peak_bytes = use.peak.total_bytes, .releases = releases_of(rank, changes)};
     std::int64_t live = 0;
     std::int64_t held = 0;
     std::int64_t peak = 0;
@@ -225,6 +240,8 @@ Verdict check(const Subject& subject) {
   Edit edit;
   const std::int64_t host_ns = drop_graphs(rank, passes, edit);
   const std::optional<HeldMemory> memory = held_memory(subject, passes.unused);
+  for (const Interval& time : memory ? memory->releases : std::vector<Interval>{})
+    edit.scale_host(time, 0);
   const UnusedPass& largest =
       *std::ranges::max_element(passes.unused, {}, &UnusedPass::heavy_nodes);
   const std::int64_t held_bytes = memory ? memory->most_bytes : bytes_by_shapes(rank, largest);

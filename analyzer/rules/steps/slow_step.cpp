@@ -175,13 +175,13 @@ class Remedy {
       : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {
     std::vector<Interval> compiling;
     for (const trace::Step& step : steps_after_warmup(rank_)) {
-      if (step.compile_ns > 0) compiling.push_back(interval_of(step));
+      if (compile_ns(step) > 0) compiling.push_back(interval_of(step));
     }
     keeps_compiling_ = goes_on(rank_, compiling);
   }
 
   void add(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) {
-    if (!keeps_compiling_ && 2 * step.step.compile_ns > excess_ns) {
+    if (!keeps_compiling_ && 2 * compile_ns(step.step) > excess_ns) {
       once_ns_ += excess_ns;
       return;
     }
@@ -212,6 +212,10 @@ class Remedy {
   }
 
  private:
+  std::int64_t compile_ns(const trace::Step& step) const {
+    return std::max(step.compile_ns, rank_.activity[Part::compile].overlap_ns(interval_of(step)));
+  }
+
   const LinkedRank& rank_;
   bool is_loader_credited_;
   Edit edit_;
