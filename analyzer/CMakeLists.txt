@@ -67,6 +67,7 @@ stepscope_library(analyzer
     metrics/memory/memory_holders.cpp
     metrics/memory/memory_periods.cpp
     metrics/memory/memory_step.cpp
+    metrics/memory/room.cpp
     metrics/memory/state_cures.cpp
     metrics/memory/tensor_labels.cpp
     metrics/memory/unseen_memory.cpp

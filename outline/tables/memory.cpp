@@ -94,14 +94,12 @@ Table options_table(const MemoryUse& use) {
 }
 
 Table batch_table(const MemoryUse& use) {
-  Table table{{"Batch" + (use.device.empty() ? "" : " on " + use.device), "Size", "Peak"}};
+  Table table{{"Batch" + (use.device.empty() ? "" : " on " + use.device), "Size"}};
   if (!use.batch_factor) return table;
-  table.rows.push_back(
-      {{"now"}, use.batch ? count(*use.batch) : Cell{"1x"}, bytes(use.needed_bytes)});
+  table.rows.push_back({{"now"}, use.batch ? count(*use.batch) : Cell{"1x"}});
   table.rows.push_back({{"the largest that fits"},
                         use.largest_batch ? count(*use.largest_batch)
-                                          : Cell{fmt::format("{:.2f}x", *use.batch_factor)},
-                        bytes(use.usable_bytes)});
+                                          : Cell{fmt::format("{:.2f}x", *use.batch_factor)}});
   return table;
 }
 

@@ -215,7 +215,7 @@ std::optional<MemoryOption> use_16_bits(const Patient& patient, MemoryStep& step
     Tick end = forward.end;
     while (step.passes[end] == Pass::backward) ++end;
     for (Tensor* tensor : step.made_in({forward.end, end})) {
-      if (tensor->is_per_sample && tensor->family != Family::logits) tensor->bytes /= 2;
+      if (tensor->is_per_sample && tensor->family != Family::logits && !tensor->traits.has(Trait::loss)) tensor->bytes /= 2;
       // The cast of a weight is saved until its derivative has been made.
       if (!tensor->is_per_sample && tensor->category != Category::temporary)
         casts.push_back({.bytes = tensor->bytes / 2, .made = forward.first, .freed = tensor->made});
@@ -250,9 +250,8 @@ std::optional<MemoryOption> halve_batch(const Patient& patient, MemoryStep& step
   double parts = 2;
   if (patient.use.out_of_memory) {
     const double factor =
-        step.batch_factor(static_cast<double>(patient.use.usable_bytes.value_or(0))).value_or(0);
-    // Of a step that was cut short, some is still unknown.
-    const double wanted = (step.is_cut_short ? 1.25 : 1) / std::max(factor, 1e-6);
+        step.batch_factor(static_cast<double>(patient.use.usable_bytes.value_or(0)) / margin_after_failure).value_or(0);
+    const double wanted = 1 / std::max(factor, 1e-6);
     if (factor > 0 && wanted > 2)
       parts = static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(std::ceil(wanted))));
   }

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "analyzer/metrics/host/machine.h"
+#include "analyzer/metrics/memory/room.h"
 #include "analyzer/units.h"
 
 namespace stepscope::analyzer {
@@ -13,9 +13,6 @@ namespace {
 
 // Of the peak. An option that saves less is not worth a row.
 constexpr double least_share = 0.02;
-// A GPU also holds its context and libraries, and an allocator never fills its segments.
-constexpr std::int64_t context_bytes = 512 << 20;
-constexpr double fillable_share = 0.95;
 
 struct Candidate {
   Cure* cure;
@@ -36,29 +33,6 @@ constexpr auto candidates = std::to_array<Candidate>({
     {quantize_optimizer, 0.8},
     {quantize_weights, 0.8},
 });
-
-std::int64_t whole(double number) { return std::llround(std::clamp(number, 0.0, 0x1p62)); }
-
-std::optional<std::int64_t> usable_on_host(const LinkedRank& rank, const MemoryUse& use) {
-  const Machine machine{rank};
-  const MachineSeries* limit = machine.find(MachineCounter::memory_limit);
-  const MachineSeries* resident = machine.find(MachineCounter::peak_resident_memory);
-  if (limit == nullptr || resident == nullptr) return std::nullopt;
-  const double besides =
-      resident->readings.back().value - static_cast<double>(use.peak.total_bytes);
-  return std::max(whole(limit->at(use.peak.time_ns) - std::max(besides, 0.0)),
-                  use.peak.total_bytes);
-}
-
-std::optional<std::int64_t> usable_bytes(const LinkedRank& rank, const MemoryUse& use) {
-  // Whatever the device has, a failure shows how much of it this process can get.
-  if (const auto& failure = use.out_of_memory)
-    return std::max(failure->level.total_bytes, use.peak.total_bytes);
-  if (use.device == "cpu") return usable_on_host(rank, use);
-  if (!use.capacity_bytes) return std::nullopt;
-  return std::max(whole(fillable_share * static_cast<double>(*use.capacity_bytes - context_bytes)),
-                  use.peak.total_bytes);
-}
 
 class Adviser {
  public:
@@ -91,7 +65,7 @@ class Adviser {
   }
 
  private:
-  bool fits(std::int64_t bytes) const { return bytes <= use_.usable_bytes; }
+  bool fits(std::int64_t bytes) const { return whole(margin_after_failure * static_cast<double>(bytes)) <= use_.usable_bytes; }
 
   void add(MemoryOption option, const MemoryStep& cured) {
     option.peak_bytes = whole(cured.peak());
@@ -187,7 +161,7 @@ void advise_on_memory(const LinkedRank& rank, MemoryUse& use) {
   use.needed_bytes = whole(step->peak());
   use.batch = step->batch;
   if (use.usable_bytes && step->has(Pass::forward)) {
-    use.batch_factor = step->batch_factor(static_cast<double>(*use.usable_bytes));
+    use.batch_factor = largest_batch_factor(use, *step);
     if (use.batch && use.batch_factor)
       use.largest_batch =
           whole(std::floor(*use.batch_factor * static_cast<double>(*use.batch) + 1e-6));

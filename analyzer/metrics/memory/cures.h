@@ -9,6 +9,9 @@
 
 namespace stepscope::analyzer {
 
+// A failure shows only the least that the step needs, so a cure must leave this much room.
+constexpr double margin_after_failure = 1.1;
+
 struct Patient {
   const LinkedRank& rank;
   const MemoryUse& use;

@@ -24,6 +24,12 @@ struct Window {
   MemorySample known;  // A level in it.
 };
 
+double elements_in(const Shape& shape) {
+  double elements = 1;
+  for (const std::int64_t size : shape) elements = std::min(elements * static_cast<double>(size), 0x1p62);
+  return elements;
+}
+
 class Cutter {
  public:
   Cutter(const LinkedRank& rank, const MemoryUse& use, const Window& window)
@@ -73,10 +79,12 @@ class Cutter {
       return;
     }
     const bool is_new = is_seen && first.action == trace::MemoryAction::allocate;
-    Tensor tensor{.bytes = static_cast<double>(first.bytes),
-                  .made = is_new ? tick_of(block.made) : 0,
-                  .freed = tick_of(block.freed),
-                  .category = block.category};
+    Tensor tensor{
+        .bytes = static_cast<double>(first.bytes),
+        .made = is_new ? tick_of(block.made) : 0,
+        .freed = tick_of(block.freed),
+        // A timeline takes a tensor's category away when backward overwrites it.
+        .category = block.category == Category::unknown ? first.category : block.category};
     if (is_seen) {
       tensor.maker = maker_of(rank_, block);
       tensor.module = tensor.maker.module != no_module
@@ -89,7 +97,7 @@ class Cutter {
       for (SpanIndex at = block.made_in; at != no_span && at >= outermost;
            at = rank_.nesting.parent[at])
         tensor.traits.add(traits_of(rank_.events.spans[at].site));
-      step_.passes[tensor.made] = pass_of(block);
+      step_.passes[tensor.made] = pass_of(block, tensor.category);
     }
     if (tensor.is_live_at(window_.known.events - window_.from)) seen_bytes_ += tensor.bytes;
     step_.tensors.push_back(tensor);
@@ -107,10 +115,10 @@ class Cutter {
          .traits = traits_of(failure.owner)});
   }
 
-  Pass pass_of(const Block& block) const {
+  Pass pass_of(const Block& block, Category category) const {
     const Phase phase = rank_.attribution.of(block.made_in).phase;
     if (phase == Phase::backward) return Pass::backward;
-    switch (block.category) {
+    switch (category) {
       case Category::activation: return Pass::forward;
       case Category::gradient: return phase == Phase::forward ? Pass::none : Pass::backward;
       case Category::autograd_detail: return Pass::backward;
@@ -140,14 +148,15 @@ class Cutter {
     if (batch.size() >= 2 && batch[0] > 0)
       step_.batch = std::max(step_.batch.value_or(0), batch[0]);
     if (!looks_up) batch_shape_ = batch;
+if (const Shape& table = shapes[is_table_first ? 0 : 1]; looks_up && !table.empty())
+  step_.logits_bytes = std::max(step_.logits_bytes, 4 * static_cast<double>(table[0]) * elements_in(batch));
     is_batch_read_ = step_.batch > 1 || (step_.batch && !looks_up);
   }
 
   // A benchmark makes its one batch before the trace begins.
   void find_old_batch() {
     if (batch_shape_.empty() || step_.peak_of(Category::input) > 0) return;
-    double bytes = step_.precision == trace::Precision::fp32 ? 4 : 2;
-    for (const std::int64_t size : batch_shape_) bytes *= static_cast<double>(size);
+    const double bytes = elements_in(batch_shape_) * (step_.precision == trace::Precision::fp32 ? 4 : 2);
     if (bytes <= 0 || bytes > step_.peak_of(Category::unknown)) return;
     step_.add({{.bytes = bytes, .freed = step_.end(), .category = Category::input},
                {.bytes = -bytes, .freed = step_.end()}});

@@ -7,6 +7,8 @@
 // step, and `end()` all time after it.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -19,6 +21,9 @@ namespace stepscope::analyzer {
 
 using pytorch::Trait;
 using Tick = std::size_t;
+
+// For a figure of the report.
+inline std::int64_t whole(double number) { return std::llround(std::clamp(number, 0.0, 0x1p62)); }
 
 enum class Pass : std::uint8_t { none, forward, backward, update };
 
@@ -82,6 +87,7 @@ struct MemoryStep {
   pytorch::Traits traits;                                  // Of its ranges.
   trace::Precision precision = trace::Precision::unknown;  // Of most of its products.
   std::optional<std::int64_t> batch;
+ double logits_bytes = 0;  // Of a language model with its vocabulary, whether or not it made them.
   bool is_cut_short = false;  // A request failed, so the rest of the step is an estimate.
   bool is_on_host = false;
 };

@@ -49,7 +49,7 @@ std::string describe_need(const MemoryUse& use) {
                     format_bytes(failure->request.bytes), format_bytes(failure->level.total_bytes),
                     device_name(use), describe_holders(failure->level, failure->holdings));
     if (share_of(needed, failure->level.total_bytes + failure->request.bytes) > 1.02)
-      text += fmt::format(" A whole step needs about {} or more.", format_bytes(needed));
+      text += fmt::format(" A whole step needs about {}.", format_bytes(needed));
     return text;
   }
   std::string text =
@@ -127,7 +127,7 @@ Finding describe(const MemoryUse& use, bool is_full) {
     finding.location = location_of(use.out_of_memory->request);
   if (use.largest_batch) finding.evidence.emplace_back("largest_batch", *use.largest_batch);
   if (use.out_of_memory && use.largest_batch > 0)
-    finding.summary += fmt::format(" As it is, a batch of at most {} fits, and this one has {}.",
+    finding.summary += fmt::format(" As it is, a batch of about {} would fit, and this one has {}.",
                                    *use.largest_batch, *use.batch);
   return finding;
 }

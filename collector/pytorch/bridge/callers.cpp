@@ -58,9 +58,10 @@ void ask_for_names(const PythonFrame* frame) {
 
 }  // namespace
 
+bool reads_frames() { return module_call_code.load(std::memory_order_relaxed) != nullptr; }
+
 const PythonFrame* innermost_frame() {
-  const bool is_open = module_call_code.load(std::memory_order_relaxed) != nullptr;
-  return is_open ? python_innermost_frame() : nullptr;
+  return reads_frames() ? python_innermost_frame() : nullptr;
 }
 
 Caller Callers::find(const PythonFrame* innermost) {

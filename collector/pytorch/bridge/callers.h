@@ -22,6 +22,8 @@ struct Caller {
 
 // Null where there is none, and once the interpreter has begun to shut down.
 const PythonFrame* innermost_frame();
+// If not, every thread seems to run no Python.
+bool reads_frames();
 
 // One for each thread.
 class Callers {

@@ -60,7 +60,11 @@ stepscope_category categorize_call(Inputs inputs, bool is_in_module, Activity ac
   const bool is_forward = c10::GradMode::is_enabled() ? is_in_module || needs_gradient(inputs)
                                                       : is_in_module && !is_past_forward;
   if (is_forward) {
-    learn_inputs(inputs, STEPSCOPE_CATEGORY_INPUT);
+    // Weights are not known as such until their model is called, and may be copied or wrapped first.
+    for_each_tensor(inputs, [&](const c10::TensorImpl& tensor) {
+      const auto address = address_of(tensor);
+      if (address && (is_in_module || !tensor.requires_grad())) learn_category(*address, STEPSCOPE_CATEGORY_INPUT);
+    });
     return STEPSCOPE_CATEGORY_ACTIVATION;
   }
   if (outer != nullptr) return outer->category;

@@ -16,6 +16,7 @@ _GATHERS = hooks.Part("the category of FSDP's gathered weights")
 
 # The methods in which FSDP allocates whole weights, by their module.
 _GATHERING = (
+    ("torch.distributed.fsdp._flat_param", "FlatParamHandle.init_flat_param_attributes"),
     ("torch.distributed.fsdp._flat_param", "FlatParamHandle.pre_unshard"),
     ("torch.distributed.fsdp._flat_param", "FlatParamHandle.unshard"),
     ("torch.distributed.fsdp._fully_shard._fsdp_param_group", "FSDPParamGroup.unshard"),
