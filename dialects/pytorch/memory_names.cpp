@@ -15,6 +15,7 @@ constexpr auto marks = std::to_array<std::pair<std::string_view, Trait>>({
     {"softmax", Trait::softmax},
     {" exp ", Trait::exponential},
     {" logsumexp ", Trait::exponential},
+    {" add ", Trait::addition},
     {" linear ", Trait::product},
     {" matmul ", Trait::product},
     {" einsum ", Trait::product},

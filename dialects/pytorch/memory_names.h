@@ -10,6 +10,7 @@ enum class Trait : std::uint8_t {
   loss,  // Over classes, such as a cross entropy.
   softmax,
   exponential,
+  addition,
   product,  // A matmul or a convolution, or an operator that only chooses one.
   fused_attention,
   layer_norm,

@@ -103,7 +103,7 @@ TEST_F(MemoryAdvice, CheckpointsKeepTheResultsAndOneLayer) {
   weights();
   layers();
   finish();
-  EXPECT_EQ(offered("activation-checkpoints").peak_bytes, (16 + 3 * 4 + 2 + 30) * mib);
+  EXPECT_EQ(offered("activation-checkpoints").peak_bytes, (16 + 3 * 4 + 30) * mib);
   EXPECT_THAT(offered("activation-checkpoints").fix, HasSubstr("net.blocks.*"));
   EXPECT_FALSE(option("fused-attention") || option("fused-loss") || option("no-grad") ||
                option("sharded-optimizer"));
@@ -215,6 +215,44 @@ TEST_F(MemoryAdvice, ALeakLeadsWhereItCausedTheFailure) {
   finish();
   EXPECT_EQ(result.findings.at(0).rule, "memory-leak");
   EXPECT_EQ(result.findings.at(1).rule, "memory-peak");
+}
+
+TEST_F(MemoryAdvice, AbsurdRequestsAreNoMatterOfTheBatch) {
+  failure_ns = 50;
+  weights();
+  fail(1 << 20);
+  finish();
+  EXPECT_THAT(result.findings.at(0).fix, HasSubstr("Check its shape"));
+  EXPECT_EQ(result.findings.at(0).location, "model.py:10");
+}
+
+TEST_F(MemoryAdvice, CuresAreJoinedWhereNoOneIsEnough) {
+  weights();
+  make(Category::optimizer_state, 320, 800, never);
+  job.step(0, 0, 1000);
+  layers();
+  make(Category::activation, 100, 150, 550);
+  start = 1000;
+  failure_ns = 101;
+  layers();
+  fail(15);
+  finish();
+  ASSERT_FALSE(use.options.empty());
+  for (const MemoryOption& each : use.options)
+    EXPECT_EQ(each.is_advised, each.name.find(" + ") != std::string::npos) << each.name;
+
+  EXPECT_THAT(result.findings.at(0).fix, Not(HasSubstr("too much")));
+}
+
+TEST_F(MemoryAdvice, InATraceTheWrappersRangesTellTheirMemory) {
+  job.catalog.sources[job.source].categories = trace::Provenance::none;
+  job.span("DistributedDataParallel.forward", 0, 100, trace::Kind::range);
+  job.span("FSDP::all_gather (0)", 200, 300, trace::Kind::range);
+  block(mib, 10, never);
+  block(2 * mib, 210, 400);
+  finish();
+  EXPECT_EQ(use.peak.bytes[static_cast<std::size_t>(Category::gradient)], mib);
+  EXPECT_EQ(use.peak.bytes[static_cast<std::size_t>(Category::parameter)], 2 * mib);
 }
 
 TEST_F(MemoryAdvice, ASmallBatchPromisesNoShorterStep) {

@@ -25,11 +25,11 @@ JOBS = [
     (("transformer", 8, 1, ""), ["16-bit", "micro-batch", "8-bit-optimizer"]),
     (("transformer", 2, 1, "late-zero-grad"), ["early-zero-grad"]),
     (("transformer", 8, 1, "graph"), ["no-grad"]),
-    (("transformer", 2, 2, ""), ["sharded-optimizer", "bucket-views"]),
+    (("transformer", 2, 2, ""), ["sharded-optimizer"]),
     (("resnet", 32, 1, ""), ["activation-checkpoints", "16-bit", "micro-batch", "8-bit-optimizer"]),
     (("resnet", 32, 1, "graph"), ["no-grad"]),
     (("resnet", 2, 1, ""), ["fused-optimizer"]),
-    (("resnet", 8, 2, ""), ["sharded-optimizer"]),
+    (("resnet", 2, 2, ""), ["sharded-optimizer", "bucket-views"]),
 ]
 
 

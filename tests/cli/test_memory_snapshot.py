@@ -36,13 +36,42 @@ def test_stacks_give_categories_owners_and_steps(dump, report, protocol):
     largest = memory["largest_blocks"][0]
     assert (largest["location"], largest["operator"]) == ("model.py:41", "gelu")
     assert len(rank["steps"]) == 150
-    assert result["findings"] == []
+    assert [finding["rule"] for finding in result["findings"]] == ["memory-peak"]
+
+
+def test_a_loss_that_is_written_out_is_known_by_its_function(dump, report):
+    gpu = Allocator(reserved=420 * MIB)
+    head = frames((TORCH + "nn/modules/linear.py", 9, "forward"), ("model.py", 50, "forward"), LOOP)
+    loss = frames(("losses.py", 7, "my_cross_entropy"), LOOP)
+    saved = [gpu.allocate(10 * MIB, FORWARD)]
+    saved += [gpu.allocate(96 * MIB, stack) for stack in (head, loss, loss)]
+    for block in reversed([*saved, gpu.allocate(96 * MIB)]):
+        gpu.free(block)
+    [finding] = report(dump(gpu.snapshot()))["findings"]
+    assert (finding["evidence"]["option"], finding["location"]) == ("fused-loss", "losses.py:7")
+    assert finding["saving_bytes"] == 4 * 90 * MIB
+
+
+@pytest.mark.parametrize(
+    ("file", "function", "category"),
+    [
+        ("distributed/fsdp/_flat_param.py", "_alloc_padded_unsharded_flat_param", "parameter"),
+        ("distributed/fsdp/_fully_shard/_fsdp_param.py", "alloc_all_gather_outputs", "parameter"),
+        ("nn/parameter.py", "__deepcopy__", "parameter"),
+        ("nn/parallel/distributed.py", "_pre_forward", "gradient"),
+    ],
+)
+def test_what_wrappers_make_in_a_pass_is_no_activation(memory_of, file, function, category):
+    gpu = Allocator()
+    gpu.allocate(MIB, frames((TORCH + file, 1, function)) + FORWARD[1:])
+    assert memory_of(gpu.snapshot())["at_peak"][category] == MIB
 
 
 def test_a_leak_and_an_idle_cache_are_found(dump, report):
     result = report(dump(Allocator(reserved=4096 * MIB).train(8, 5 * MIB, mark=True).snapshot()))
     findings = {finding["rule"]: finding for finding in result["findings"]}
-    assert findings.keys() == {"memory-leak", "memory-fragmentation"}
+    assert findings.keys() == {"memory-leak", "memory-fragmentation", "memory-peak"}
+    assert result["findings"][-1]["rule"] == "memory-peak"
     assert findings["memory-leak"]["location"] == "model.py:77"
     assert findings["memory-leak"]["evidence"]["bytes_per_step"] == 5 * MIB
     assert [step["number"] for step in result["ranks"][0]["steps"]] == list(range(5, 13))

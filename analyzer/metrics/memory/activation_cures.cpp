@@ -18,7 +18,7 @@ constexpr int loss_chunks = 16;
 
 // A snapshot tells no types. A cast of a weight shows as a tensor of half its size, and a loss or
 // logits in 16 bits by their own size.
-bool computes_in_32_bits(MemoryStep& step) {
+bool computes_in_32_bits(const MemoryStep& step) {
   if (step.precision != Precision::unknown) return step.precision == Precision::fp32;
   std::map<double, double> halves;
   std::map<Family, double> widest;
@@ -30,10 +30,10 @@ bool computes_in_32_bits(MemoryStep& step) {
     widest[tensor.family] = std::max(widest[tensor.family], tensor.bytes);
   }
   std::map<double, double> weights;
+  const Tick differentiated = step.stretches_of(Pass::backward).back().end - 1;
   for (const Tensor& tensor : step.tensors) {
     if (tensor.family != Family::none && 2 * tensor.bytes == widest[tensor.family]) return false;
-    if (tensor.category == Category::gradient &&
-        tensor.is_live_at(step.stretches_of(Pass::backward).back().end - 1))
+    if (tensor.category == Category::gradient && tensor.is_live_at(differentiated))
       weights[tensor.bytes] += tensor.bytes;
   }
   return weights.empty() || !std::ranges::all_of(weights, [&](const auto& size) {
@@ -55,6 +55,11 @@ void narrow(const MemoryStep& step, const std::vector<Tensor*>& made) {
   if (!has_names && stream_bytes == 0 &&
       std::ranges::count(made, Family::scores, &Tensor::family) > 0)
     stream_bytes = made.front()->bytes;
+  // On a CPU, it is the adding of a mask that takes the scores to 32 bits.
+  const bool has_wide_softmax =
+      !step.is_on_host || std::ranges::any_of(made, [](const Tensor* each) {
+        return each->family == Family::scores && each->traits.has(Trait::addition);
+      });
   double previous_bytes = 0;
   for (std::size_t at = 0; at < made.size(); ++at) {
     Tensor& tensor = *made[at];
@@ -64,7 +69,7 @@ void narrow(const MemoryStep& step, const std::vector<Tensor*>& made) {
                                               Trait::fused_attention, Trait::dropout);
     const bool is_index = tensor.traits.has(Trait::pooling) && tensor.bytes == 2 * previous_bytes;
     previous_bytes = tensor.bytes;
-    if (tensor.family == Family::scores && tensor.traits.has(Trait::softmax) && !step.is_on_host) {
+    if (tensor.family == Family::scores && tensor.traits.has(Trait::softmax) && has_wide_softmax) {
       tensor.bytes *= is_read ? 1.5 : 1;
     } else if (tensor.is_per_sample && !is_stream && !is_index && !tensor.traits.has(Trait::loss)) {
       tensor.bytes /= 2;
@@ -215,7 +220,9 @@ std::optional<MemoryOption> use_16_bits(const Patient& patient, MemoryStep& step
     Tick end = forward.end;
     while (step.passes[end] == Pass::backward) ++end;
     for (Tensor* tensor : step.made_in({forward.end, end})) {
-      if (tensor->is_per_sample && tensor->family != Family::logits && !tensor->traits.has(Trait::loss)) tensor->bytes /= 2;
+      if (tensor->is_per_sample && tensor->family != Family::logits &&
+          !tensor->traits.has(Trait::loss))
+        tensor->bytes /= 2;
       // The cast of a weight is saved until its derivative has been made.
       if (!tensor->is_per_sample && tensor->category != Category::temporary)
         casts.push_back({.bytes = tensor->bytes / 2, .made = forward.first, .freed = tensor->made});
@@ -250,7 +257,9 @@ std::optional<MemoryOption> halve_batch(const Patient& patient, MemoryStep& step
   double parts = 2;
   if (patient.use.out_of_memory) {
     const double factor =
-        step.batch_factor(static_cast<double>(patient.use.usable_bytes.value_or(0)) / margin_after_failure).value_or(0);
+        step.batch_factor(static_cast<double>(patient.use.usable_bytes.value_or(0)) /
+                          margin_after_failure)
+            .value_or(0);
     const double wanted = 1 / std::max(factor, 1e-6);
     if (factor > 0 && wanted > 2)
       parts = static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(std::ceil(wanted))));

@@ -12,6 +12,9 @@ namespace {
 
 using trace::Category;
 
+// Of the peak. Less is not worth running anything twice.
+constexpr double least_share = 0.05;
+
 struct Division {
   std::string parts;  // For people.
   std::vector<Stretch> segments;
@@ -170,7 +173,7 @@ std::optional<MemoryOption> checkpoint_activations(const Patient& patient, Memor
 
   const double peak = step.peak();
   const Division* best = nullptr;
-  double best_worth = 0;
+  double best_worth = least_share * peak;
   for (const Division& division : divisions) {
     MemoryStep cured = step;
     apply(division, cured);

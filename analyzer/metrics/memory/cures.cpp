@@ -65,7 +65,9 @@ class Adviser {
   }
 
  private:
-  bool fits(std::int64_t bytes) const { return whole(margin_after_failure * static_cast<double>(bytes)) <= use_.usable_bytes; }
+  bool fits(std::int64_t bytes) const {
+    return whole(margin_after_failure * static_cast<double>(bytes)) <= use_.usable_bytes;
+  }
 
   void add(MemoryOption option, const MemoryStep& cured) {
     option.peak_bytes = whole(cured.peak());

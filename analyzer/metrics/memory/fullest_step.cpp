@@ -26,7 +26,8 @@ struct Window {
 
 double elements_in(const Shape& shape) {
   double elements = 1;
-  for (const std::int64_t size : shape) elements = std::min(elements * static_cast<double>(size), 0x1p62);
+  for (const std::int64_t size : shape)
+    elements = std::min(elements * static_cast<double>(size), 0x1p62);
   return elements;
 }
 
@@ -148,15 +149,17 @@ class Cutter {
     if (batch.size() >= 2 && batch[0] > 0)
       step_.batch = std::max(step_.batch.value_or(0), batch[0]);
     if (!looks_up) batch_shape_ = batch;
-if (const Shape& table = shapes[is_table_first ? 0 : 1]; looks_up && !table.empty())
-  step_.logits_bytes = std::max(step_.logits_bytes, 4 * static_cast<double>(table[0]) * elements_in(batch));
+    if (const Shape& table = shapes[is_table_first ? 0 : 1]; looks_up && !table.empty())
+      step_.logits_bytes =
+          std::max(step_.logits_bytes, 4 * static_cast<double>(table[0]) * elements_in(batch));
     is_batch_read_ = step_.batch > 1 || (step_.batch && !looks_up);
   }
 
   // A benchmark makes its one batch before the trace begins.
   void find_old_batch() {
     if (batch_shape_.empty() || step_.peak_of(Category::input) > 0) return;
-    const double bytes = elements_in(batch_shape_) * (step_.precision == trace::Precision::fp32 ? 4 : 2);
+    const double bytes =
+        elements_in(batch_shape_) * (step_.precision == trace::Precision::fp32 ? 4 : 2);
     if (bytes <= 0 || bytes > step_.peak_of(Category::unknown)) return;
     step_.add({{.bytes = bytes, .freed = step_.end(), .category = Category::input},
                {.bytes = -bytes, .freed = step_.end()}});

@@ -87,7 +87,7 @@ struct MemoryStep {
   pytorch::Traits traits;                                  // Of its ranges.
   trace::Precision precision = trace::Precision::unknown;  // Of most of its products.
   std::optional<std::int64_t> batch;
- double logits_bytes = 0;  // Of a language model with its vocabulary, whether or not it made them.
+  double logits_bytes = 0;  // Of a language model with its vocabulary, whether or not it made them.
   bool is_cut_short = false;  // A request failed, so the rest of the step is an estimate.
   bool is_on_host = false;
 };

@@ -44,7 +44,8 @@ std::optional<std::int64_t> usable_bytes(const LinkedRank& rank, const MemoryUse
     usable = whole(fillable_share * static_cast<double>(*use.capacity_bytes - context_bytes));
   }
   // A failure below that shows that others have a part of the device, or that a limit is lower.
-  if (const auto& failure = use.out_of_memory; failure && usable.value_or(0) > failure->level.total_bytes + failure->request.bytes)
+  if (const auto& failure = use.out_of_memory;
+      failure && usable.value_or(0) > failure->level.total_bytes + failure->request.bytes)
     usable.reset();
   if (!usable && !use.out_of_memory) return std::nullopt;
   return std::max(usable.value_or(0), use.peak.total_bytes);

@@ -69,7 +69,10 @@ class Sequel {
   // A model that begins with a vocabulary usually ends with a loss over it.
   void add_loss() {
     if (std::ranges::count(step_.tensors, Family::logits, &Tensor::family) > 0) return;
-    Tensor probabilities{.bytes = step_.logits_bytes, .made = tick(Pass::forward), .freed = open, .is_per_sample = true};
+    Tensor probabilities{.bytes = step_.logits_bytes,
+                         .made = tick(Pass::forward),
+                         .freed = open,
+                         .is_per_sample = true};
     probabilities.traits.add(Trait::loss);
     step_.tensors.push_back(probabilities);
   }
@@ -144,7 +147,7 @@ void complete_step(MemoryStep& step, double limit_bytes) {
   Sequel sequel{step};
   if (!layers.empty()) sequel.repeat(layers, all_layers);
   if (pass == Pass::forward) sequel.add_loss();
-if (pass != Pass::update) sequel.differentiate(std::max(trained - gradients, 0.0));
+  if (pass != Pass::update) sequel.differentiate(std::max(trained - gradients, 0.0));
   sequel.finish();
   if (!lacks_state) return;
   step.add({{.bytes = std::max(moments_of_adam * trained - state, 0.0),

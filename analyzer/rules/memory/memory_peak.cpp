@@ -62,12 +62,17 @@ std::string describe_need(const MemoryUse& use) {
   return text;
 }
 
+bool asks_for_most(const MemoryUse& use) {
+  return use.out_of_memory &&
+         use.out_of_memory->request.bytes > use.out_of_memory->level.total_bytes;
+}
+
 // Where no replay has found an option, what holds most is still the place to look.
 void advise_without_option(const MemoryUse& use, Finding& finding) {
   const Holdings& held = use.out_of_memory ? use.out_of_memory->holdings : use.at_peak;
   const MemorySample& level = use.out_of_memory ? use.out_of_memory->level : use.peak;
   if (!held.by_line.empty()) finding.location = held.by_line.front().location;
-  if (use.out_of_memory && use.out_of_memory->request.bytes > level.total_bytes) {
+  if (asks_for_most(use)) {
     finding.location = location_of(use.out_of_memory->request);
     finding.fix =
         "This one tensor is larger than all else together. Check its shape, or compute it in "
@@ -105,7 +110,8 @@ Finding describe(const MemoryUse& use, bool is_full) {
                   .evidence = {{"device", device_name(use)}, {"peak_bytes", use.peak.total_bytes}},
                   .stops_the_job = use.out_of_memory.has_value()};
   const auto option = std::ranges::find(use.options, true, &MemoryOption::is_advised);
-  if (option == use.options.end()) {
+  if (option == use.options.end() ||
+      (asks_for_most(use) && option->peak_bytes > use.usable_bytes)) {
     if (!use.out_of_memory && !is_full) finding.title = "What holds the peak of memory";
     advise_without_option(use, finding);
   } else {
@@ -140,11 +146,26 @@ double fullness(const Subject& subject, const MemoryUse& use) {
   return use.usable_bytes ? share_of(held, held + *use.usable_bytes - use.peak.total_bytes) : 0;
 }
 
+// Linux fails no request at the limit of the host's memory. It sends SIGKILL.
+bool was_killed(const LinkedRank& rank) {
+  constexpr std::int64_t by_sigkill = 128 + 9;
+  return std::ranges::any_of(rank.events.sources, [&](trace::SourceId id) {
+    return rank.catalog.sources[id].exit_status == by_sigkill;
+  });
+}
+
 Verdict judge_device(const Subject& subject, const MemoryUse& use) {
   const bool is_full = fullness(subject, use) >= subject.thresholds[least_share];
   const bool is_asked = shows_only_memory(subject.rank) && use.peak.total_bytes > 0 &&
                         &use == subject.figures.memory.data();
-  if (use.out_of_memory || is_full || is_asked) return Diagnosis{describe(use, is_full)};
+  if (use.out_of_memory || is_full || is_asked) {
+    Finding finding = describe(use, is_full);
+    if (is_full && use.device == "cpu" && was_killed(subject.rank)) {
+      finding.title = "The job was killed with its memory nearly full";
+      finding.stops_the_job = true;
+    }
+    return Diagnosis{std::move(finding)};
+  }
   if (use.usable_bytes || use.device == "cpu" || shows_only_memory(subject.rank)) return Clean{};
   return NotChecked{"the trace does not tell the size of the device"};
 }

@@ -60,9 +60,7 @@ void ask_for_names(const PythonFrame* frame) {
 
 bool reads_frames() { return module_call_code.load(std::memory_order_relaxed) != nullptr; }
 
-const PythonFrame* innermost_frame() {
-  return reads_frames() ? python_innermost_frame() : nullptr;
-}
+const PythonFrame* innermost_frame() { return reads_frames() ? python_innermost_frame() : nullptr; }
 
 Caller Callers::find(const PythonFrame* innermost) {
   Caller caller;

@@ -60,10 +60,12 @@ stepscope_category categorize_call(Inputs inputs, bool is_in_module, Activity ac
   const bool is_forward = c10::GradMode::is_enabled() ? is_in_module || needs_gradient(inputs)
                                                       : is_in_module && !is_past_forward;
   if (is_forward) {
-    // Weights are not known as such until their model is called, and may be copied or wrapped first.
+    // Weights are not known as such until their model is called, and may be copied or wrapped
+    // first.
     for_each_tensor(inputs, [&](const c10::TensorImpl& tensor) {
       const auto address = address_of(tensor);
-      if (address && (is_in_module || !tensor.requires_grad())) learn_category(*address, STEPSCOPE_CATEGORY_INPUT);
+      if (address && (is_in_module || !tensor.requires_grad()))
+        learn_category(*address, STEPSCOPE_CATEGORY_INPUT);
     });
     return STEPSCOPE_CATEGORY_ACTIVATION;
   }

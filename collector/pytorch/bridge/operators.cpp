@@ -67,7 +67,8 @@ void open_operator(const at::RecordFunction& function, std::string_view name, co
     call.number = next_call_number();
     call.category = categorize_call(inputs, caller.module != 0, thread.activity, outer);
     // A thread without Python is a library's, such as that on which gloo gathers.
-    if (call.frame == nullptr && call.category == STEPSCOPE_CATEGORY_UNKNOWN && reads_frames()) call.category = STEPSCOPE_CATEGORY_TEMPORARY;
+    if (call.frame == nullptr && call.category == STEPSCOPE_CATEGORY_UNKNOWN && reads_frames())
+      call.category = STEPSCOPE_CATEGORY_TEMPORARY;
     if (caller.module == 0 && thread.activity == Activity::none) learn_averages(name, inputs);
     check_next_foreign_storage();
     if (thread.activity == Activity::none) count_padding_of_operator(name, inputs);
