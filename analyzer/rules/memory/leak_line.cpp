@@ -21,6 +21,7 @@ namespace {
 // Of the growth, or of the time.
 constexpr double least_share = 0.02;
 constexpr double share_of_only_line = 0.9;
+constexpr double most_bytes_per_ns = 20;
 constexpr std::size_t most_candidates = 3;
 
 std::map<trace::ThreadId, Coverage> time_in_operators(const LinkedRank& rank) {
@@ -119,7 +120,11 @@ void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sour
     return;
   }
   const std::vector<Culprit> busy = own_time.culprits();
+  // The other lines must have had too little time to write what leaks.
+  const double writing_ns = static_cast<double>(bytes_per_step) *
+                            static_cast<double>(rank.steps.size()) / most_bytes_per_ns;
   if (lines.empty() && !busy.empty() &&
+      static_cast<double>(own_time.total() - busy[0].weight) <= writing_ns &&
       share_of(busy[0].weight, time.duration_ns()) >= least_share &&
       share_of(busy[0].weight, own_time.total()) >= share_of_only_line) {
     name(busy[0].location, busy[0].describe());

@@ -248,8 +248,9 @@ bool may_be_warming_up(const Subject& subject, const Machine& machine, const Gro
   return growth.bytes() < most_bytes;
 }
 
-NotChecked too_short(std::int64_t bytes) {
-  return {
+Verdict as_too_short(Verdict of_tensors, std::int64_t bytes) {
+  if (!std::holds_alternative<Clean>(of_tensors)) return of_tensors;
+  return NotChecked{
       fmt::format("memory grew by {}, but the run is too short to tell a leak from warming up; "
                   "record for a minute or more",
                   format_bytes(bytes))};
@@ -268,6 +269,15 @@ std::int64_t largest_gain(const Machine& machine, std::span<const std::int64_t> 
       most = std::max(most, total_at(series, time_ns, whole) - first);
   }
   return std::llround(std::min(most, 0x1p60));
+}
+
+// Too few readings cannot show a leak, but they can show that memory did not stay as it was.
+Verdict judge_briefly(const Subject& subject, const Machine& machine,
+                      std::span<const std::int64_t> times_ns, Verdict of_tensors) {
+  const std::size_t of_startup = subject.rank.steps.empty() ? times_ns.size() / 2 : 0;
+  const std::int64_t gain = largest_gain(machine, times_ns.subspan(of_startup));
+  if (static_cast<double>(gain) < subject.thresholds[least_process_growth]) return of_tensors;
+  return as_too_short(std::move(of_tensors), gain);
 }
 
 std::string format_long_time(double ns) {
@@ -374,14 +384,9 @@ Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
     if (time.contains(reading.time_ns)) times_ns.push_back(reading.time_ns);
   }
   // Without steps, start-up cannot be told from training, so only a long run is judged.
-  const bool has_steps = !subject.rank.steps.empty();
   if (times_ns.size() < fewest_stretches ||
-      (!has_steps && times_ns.back() - times_ns.front() < long_run_ns)) {
-    const std::int64_t gain =
-        largest_gain(machine, std::span{times_ns}.subspan(has_steps ? 0 : times_ns.size() / 2));
-    const bool has_grown = static_cast<double>(gain) >= subject.thresholds[least_process_growth];
-    if (has_grown && std::holds_alternative<Clean>(of_tensors)) return too_short(gain);
-    return of_tensors;
+      (subject.rank.steps.empty() && times_ns.back() - times_ns.front() < long_run_ns)) {
+    return judge_briefly(subject, machine, times_ns, std::move(of_tensors));
   }
 
   for (const Holder holder : holders) {
@@ -393,7 +398,7 @@ Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
       continue;
     }
     if (may_be_warming_up(subject, machine, *growth)) {
-      if (std::holds_alternative<Clean>(of_tensors)) of_tensors = too_short(growth->bytes());
+      of_tensors = as_too_short(std::move(of_tensors), growth->bytes());
       continue;
     }
     Finding finding = describe(subject, *growth);
