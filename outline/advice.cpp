@@ -8,6 +8,7 @@
 #include <ranges>
 #include <set>
 
+#include "analyzer/plan/stages.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "outline/outline.h"
@@ -28,6 +29,11 @@ constexpr double minor_share = 0.01;
 // What a finding would save alone is worth a word once it differs from its credit by this factor.
 constexpr double notable_overlap = 1.1;
 constexpr std::size_t most_unchecked_named = 4;
+
+bool is_echo(const Finding& finding) {
+  return std::ranges::any_of(
+      finding.evidence, [](const auto& each) { return each.first == analyzer::explained_by_key; });
+}
 
 bool is_paid_once(const Finding& finding, const Report& report) {
   return report.plan.has_steps && !finding.saving_ns_per_step;
@@ -86,7 +92,8 @@ std::vector<std::size_t> numbers_of(std::span<const std::string> rules, const Re
   std::vector<std::size_t> numbers;
   std::set<std::string_view> seen;
   for (const Finding& finding : report.findings) {
-    if (seen.insert(finding.rule).second && std::ranges::count(rules, finding.rule) > 0)
+    if (!is_echo(finding) && seen.insert(finding.rule).second &&
+        std::ranges::count(rules, finding.rule) > 0)
       numbers.push_back(seen.size());
   }
   return numbers;
@@ -132,7 +139,7 @@ std::vector<Advice> advice(const Report& report) {
   std::vector<Advice> all;
   std::set<std::string_view> rules;
   for (const Finding& finding : report.findings) {
-    if (!rules.insert(finding.rule).second) continue;
+    if (is_echo(finding) || !rules.insert(finding.rule).second) continue;
     const analyzer::Rule* rule = analyzer::find_rule(finding.rule);
     const bool is_minor = finding.saving_ns && !finding.saving_bytes &&
                           (rule == nullptr || !rule->is_never_minor) &&

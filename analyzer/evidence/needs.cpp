@@ -236,7 +236,7 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
   lack(Need::checkpoints) = lack_of_pauses(rank, watched.checkpoints || is_native || has_frames,
                                            rank.pauses.checkpoints, "checkpoints");
   lack(Need::evaluations) =
-      lack_of_pauses(rank, watched.evaluations, rank.pauses.evaluations, "evaluation");
+      lack_of_pauses(rank, watched.evaluations || is_native, rank.pauses.evaluations, "evaluation");
   lack(Need::settings) = lack_of_pauses(rank, watched.settings || is_native, {}, "the settings");
 
   const Lack work = lack_of_gpu_work(rank, uses_gpu, lost, facts);

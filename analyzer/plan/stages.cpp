@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
@@ -18,6 +19,8 @@ constexpr double least_planned_share = 0.001;
 constexpr double independent_part = 0.9;
 
 struct Fix {
+  std::int64_t own_ns(std::size_t rank) const { return std::min(added_ns[rank], alone_ns[rank]); }
+
   std::string_view rule;
   std::vector<std::int64_t> added_ns;  // By rank, over all of its periods.
   std::vector<std::int64_t> alone_ns;
@@ -33,6 +36,19 @@ struct Stage {
     return sum_ns;
   }
   std::int64_t saving_ns() const { return sum_of(&Fix::job_added_ns); }
+  // Each fix has what it gives by itself. The rest goes to those that give least, up to this level.
+  std::int64_t least_share_ns(std::size_t rank) const {
+    std::int64_t left_ns = 0;
+    std::vector<std::int64_t> own_ns;
+    for (const Fix& fix : fixes) {
+      left_ns += fix.added_ns[rank];
+      own_ns.push_back(fix.own_ns(rank));
+    }
+    std::ranges::sort(own_ns);
+    for (; own_ns.size() > 1 && own_ns.back() > left_ns / std::ssize(own_ns); own_ns.pop_back())
+      left_ns -= own_ns.back();
+    return left_ns / std::ssize(own_ns);
+  }
 
   std::vector<Fix> fixes;
 };
@@ -139,24 +155,24 @@ class Planner {
   }
 
   // A general rule may see the time that another rule explains. What little it adds is that one's.
+  // Its finding stays, since a gate may ask for it.
   void join_echoes(std::vector<Fix>& fixes) {
-    for (auto fix = fixes.begin(); fix != fixes.end();) {
-      const auto cause = std::find_if(
-          fixes.begin(), fix, [&](const Fix& earlier) { return name_one_place(*fix, earlier); });
-      const double part = share_of(fix->job_added_ns, fix->job_alone_ns);
-      if (!find_rule(fix->rule)->is_general || fix->job_alone_ns == 0 ||
-          part >= (cause == fix ? 0.1 : 0.5)) {
-        ++fix;
+    for (auto fix = fixes.begin(); fix != fixes.end(); ++fix) {
+      if (fix == fixes.begin() || !find_rule(fix->rule)->is_general || fix->job_alone_ns == 0)
         continue;
+      auto cause = std::find_if(fixes.begin(), fix,
+                                [&](const Fix& earlier) { return name_one_place(*fix, earlier); });
+      if (share_of(fix->job_added_ns, fix->job_alone_ns) >= (cause == fix ? 0.1 : 0.5)) continue;
+      if (cause == fix)
+        cause = std::ranges::max_element(fixes.begin(), fix, {}, &Fix::job_added_ns);
+      cause->job_alone_ns += fix->job_added_ns;
+      cause->job_added_ns += std::exchange(fix->job_added_ns, 0);
+      for (std::size_t rank = 0; rank < fix->added_ns.size(); ++rank) {
+        cause->alone_ns[rank] += fix->added_ns[rank];
+        cause->added_ns[rank] += std::exchange(fix->added_ns[rank], 0);
       }
-      if (cause != fix) {
-        cause->job_added_ns += fix->job_added_ns;
-        cause->job_alone_ns += fix->job_added_ns;
-        for (auto* sums_ns : {&cause->added_ns, &cause->alone_ns})
-          std::ranges::transform(*sums_ns, fix->added_ns, sums_ns->begin(), std::plus{});
-      }
-      echoes_.push_back(fix->rule);
-      fix = fixes.erase(fix);
+      for (Finding* finding : findings_of(*fix))
+        finding->evidence.emplace_back(explained_by_key, std::string{cause->rule});
     }
   }
 
@@ -175,19 +191,13 @@ class Planner {
     }
   }
 
-  // In a stage of several, each fix has what it gives by itself, and a like part of the rest.
   void credit(const Stage& stage) {
-    const auto own_ns = [](const Fix& fix, std::size_t rank) {
-      return std::min(fix.added_ns[rank], fix.alone_ns[rank]);
-    };
     for (const Fix& fix : stage.fixes) {
       for (Finding* finding : findings_of(fix)) {
         const std::size_t at = place_of_rank_.at(finding->rank);
         const RankReport& rank = report_.ranks[at];
         if (!finding->is_replayed) continue;
-        std::int64_t shared_ns = 0;
-        for (const Fix& each : stage.fixes) shared_ns += each.added_ns[at] - own_ns(each, at);
-        const std::int64_t share_ns = own_ns(fix, at) + shared_ns / std::ssize(stage.fixes);
+        const std::int64_t share_ns = std::max(fix.own_ns(at), stage.least_share_ns(at));
         finding->saving_ns = finding->saving_ns.value_or(0) + share_ns;
         if (rank.steady_steps == 0) continue;
         const std::int64_t unreplayed_ns = finding->saving_ns_per_step.value_or(0);
@@ -199,12 +209,6 @@ class Planner {
 
   // By what the whole run gains, so that a cost which is paid once has its place among the stages.
   void sort_findings() {
-    std::erase_if(report_.findings, [this](const Finding& each) {
-      return std::ranges::count(echoes_, each.rule) > 0;
-    });
-    for (RuleStatus& rule : report_.rules) {
-      if (std::ranges::count(echoes_, rule.rule) > 0) rule.status = Status::clean;
-    }
     double steps = 1;
     for (const std::size_t at : pacers_)
       steps = std::max(steps, static_cast<double>(report_.ranks[at].steps.size()));
@@ -241,7 +245,6 @@ class Planner {
   std::vector<std::size_t> pacers_;  // The ranks whose steps the plan is about.
   std::map<std::string, std::vector<Finding*>> findings_;
   std::vector<Stage> stages_;
-  std::vector<std::string_view> echoes_;
 };
 
 }  // namespace

@@ -65,6 +65,10 @@ bool is_loader_file(std::string_view file) {
   return file.find("torch/utils/data/") != std::string_view::npos;
 }
 
+bool is_fetch_file(std::string_view file) {
+  return file.ends_with("torch/utils/data/_utils/fetch.py");
+}
+
 bool is_compiled_region(std::string_view range) {
   return range.starts_with("Torch-Compiled Region") || range.starts_with("## Call CompiledFxGraph");
 }

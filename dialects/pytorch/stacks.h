@@ -17,6 +17,8 @@ constexpr bool is_nameless(std::string_view function) {
 }
 bool is_pytorch_file(std::string_view file);
 bool is_loader_file(std::string_view file);
+// The one in which a loader calls its data set.
+bool is_fetch_file(std::string_view file);
 // A range whose time outside operators is that of generated kernels.
 bool is_compiled_region(std::string_view range);
 

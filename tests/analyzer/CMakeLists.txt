@@ -20,6 +20,7 @@ stepscope_test(analyzer
     operator_rules_test.cpp
     partial_detail_test.cpp
     pause_rules_test.cpp
+    plan_test.cpp
     ranks_test.cpp
     replay_test.cpp
     step_rules_test.cpp

@@ -1,4 +1,5 @@
 // Times are in milliseconds.
+#include "outline/outline.h"
 #include "tests/analyzer/sampled_loop_fixture.h"
 
 namespace stepscope::analyzer {
@@ -87,7 +88,8 @@ TEST_F(HostCodeRule, ALineThatWaitsIsToldFromOneThatComputes) {
 
 TEST_F(HostCodeRule, WorkInEveryFifthStepIsOneFinding) {
   for (int at = 0; at < 30; ++at) add_step(logging, at % 5 == 4 ? 30 : 0);
-  ASSERT_EQ(result().findings.size(), 1);
+  ASSERT_EQ(outline::advice(result()).size(), 1);
+  EXPECT_EQ(status("slow-step"), Status::finding);
   EXPECT_EQ(finding("host-code").location, "/job/train.py:130");
 }
 
@@ -235,7 +237,7 @@ TEST_F(SlowdownRule, GrowingWorkIsNamedByItsLine) {
   EXPECT_EQ(finding("slowdown").title, "Steps keep getting slower");
   EXPECT_EQ(finding("slowdown").location, "/job/train.py:44");
   EXPECT_NEAR(finding("slowdown").saving_ns_per_step.value_or(0), ns(9.5), ns(1));
-  EXPECT_EQ(status("host-code"), Status::clean);
+  EXPECT_EQ(outline::advice(result()).size(), 1);
 }
 
 TEST_F(SlowdownRule, ASuddenChangeIsDatedToTheStep) {
@@ -246,6 +248,15 @@ TEST_F(SlowdownRule, ASuddenChangeIsDatedToTheStep) {
 TEST_F(SlowdownRule, AMachineThatIsSlowForASecondIsNoFinding) {
   add_plain_steps(50, 10);
   add_plain_steps(50, 15);
+  EXPECT_EQ(status("slowdown"), Status::clean);
+}
+
+TEST_F(SlowdownRule, AFastStartAndOneHeldUpStepAreNoFinding) {
+  add_plain_steps(6, 10);
+  for (int at = 0; at < 54; ++at) {
+    op("aten::mm", Role::matmul, now_ms, now_ms + (at == 49 ? 10 : 15));
+    end_step(15);
+  }
   EXPECT_EQ(status("slowdown"), Status::clean);
 }
 
@@ -303,6 +314,17 @@ TEST_F(SlowBatches, WorkersThatWaitForStorageNeedNoCores) {
   add_batches(std::vector(10, 60.0), {decoding.stack, State::waiting_for_storage, false}, 2);
   EXPECT_THAT(finding("input-bound").summary, HasSubstr("waiting for storage"));
   EXPECT_THAT(finding("input-bound").fix, HasSubstr("Set num_workers to 6"));
+}
+
+TEST_F(SlowBatches, ALibrarysDataSetIsNamedByItsCostliestFunction) {
+  add_batches(
+      std::vector(10, 60.0),
+      {"/env/site-packages/PIL/Image.py(9): Image.resize\n/env/site-packages/sets/folder.py(7): "
+       "Folder.__getitem__\n" +
+       std::string{torch} + "utils/data/_utils/fetch.py(54): fetch\n/job/train.py(11): main"},
+      16);
+  EXPECT_THAT(finding("input-bound").summary,
+              HasSubstr("Image.resize() in Image.py takes 60.0 ms"));
 }
 
 TEST_F(SlowBatches, OneStalledFetchIsNoReasonForWorkers) {

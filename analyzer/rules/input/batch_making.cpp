@@ -1,12 +1,16 @@
 #include "analyzer/rules/input/batch_making.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/metrics/host/machine.h"
 #include "analyzer/units.h"
+#include "dialects/pytorch/stacks.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -25,25 +29,81 @@ std::map<trace::ThreadId, Coverage> times_of_making(const LinkedRank& rank,
   return by_thread;
 }
 
+// Time in a data set that is all a library's. The user's frames around the loader say nothing of
+// it.
+class LibraryTime {
+ public:
+  explicit LibraryTime(const Stacks& stacks) : frames_{stacks.frames} {}
+
+  // Returns false if the data set has code of the user's on that stack.
+  bool add(StackIndex stack, std::int64_t weight_ns) {
+    std::vector<StackIndex> inside;
+    std::size_t below_loader = 0;
+    for (StackIndex at = stack; at != frames_[stack].owner; at = frames_[at].caller) {
+      inside.push_back(at);
+      if (pytorch::is_fetch_file(frames_[at].file)) below_loader = inside.size();
+    }
+    if (below_loader == 0) return false;
+    total_ns += weight_ns;
+    std::set<Function> counted;
+    for (std::size_t at = 0; at + 1 < below_loader; ++at) {
+      const Frame& frame = frames_[inside[at]];
+      if (frame.is_ours || pytorch::is_wrapper(frame.function) ||
+          pytorch::is_nameless(frame.function))
+        continue;
+      if (!counted.emplace(frame.function, frame.file).second) continue;
+      auto& [depth, sum_ns] = functions_[{frame.function, frame.file}];
+      depth = std::max(depth, below_loader - at);
+      sum_ns += weight_ns;
+    }
+    return true;
+  }
+
+  // The innermost function that still takes much of the time.
+  Culprit worst() const {
+    Culprit found;
+    std::size_t deepest = 0;
+    for (const auto& [function, use] : functions_) {
+      if (5 * use.second < 2 * total_ns || use.first <= deepest) continue;
+      deepest = use.first;
+      const auto [name, file] = function;
+      found = {.own_location = fmt::format("{}() in {}", name, file.substr(file.rfind('/') + 1)),
+               .weight = use.second};
+    }
+    return found;
+  }
+
+  std::int64_t total_ns = 0;
+
+ private:
+  using Function = std::pair<std::string_view, std::string_view>;
+
+  const std::vector<Frame>& frames_;
+  std::map<Function, std::pair<std::size_t, std::int64_t>> functions_;  // Their depth and time.
+};
+
 }  // namespace
 
 BatchMaking::BatchMaking(const LinkedRank& rank, const LoaderUse& loader)
     : use_ns_{loader.use_ns()} {
   const std::map<trace::ThreadId, Coverage> making = times_of_making(rank, loader);
   StackTally tally{rank};
+  LibraryTime libraries{rank.stacks};
   std::map<ThreadState, std::int64_t> ns_by_state;
   for (const Sample& sample : rank.stacks.samples) {
     const auto found = making.find(sample.thread);
     if (found == making.end()) continue;
     const std::int64_t weight_ns = weight_read_in(sample, found->second);
-    tally.add(sample.stack, weight_ns);
+    if (weight_ns > 0 && !libraries.add(sample.stack, weight_ns))
+      tally.add(sample.stack, weight_ns);
     ns_by_state[sample.state] += weight_ns;
   }
-  line = tally.worst();
-  line_share = share_of(line.weight, tally.total());
-  storage_share = share_of(ns_by_state[ThreadState::waiting_for_storage], tally.total());
-  waiting_share = storage_share + share_of(ns_by_state[ThreadState::sleeping], tally.total());
-  queued_share = share_of(ns_by_state[ThreadState::waiting_for_core], tally.total());
+  line = std::ranges::max({tally.worst(), libraries.worst()}, {}, &Culprit::weight);
+  const std::int64_t read_ns = tally.total() + libraries.total_ns;
+  line_share = share_of(line.weight, read_ns);
+  storage_share = share_of(ns_by_state[ThreadState::waiting_for_storage], read_ns);
+  waiting_share = storage_share + share_of(ns_by_state[ThreadState::sleeping], read_ns);
+  queued_share = share_of(ns_by_state[ThreadState::waiting_for_core], read_ns);
 
   const Machine machine{rank};
   const Interval time = time_after_warmup(rank);

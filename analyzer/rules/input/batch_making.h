@@ -15,7 +15,8 @@ struct BatchMaking {
   std::int64_t pace_ns(std::int64_t make_ns, std::int64_t workers) const;
   bool mostly_waits() const { return waiting_share > 0.5; }
 
-  Culprit line;              // The costliest, if there are stacks.
+  // The costliest, if there are stacks. In a library's data set it has no `location`.
+  Culprit line;
   double line_share = 0;     // This and the next two are of the time to make a batch.
   double waiting_share = 0;  // Asleep or waiting for storage, which needs no core.
   double storage_share = 0;

@@ -28,7 +28,26 @@ struct Remedy {
   std::string assumption =
       "Assumes that workers with cores to spare have every batch ready in time.";
   double removes = 1;  // Of the wait.
+  std::optional<Doubt> doubt;
 };
+
+Remedy for_ready_batches(const LoaderUse& loader, std::string_view option) {
+  const std::int64_t taking_ns = (loader.wait_ns - loader.late_ns) / std::ssize(loader.requests);
+  const std::string why = fmt::format(
+      "the batches are ready, but taking one from a worker costs {}", format_duration(taking_ns));
+  // About half of a worker's time goes into sharing what it has made.
+  const double removes = 1 - share_of(*loader.make_ns / 2, taking_ns);
+  if (removes > 0.25) {
+    return {fmt::format("Set {} to 0: {}, and making it only {}.", option, why,
+                        format_duration(*loader.make_ns)),
+            "Assumes that the loop makes a batch in half a worker's time, with nothing to share.",
+            removes, Doubt{0.3, 2}};
+  }
+  return {
+      fmt::format("Return a few large tensors for a batch instead of many small ones or lists: {}.",
+                  why),
+      "Assumes that this halves that cost.", 0.5, Doubt{0.3, 2}};
+}
 
 Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const LinkedRank& rank) {
   const std::string option =
@@ -42,16 +61,16 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
   const std::int64_t make_ns = *loader.make_ns;
   const std::string pace = fmt::format("a batch takes {} to make and {} to use",
                                        format_duration(make_ns), format_duration(loader.use_ns()));
-  if (*loader.workers > 0 && 2 * loader.late_ns < loader.wait_ns) {
-    return {
-        "The batches are ready, and the time goes into taking them from the workers. Send a few "
-        "large "
-        "tensors instead of many small ones, or use no workers for data that is in memory.",
-        "Assumes that taking a batch then costs next to nothing."};
-  }
+  const std::int64_t hiccups_ns = loader.hiccups.overlap_ns(rank.steady);
+  if (*loader.workers > 0 && 2 * (loader.late_ns - hiccups_ns) < loader.wait_ns - hiccups_ns)
+    return for_ready_batches(loader, option);
   if (*needed <= *loader.workers) {
+    const Interval longest = std::ranges::max(loader.requests, {}, [](const BatchRequest& each) {
+                               return each.time.duration_ns();
+                             }).time;
     return {fmt::format(
-        "Raise prefetch_factor: the workers keep up on average ({}), but not at all times.", pace)};
+        "Raise prefetch_factor by {}: the workers keep up on average ({}), but not at all times.",
+        longest.duration_ns() / (loader.use_ns() * *loader.workers) + 1, pace)};
   }
   const std::int64_t now_ns = making.pace_ns(make_ns, *loader.workers);
   const auto removed_by = [&](std::int64_t new_make_ns, std::int64_t workers) {
@@ -80,7 +99,9 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
       making.mostly_waits() ? "Keep the data in memory or on a local disk, in a few large files"
       : making.line_share < notable_line_share
           ? "Make batches cheaper: prepare the data once, ahead of training"
-          : "Make that line cheaper: work on whole arrays, or do it once ahead of training";
+      : making.line.callee.empty() && !making.line.location.empty()
+          ? "Make that line cheaper: work on whole arrays instead of in a Python loop"
+          : "Do that work once, ahead of training, and store the result";
   const double by_line =
       removed_by(static_cast<std::int64_t>(static_cast<double>(make_ns) * (1 - making.line_share)),
                  *loader.workers);
@@ -91,7 +112,7 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
   if (by_line < by_workers) {
     return {fmt::format("{}, and no more, since {}: {}. {}, for the rest.", more_workers, limit,
                         pace, cheaper),
-            "Assumes that those workers keep their cores busy.", by_workers};
+            "Assumes that those workers keep their cores busy.", by_workers, Doubt{0.5, 1}};
   }
   return {fmt::format("{}. {}", cheaper, of_workers), "Assumes that this line then takes no time.",
           by_line};
@@ -126,7 +147,9 @@ Finding describe(const LoaderUse& loader, const BatchMaking& making, const Remed
                              format_duration(loader.wait_ns / batches), format_count(batches),
                              batches == 1 ? "" : "es", who_makes_batches(loader),
                              about_line(loader, making)),
-      .location = making.line_share < notable_line_share ? loader.location : making.line.location,
+      .location = making.line_share < notable_line_share || making.line.location.empty()
+                      ? loader.location
+                      : making.line.location,
       .fix = remedy.fix,
       .assumption = remedy.assumption,
       .evidence = {{"share_of_step_time", share},
@@ -134,6 +157,7 @@ Finding describe(const LoaderUse& loader, const BatchMaking& making, const Remed
                    {"exposed_ns", loader.exposed_ns},
                    {"use_ns_per_batch", loader.use_ns()}},
       .observed_ns = loader.wait_ns,
+      .doubt = remedy.doubt,
   };
   if (const auto needed = workers_needed(loader)) {
     finding.evidence.insert(finding.evidence.end(), {{"make_ns_per_batch", *loader.make_ns},

@@ -14,6 +14,8 @@
 namespace stepscope::analyzer {
 namespace {
 
+// Of step time.
+constexpr Threshold least_share{"elementwise-indexing-share", 0.01};
 constexpr Threshold least_repeats{"indexing-repeats", 10, true};
 
 Interval time_of(const LinkedRank& rank, const IndexingLoop& loop) {
@@ -82,6 +84,10 @@ Verdict check(const Subject& subject) {
     places.add(loops[at].calls.front(), loop_ns);
     observed_ns += loop_ns;
   }
+  // On a GPU, even a short loop may empty the queue.
+  if (!rank.has_gpu_work() &&
+      share_of(observed_ns, rank.steady.total_ns()) < subject.thresholds[least_share])
+    return Clean{};
   const IndexingLoop& longest = *std::ranges::max_element(loops, {}, &IndexingLoop::repeats);
   return Diagnosis{
       {.title = "A loop indexes a tensor one element at a time",
@@ -107,7 +113,7 @@ Verdict check(const Subject& subject) {
 Rule elementwise_indexing_rule() {
   return {.name = "elementwise-indexing",
           .needs = {Need::detail, Need::operators},
-          .thresholds = {least_repeats},
+          .thresholds = {least_repeats, least_share},
           .check = check};
 }
 

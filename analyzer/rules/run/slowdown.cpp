@@ -86,6 +86,17 @@ std::optional<Step> example_of(const LinkedRank& rank, const Course& course, std
   return best;
 }
 
+// The time outside operators, in the median of that window's steps with detail.
+std::int64_t usual_gaps_ns(const LinkedRank& rank, const Course& course, std::size_t window) {
+  std::vector<std::int64_t> gaps_ns;
+  for (const Step& step : course.window(window)) {
+    if (!step.has_detail) continue;
+    gaps_ns.push_back(rank.activity[Part::python].overlap_ns(interval_of(step)) +
+                      rank.activity[Part::other_host].overlap_ns(interval_of(step)));
+  }
+  return lower_median(std::move(gaps_ns));
+}
+
 struct Change {
   bool is_known = false;
   std::string words = "the same work takes longer";
@@ -111,8 +122,10 @@ std::optional<Change> change_of_work(const LinkedRank& rank, const Course& cours
     if (differs) more_work_ns += each.ns.excess();
   }
   const std::int64_t excess_ns = course.late_ns() - course.early_ns();
-  const bool is_outside = cause.in == In::gap && 2 * cause.ns.excess() > excess_ns &&
-                          cause.ns.here > 3 * cause.ns.usual;
+  const std::int64_t early_gaps_ns = usual_gaps_ns(rank, course, 0);
+  const std::int64_t late_gaps_ns = usual_gaps_ns(rank, course, course.medians_ns.size() - 1);
+  const bool is_outside = cause.in == In::gap && 2 * (late_gaps_ns - early_gaps_ns) > excess_ns &&
+                          late_gaps_ns > 3 * early_gaps_ns;
   if (2 * more_work_ns < excess_ns && !is_outside) return std::nullopt;
   return Change{true, what_differed(cause, steps), cause.location,
                 cause.shapes.here.empty() ? look_for_growth
@@ -202,7 +215,7 @@ Verdict check(const Subject& subject) {
   const auto before = std::span{course.medians_ns}.first(half_way);
   const double before_ratio =
       share_of(course.late_ns(), lower_median({before.begin(), before.end()}));
-  if (std::min(ratio, before_ratio) < subject.thresholds[least_ratio] ||
+  if (std::min(ratio, before_ratio) < subject.thresholds[least_ratio] || half_way < 2 ||
       windows - half_way < std::max<std::size_t>(windows / 5, 2))
     return Clean{};
 

@@ -118,6 +118,15 @@ bool only_adds_update(const LinkedRank& rank, const trace::Step& step, std::int6
              excess_ns;
 }
 
+std::int64_t collecting_elsewhere_ns(const LinkedRank& rank, const trace::Step& step) {
+  std::int64_t sum_ns = 0;
+  for (const Sample& sample : rank.stacks.samples_in(interval_of(step))) {
+    if (sample.is_collecting && !rank.loop_threads[static_cast<std::size_t>(sample.thread)])
+      sum_ns += sample.weight_ns;
+  }
+  return sum_ns;
+}
+
 // It takes batches that it does not learn from. The end of an epoch alone adds a request or two.
 bool evaluates(const LinkedRank& rank, const trace::Step& step, const trace::Step& usual) {
   using trace::Role;
@@ -316,6 +325,7 @@ Verdict check(const Subject& subject) {
     slow.slowest_ns = costs[at];
     slow.slowest = std::move(comparison);
     slow.slowest_line = std::move(line);
+    slow.slowest_collection_ns = collecting_elsewhere_ns(rank, steps[at]);
     slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
   const bool is_rhythm = share_of(slow.count, slow.steps) > rhythm_share;

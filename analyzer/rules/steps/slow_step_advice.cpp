@@ -111,6 +111,11 @@ Finding describe(const SlowSteps& slow, trace::Framework framework) {
   const std::int64_t number = slow.slowest.number.here;
   const std::int64_t count = slow.count;
   const double share = share_of(slow.excess_ns, slow.all_steps_ns);
+  std::string fix = advise(slow.slowest, cause, line.weight > 0, framework);
+  if (slow.slowest_evaluates)
+    fix = "That step also evaluates. Do so less often, or on fewer or larger batches.";
+  if (2 * slow.slowest_collection_ns > slow.slowest_ns - slow.median_ns)
+    fix = "A loader's worker collected garbage then. Call gc.freeze() before the workers start.";
   const std::string others = count == 1 ? "That is" : fmt::format("Steps {} lose", list_of(slow));
   return {
       .title = count == 1 ? fmt::format("Step {} is far slower than the rest", number)
@@ -120,9 +125,7 @@ Finding describe(const SlowSteps& slow, trace::Framework framework) {
                              number, time_of_slowest(slow), format_duration(slow.median_ns),
                              what_differed(cause, slow.slowest), others, format_share(share)),
       .location = cause.location,
-      .fix = slow.slowest_evaluates
-                 ? "That step also evaluates. Do so less often, or on fewer or larger batches."
-                 : advise(slow.slowest, cause, line.weight > 0, framework),
+      .fix = fix,
       .assumption = "Assumes that what took longer in these steps takes as long as in the median.",
       .evidence = {{"slow_steps", count},
                    {"steps", list_of(slow)},

@@ -18,6 +18,7 @@ struct SlowSteps {
   std::int64_t slowest_ns = 0;
   StepComparison slowest;
   Culprit slowest_line;  // Of no weight unless samples show where most of its excess went.
+  std::int64_t slowest_collection_ns = 0;  // Of garbage, in the loader's workers.
   bool slowest_evaluates = false;
 };
 
