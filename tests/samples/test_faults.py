@@ -88,6 +88,10 @@ def test_its_cure_is_clean(expect, rule):
     expect("clean", rule, "--fixed")
 
 
+def test_the_loaders_cure_is_clean_however_quick_a_step_is(expect):
+    expect("clean", "input-bound", "--fixed", "--batch", 1)
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
