@@ -219,8 +219,10 @@ class Inquiry {
         std::clamp((of_loop * team_ - work) / std::max(team_ - 1, 1.0), 0.0, std::max(work, 0.0));
     const double keeps = std::min(alone + (work - alone) / threads + asleep, 1.0);
     const double slowing = std::max(std::min(team_, use_.allowed) / threads, 1.0);
-    // Others and the recorder go on taking their share of the cores after the cure.
-    const double intruders = use_.others_cpu / use_.allowed + use_.recorder_cpu;
+    // Others and the recorder go on taking their share, unless the cure leaves them a core.
+    const double spare = std::max(use_.usable() - threads - use_.workers_cpu - use_.peers_cpu, 0.0);
+    const double intruders =
+        std::max((use_.others_cpu - spare) / use_.allowed + use_.recorder_cpu, 0.0);
     const double in_peace = (1 - operators_.share()) * keeps +
                             operators_.share_without_spinning(keeps, slowing, threads);
     return in_peace / std::max({1 - intruders, in_peace, 1e-9});
