@@ -67,8 +67,7 @@ class Simulator {
     host_us_ += duration_us;
   }
 
-  void launch(std::string_view kernel, std::int64_t duration_us) {
-    const std::int64_t cost_us = has("launch-bound") ? loop_.launch_us : 2;
+  void launch(std::string_view kernel, std::int64_t duration_us, std::int64_t cost_us) {
     job_.launch((host_us_ + cost_us - 1) * us, ++correlation_);
     work("aten::work", Kind::op, Role::none, cost_us);
     gpu_us_ = std::max(gpu_us_, host_us_ + 3) + duration_us;
@@ -84,9 +83,10 @@ class Simulator {
   void run_step(int step) {
     work("fetch", Kind::range, Role::loader_work, has("input-bound") ? loop_.batch_us : 0);
     for (int at = 0; at < loop_.kernels; ++at) {
-      launch("sm80_xmma_gemm_bf16bf16", loop_.kernel_us);
+      launch("sm80_xmma_gemm_bf16bf16", loop_.kernel_us, has("launch-bound") ? loop_.launch_us : 2);
+      // A conversion is launched from inside its convolution, and costs the host only that call.
       if (loop_.conversion_us > 0 && at % 2 == 0 && has("layout-conversion"))
-        launch("void cudnn::ops::nchwToNhwcKernel<float>", loop_.conversion_us);
+        launch("void cudnn::ops::nchwToNhwcKernel<float>", loop_.conversion_us, 2);
     }
     if (loop_.syncs && has("host-sync")) wait_for_gpu(gpu_us_);
     work("log_metrics", Kind::range, Role::none, has("host-code") ? loop_.logging_us : 0);
