@@ -8,7 +8,8 @@ namespace {
 
 using TimeWith = std::function<std::int64_t(const FixSet&)>;
 
-// The table of rules lists the simpler of two cures first, and that is worth some of the gain.
+// The table of rules lists the simpler of two cures for one thing first, and that is worth some of
+// the gain.
 constexpr double nearly_as_good = 0.75;
 // Once less than this part of the time is left to gain, the order no longer matters.
 constexpr std::int64_t trivial_fraction = 500;
@@ -31,8 +32,15 @@ FixOrder best_first(FixSet left, const TimeWith& time_with) {
       best_ns = std::max(
           best_ns, gains_ns[fix] = std::max<std::int64_t>(time_with(made) - time_with(more), 0));
     }
-    const auto next = std::ranges::find_if(gains_ns, [&](const auto& gain) {
-      return static_cast<double>(gain.second) >= nearly_as_good * static_cast<double>(best_ns);
+    const auto best =
+        std::ranges::find(gains_ns, best_ns, [](const auto& gain) { return gain.second; });
+    const auto next = std::find_if(gains_ns.begin(), best, [&](const auto& gain) {
+      if (static_cast<double>(gain.second) < nearly_as_good * static_cast<double>(best_ns))
+        return false;
+      FixSet both = made;
+      both.insert({gain.first, best->first});
+      const std::int64_t left_for_best_ns = time_with(made) - gain.second - time_with(both);
+      return 2 * left_for_best_ns < best_ns;
     });
     order.push_back(next->first);
     made.insert(left.extract(next->first));

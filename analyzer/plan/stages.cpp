@@ -27,6 +27,7 @@ struct Fix {
   // For the job, in one step. These include what the rule has found in steps that are not replayed.
   std::int64_t job_added_ns = 0;
   std::int64_t job_alone_ns = 0;
+  std::int64_t unreplayed_ns = 0;
 };
 
 struct Stage {
@@ -134,6 +135,7 @@ class Planner {
       if (!unreplayed_ns) continue;
       auto fix = std::ranges::find(fixes, rule.name, &Fix::rule);
       if (fix == fixes.end()) fix = fixes.insert(fix, {rule.name, nothing, nothing});
+      fix->unreplayed_ns = *unreplayed_ns;
       fix->job_added_ns += *unreplayed_ns;
       fix->job_alone_ns += *unreplayed_ns;
     }
@@ -176,13 +178,27 @@ class Planner {
     }
   }
 
+  // The replay's order is the best for the rank that chose it. Only for other ranks, or for what
+  // was not replayed, can a later stage be larger without needing the earlier one.
+  bool can_go_ahead(const Stage& later, const Stage& earlier) const {
+    const auto is_unreplayed = [](const Stage& stage) {
+      return 2 * stage.sum_of(&Fix::unreplayed_ns) > stage.saving_ns();
+    };
+    if (!is_worth(later.saving_ns(), least_leading_share) || is_unreplayed(later) ||
+        is_unreplayed(earlier))
+      return true;
+    const bool is_chosen_order =
+        report_.ranks.size() == 1 && is_worth(earlier.saving_ns(), least_leading_share);
+    return !is_chosen_order &&
+           share_of(later.sum_of(&Fix::job_alone_ns), later.saving_ns()) >= independent_part;
+  }
+
   void add_stage(Fix fix) {
     stages_.push_back({{std::move(fix)}});
     for (std::size_t at = stages_.size() - 1;
          at > 0 && stages_[at].saving_ns() > stages_[at - 1].saving_ns(); --at) {
       Stage& later = stages_[at];
-      if (!is_worth(later.saving_ns(), least_leading_share) ||
-          share_of(later.sum_of(&Fix::job_alone_ns), later.saving_ns()) >= independent_part) {
+      if (can_go_ahead(later, stages_[at - 1])) {
         std::swap(later, stages_[at - 1]);
       } else {
         std::ranges::move(later.fixes, std::back_inserter(stages_[at - 1].fixes));
