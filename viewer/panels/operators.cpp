@@ -70,7 +70,7 @@ class OperatorsPanel final : public Panel {
     add("Modules", outline::modules_table(rank));
     totals.searchable = totals.tables.size();
     add("Source lines", outline::lines_table(rank, rank.owners.lines.size()));
-    add("Rates", outline::roofline_table(rank.roofline));
+    add("Rates", outline::roofline_table(rank));
     add("Streams", outline::streams_table(rank));
     return totals;
   }
