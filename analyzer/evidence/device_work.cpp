@@ -43,16 +43,16 @@ void DeviceWork::add_kernels() {
       }
       SpanIndex op = rank.launches[at].op;
       if (op != no_span && rank.site(rank.events.spans[op]).kind != Kind::op) op = no_span;
-      WorkKind kind = *kinds[id];
-      if (kind == WorkKind::other && op != no_span) {
-        // The operator may tell what the kernel's name does not.
-        const trace::Span& span = rank.events.spans[op];
-        std::optional<WorkKind>& its_kind = kinds[static_cast<std::size_t>(span.site)];
-        if (!its_kind) its_kind = kind_of_operator(rank.name(span), rank.site(span).role);
-        kind = *its_kind;
-      }
-      tasks.push_back({event.duration_ns, op, at, kind});
+      tasks.push_back({event.duration_ns, op, at, *kinds[id]});
     }
+  }
+  // The operator may tell what the kernel's name does not.
+  for (Task& task : tasks) {
+    if (task.kind != WorkKind::other || task.op == no_span) continue;
+    const trace::Span& span = rank.events.spans[task.op];
+    std::optional<WorkKind>& kind = kinds[static_cast<std::size_t>(span.site)];
+    if (!kind) kind = kind_of_operator(rank.name(span), rank.site(span).role);
+    task.kind = *kind;
   }
 }
 

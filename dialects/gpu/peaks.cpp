@@ -133,7 +133,8 @@ std::optional<double> GpuPeaks::usual_flops_per_s(trace::Precision precision) co
   if (precision != trace::Precision::fp32) return *peak * (lead < 2.5 ? 0.85 : 0.6);
   // Chips with a small lead have doubled FP32 units, which a product cannot keep busy, and least
   // within the power limit of the largest.
-  return *peak * (lead > 4.5 ? 0.8 : lead > 2.5 && fp32 > 60 ? 0.4 : 0.55);
+  if (lead <= 4.5) return *peak * (lead > 2.5 && fp32 > 60 ? 0.4 : 0.55);
+  return *peak * 0.8;
 }
 
 std::optional<GpuPeaks> estimate_peaks(const trace::Device& device, const GpuModel& model) {

@@ -22,6 +22,11 @@ inline bool is_deterministic(const trace::ProcessFacts& facts) {
          setting_of(facts, "cudnn.deterministic") == "on";
 }
 
+// Then torch.compile writes scalar code for a CPU, which is often slower than no compiler.
+inline bool hides_vector_library(const trace::ProcessFacts& facts) {
+  return contains(setting_of(facts, "cpu_features").value_or(""), "private_sleef");
+}
+
 // How many times as fast a CPU runs large ones in bf16 as in f32.
 struct Bf16Gain {
   double matmul = 1;

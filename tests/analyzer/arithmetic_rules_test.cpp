@@ -142,6 +142,12 @@ TEST_F(Arithmetic, AnOptimizersKernelsAreNoChain) {
   EXPECT_EQ(status_of("unfused-elementwise"), Status::clean);
 }
 
+TEST_F(Arithmetic, ACompilerWithoutVectorCodeIsGivenItsLibrary) {
+  set("cpu_features", "MKL private_sleef");
+  run({{"", 300, "aten::mul"}}, 6);
+  EXPECT_THAT(finding_of("unfused-elementwise").fix, HasSubstr("LD_PRELOAD"));
+}
+
 TEST_F(Arithmetic, CompiledCodeIsNotToldToCompile) {
   run({{"", 300, "aten::mul", {}, "CompiledFunctionBackward"}}, 6);
   EXPECT_EQ(status_of("unfused-elementwise"), Status::clean);

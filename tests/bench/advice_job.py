@@ -1,5 +1,6 @@
 """A small transformer and a small ResNet, with each fault of advice_bench.py and its cure."""
 
+# mypy: allow-subclassing-any
 from __future__ import annotations
 
 import argparse

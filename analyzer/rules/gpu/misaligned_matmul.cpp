@@ -85,27 +85,8 @@ bool may_be_narrow_matmul(const trace::Site& kernel) {
          (is_narrow(kernel.precision) || kernel.precision == Precision::unknown);
 }
 
-Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
-  Tally tally{.places = Places{rank}};
-  std::map<std::pair<trace::SiteId, trace::ArgumentsId>, std::optional<Sizes>> known;
-  std::vector<std::pair<GpuCall, Sizes>> odd_calls;
-  for (const GpuCall& call : calls) {
-    tally.work_ns += call.gpu_ns;
-    if (call.op == no_span) {
-      const trace::GpuEvent& kernel = rank.events.gpu[call.work.front()];
-      if (may_be_narrow_matmul(rank.site(kernel))) tally.without_shapes_ns += call.gpu_ns;
-      if (call.gpu_ns >= least_named_kernel_ns &&
-          is_unaligned_matmul(rank.name(kernel), rank.site(kernel)))
-        odd_calls.emplace_back(call, Sizes{});
-      continue;
-    }
-    const trace::Span& op = rank.events.spans[call.op];
-    const auto [sizes, is_new] = known.try_emplace({op.site, op.arguments});
-    if (is_new) sizes->second = sizes_if_odd(rank, op);
-    if (sizes->second) odd_calls.emplace_back(call, *sizes->second);
-  }
-  if (odd_calls.empty()) return tally;
-
+void count_paddable(const LinkedRank& rank, std::vector<std::pair<GpuCall, Sizes>> odd_calls,
+                    Tally& tally) {
   const std::set<GpuIndex> attention = attention_kernels(rank);
   std::erase_if(odd_calls,
                 [&](const auto& odd) { return attention.contains(odd.first.work.back()); });
@@ -127,6 +108,28 @@ Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
                      call.gpu_ns);
     tally.calls.push_back(call);
   }
+}
+
+Tally count_calls(const LinkedRank& rank, const GpuCalls& calls) {
+  Tally tally{.places = Places{rank}};
+  std::map<std::pair<trace::SiteId, trace::ArgumentsId>, std::optional<Sizes>> known;
+  std::vector<std::pair<GpuCall, Sizes>> odd_calls;
+  for (const GpuCall& call : calls) {
+    tally.work_ns += call.gpu_ns;
+    if (call.op == no_span) {
+      const trace::GpuEvent& kernel = rank.events.gpu[call.work.front()];
+      if (may_be_narrow_matmul(rank.site(kernel))) tally.without_shapes_ns += call.gpu_ns;
+      if (call.gpu_ns >= least_named_kernel_ns &&
+          is_unaligned_matmul(rank.name(kernel), rank.site(kernel)))
+        odd_calls.emplace_back(call, Sizes{});
+      continue;
+    }
+    const trace::Span& op = rank.events.spans[call.op];
+    const auto [sizes, is_new] = known.try_emplace({op.site, op.arguments});
+    if (is_new) sizes->second = sizes_if_odd(rank, op);
+    if (sizes->second) odd_calls.emplace_back(call, *sizes->second);
+  }
+  if (!odd_calls.empty()) count_paddable(rank, std::move(odd_calls), tally);
   return tally;
 }
 

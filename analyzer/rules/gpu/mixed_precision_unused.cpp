@@ -56,27 +56,30 @@ struct Tally {
   trace::DeviceId device{};
 };
 
+void count_kernel(const LinkedRank& rank, const std::map<trace::DeviceId, GpuModel>& gpus,
+                  GpuIndex at, Tally& tally) {
+  const trace::GpuEvent& kernel = rank.events.gpu[at];
+  const trace::Site& site = rank.site(kernel);
+  if (site.kind != trace::Kind::kernel) return;
+  tally.kernel_ns += kernel.duration_ns;
+  if (hides_its_precision(gpus, kernel, site)) tally.on_unknown_gpu_ns += kernel.duration_ns;
+  if (site.precision >= Precision::fp16) tally.narrow_ns += kernel.duration_ns;
+  if (!is_wide_product(site) || !gpus.contains(kernel.device)) return;
+
+  const std::optional<bool> has_cores = gpus.at(kernel.device).has_tensor_cores;
+  if (!has_cores.has_value()) tally.on_unknown_gpu_ns += kernel.duration_ns;
+  if (!has_cores.value_or(false)) return;
+  tally.device = kernel.device;
+  tally.wide_ns += kernel.duration_ns;
+  if (site.precision == Precision::tf32) tally.tf32_ns += kernel.duration_ns;
+  if (site.role == Role::convolution) tally.convolution_ns += kernel.duration_ns;
+  tally.places.add(issuer_of(rank, at), kernel.duration_ns);
+}
+
 Tally count_kernels(const LinkedRank& rank, const std::map<trace::DeviceId, GpuModel>& gpus) {
   Tally tally{.places = Places{rank}};
   for (const Interval& time : rank.steady.parts()) {
-    for (const GpuIndex at : rank.work_issued_in(time)) {
-      const trace::GpuEvent& kernel = rank.events.gpu[at];
-      const trace::Site& site = rank.site(kernel);
-      if (site.kind != trace::Kind::kernel) continue;
-      tally.kernel_ns += kernel.duration_ns;
-      if (hides_its_precision(gpus, kernel, site)) tally.on_unknown_gpu_ns += kernel.duration_ns;
-      if (site.precision >= Precision::fp16) tally.narrow_ns += kernel.duration_ns;
-      if (!is_wide_product(site) || !gpus.contains(kernel.device)) continue;
-
-      const std::optional<bool> has_cores = gpus.at(kernel.device).has_tensor_cores;
-      if (!has_cores.has_value()) tally.on_unknown_gpu_ns += kernel.duration_ns;
-      if (!has_cores.value_or(false)) continue;
-      tally.device = kernel.device;
-      tally.wide_ns += kernel.duration_ns;
-      if (site.precision == Precision::tf32) tally.tf32_ns += kernel.duration_ns;
-      if (site.role == Role::convolution) tally.convolution_ns += kernel.duration_ns;
-      tally.places.add(issuer_of(rank, at), kernel.duration_ns);
-    }
+    for (const GpuIndex at : rank.work_issued_in(time)) count_kernel(rank, gpus, at, tally);
   }
   return tally;
 }

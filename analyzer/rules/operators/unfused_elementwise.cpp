@@ -9,8 +9,10 @@
 #include "analyzer/evidence/attention.h"
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
+#include "analyzer/link/host/process.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "dialects/pytorch/settings.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -104,6 +106,14 @@ class Chains {
     return !work_.is_on_gpu && (is_transcendental(task.kind) || task.kind == WorkKind::random);
   }
 
+  // Between two links, the host calls the next one and gives a temporary's pages back. A longer gap
+  // holds something else.
+  void remove_gap_after(const Task& link) {
+    const std::vector<trace::Span>& spans = work_.rank.events.spans;
+    const Interval gap{spans[link.op].end_ns(), spans[(&link)[1].op].start_ns};
+    if (gap.duration_ns() < link.ns) edit.scale_host(gap, 0);
+  }
+
   void add(Tasks chain) {
     const auto large =
         std::ranges::count_if(chain, [&](const Task& each) { return is_large(each); });
@@ -112,13 +122,13 @@ class Chains {
     });
     const int least = work_.is_on_gpu ? least_links : least_links_on_cpu;
     if (large < least || computing < least - 1) return;
-    const Task& longest = *std::ranges::max_element(
-        chain, {}, [&](const Task& each) { return stays(each) ? 0 : each.ns; });
+    const Task& longest = *std::ranges::max_element(chain, {}, &Task::ns);
     if (work_.called_by(longest, runs_compiled_graph) != no_span) return;
 
     ++count;
     links += std::ssize(chain);
     for (const Task& task : chain) {
+      if (!work_.is_on_gpu && &task != &chain.back()) remove_gap_after(task);
       const double keeps = &task == &longest || stays(task) ? 1 : further_links_keep;
       work_.scale(task, keeps, edit);
       saved_ns += (1 - keeps) * static_cast<double>(task.ns);
@@ -139,11 +149,17 @@ std::string advise(const DeviceWork& work, const Chains& chains) {
                           .engine = "with compile()",
                           .neutral = "with a compiler that fuses kernels, such as torch.compile"};
   const std::vector<std::string> modules = chains.modules();
-  const std::string what = !modules.empty() ? fmt::format("{}", fmt::join(modules, ", "))
-                           : chains.places.costliest().empty() ? "the model"
-                                                               : "the function with that line";
-  return fmt::format("Compile {} {}, so that each chain becomes one pass over memory.", what,
-                     means.for_trace(work.rank));
+  std::string what = fmt::format("{}", fmt::join(modules, ", "));
+  if (what.empty())
+    what = chains.places.costliest().empty() ? "the model" : "the function with that line";
+  std::string fix = fmt::format("Compile {} {}, so that each chain becomes one pass over memory.",
+                                what, means.for_trace(work.rank));
+  if (!work.is_on_gpu && pytorch::hides_vector_library(loop_process(work.rank))) {
+    fix +=
+        " Start Python with LD_PRELOAD=$CONDA_PREFIX/lib/libsleef.so, or this PyTorch compiles to "
+        "slow scalar code.";
+  }
+  return fix;
 }
 
 Verdict check(const Subject& subject) {
@@ -167,7 +183,7 @@ Verdict check(const Subject& subject) {
           work.is_on_gpu ? "" : ", and that the compiler can use the CPU's vector instructions"),
       .evidence = {{"chains", chains.count}, {"links", chains.links}, {"share_of_step", share}},
       .observed_ns = chains.observed_ns,
-      .doubt = work.is_on_gpu ? Doubt{0.6, 1.15} : Doubt{0, 1.2},
+      .doubt = work.is_on_gpu ? Doubt{0.6, 1.15} : Doubt{0.5, 1.6},
   };
   return Diagnosis{std::move(finding), std::move(chains.edit)}.at(
       chains.places.weighed(share, least));

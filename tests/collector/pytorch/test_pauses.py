@@ -51,6 +51,7 @@ def test_the_run_begins_with_the_process_and_ends_with_it(run, sql):
 
 def test_the_listed_settings_are_stored_with_their_lines(run, line_of):
     settings = {each["name"]: (each["value"], each["location"]) for each in run.rank["settings"]}
+    assert "cpu_features" in settings
     assert settings["anomaly_mode"] == ("on", line_of(PROGRAM, "set_detect_anomaly"))
     assert settings["num_threads"] == ("1", line_of(PROGRAM, "set_num_threads"))
     assert settings["num_workers"] == ("0", line_of(PROGRAM, "Iterates"))

@@ -7,6 +7,7 @@ trace/model/process_facts.cpp reads them.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import linecache
@@ -14,6 +15,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -110,14 +112,21 @@ def _uses_tf32(backend: Any, operator: Any) -> bool:
 
 @functools.cache
 def _cpu_features() -> str:
-    """The maker, the instructions and the library that decide what bf16 would gain."""
+    """The maker, the instructions and the libraries that decide what bf16 or compiling gains."""
     wanted = ("GenuineIntel", "AuthenticAMD", "avx512_bf16", "amx_bf16")
     words: list[str] = []
-    with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="utf-8") as lines:
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
         # The first core's entry ends at a blank line.
         words = "".join(itertools.takewhile(str.strip, lines)).split()
     found = [word for word in wanted if word in words]
-    return " ".join(found + ["MKL"] * torch.backends.mkl.is_available())
+    if torch.backends.mkl.is_available():
+        found.append("MKL")
+    # The compiler's trial of vector code cannot find a Sleef that only PyTorch has loaded.
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libsleef.so.3", mode=os.RTLD_NOLOAD)
+        if not hasattr(ctypes.CDLL(None), "Sleef_expf_u10"):
+            found.append("private_sleef")
+    return " ".join(found)
 
 
 def _switch(is_on: object) -> str:
