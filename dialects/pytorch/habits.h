@@ -24,6 +24,9 @@ bool is_transformers_trainer_file(std::string_view file);
 // Whether the frame is the one through which a module is called.
 bool calls_module(std::string_view file, std::string_view function);
 
+// Whether Hugging Face's trainer has an option for the fused form of that optimizer.
+constexpr bool trainer_can_fuse(std::string_view optimizer) { return optimizer == "AdamW"; }
+
 // What the bridge counts of some batches of tokens. The four come together, in this order.
 constexpr std::string_view batch_rows_counter = "batch.rows";
 constexpr std::string_view batch_length_counter = "batch.length";

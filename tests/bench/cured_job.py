@@ -1,6 +1,6 @@
-"""cured_job.py JOB [--compare] trains a small transformer or ResNet that has one fault.
+"""cured_job.py JOB [--cured] trains a small transformer or ResNet that has one fault.
 
-With --compare it runs the fault and its cure in turns, and prints the milliseconds of a step of each.
+It prints the mean milliseconds of a step.
 """
 
 import statistics
@@ -21,7 +21,7 @@ VOCABULARY, WIDTH, HEADS, LONGEST = 1000, 192, 4, 128
 Step = Callable[[], None]
 
 
-class Block(nn.Module):
+class Block(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.norms = nn.ModuleList(nn.LayerNorm(WIDTH) for _ in range(2))
@@ -37,7 +37,7 @@ class Block(nn.Module):
         return x + self.mlp(self.norms[1](x))
 
 
-class Residual(nn.Module):
+class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, before: int, after: int) -> None:
         super().__init__()
         self.shrink = nn.Conv2d(before, after, 1, 2, bias=False)
@@ -117,28 +117,18 @@ def padding(is_cured: bool, _: str) -> Step:
     return step
 
 
-def median_ms(step: Step) -> float:
-    times = []
-    for _ in range(WARMUP + 3):
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[WARMUP:]) * 1e3
-
-
 def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rule, *settings = sys.argv[1].split("/")
     make = globals()[rule.replace("-", "_")]
-    faulty = make(False, *settings)
-    if "--compare" not in sys.argv:
-        for _ in range(STEPS):
-            faulty()
-        return
-    cured = make(True, *settings)
-    turns = [(median_ms(faulty), median_ms(cured)) for _ in range(3)]
-    print(*(statistics.median(side) for side in zip(*turns, strict=True)))
+    step = make("--cured" in sys.argv, *settings)
+    times = []
+    for _ in range(STEPS):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    print(statistics.fmean(times[WARMUP:]) * 1e3)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""What three rules predict for a small transformer and ResNet in PyTorch, beside what their cures save.
+"""What three rules predict for a small transformer and ResNet, beside what their cures save.
 
-The cure is measured with nothing recording, in one process in which it takes turns with the fault.
+The fault and its cure run unrecorded, each in a process of its own. Much of what they differ by is
+page faults, and in one process each would change what the other's allocator gives back.
 """
 
 import json
@@ -38,8 +39,8 @@ def predicted_ms(context: Context, job: str) -> float:
 
 def one_round(context: Context, job: str) -> tuple[float, float, float]:
     """Return the step with the fault, the measured saving and the predicted one."""
-    output = run(os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAM, job, "--compare").output
-    faulty, cured = map(float, output.split())
+    command = (os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAM, job)
+    faulty, cured = (float(run(*command, *flags).output) for flags in ((), ("--cured",)))
     return faulty, faulty - cured, predicted_ms(context, job)
 
 

@@ -41,7 +41,8 @@ Counts read_counts(const LinkedRank& rank) {
   double length = 0;
   double longest = 0;
   for (const trace::CounterSample& sample : rank.events.counters) {
-    if (sample.unit != trace::TextId{} || !(sample.value >= 1 && sample.value < most)) continue;
+    const bool is_count = sample.value >= 1 && sample.value < most;
+    if (sample.unit != trace::TextId{} || !is_count) continue;
     const std::string_view name = rank.catalog[sample.name];
     if (name == pytorch::batch_rows_counter) rows = sample.value;
     if (name == pytorch::batch_length_counter) length = sample.value;

@@ -147,7 +147,7 @@ std::string advise(const LinkedRank& rank, const Algorithm& algorithm, const Opt
   const bool has_trainer = std::ranges::any_of(rank.stacks.frames, [](const Frame& frame) {
     return pytorch::is_transformers_trainer_file(frame.file);
   });
-  if (has_trainer && algorithm.name == "AdamW")
+  if (has_trainer && pytorch::trainer_can_fuse(algorithm.name))
     return R"(Use the fused form: TrainingArguments(optim="adamw_torch_fused").)";
   return fmt::format("Pass {}=True to torch.optim.{}{}.",
                      algorithm.fuses(loop.is_on_gpu) ? "fused" : "foreach", algorithm.name,

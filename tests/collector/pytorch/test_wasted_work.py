@@ -16,7 +16,9 @@ def finding_of(run, rule):
 
 
 def test_each_form_of_batch_is_counted(faulty, sql, line_of):
-    counts = "SELECT name, value, count(*) AS n FROM counters WHERE name LIKE 'batch.%' GROUP BY 1, 2"
+    counts = (
+        "SELECT name, value, count(*) AS n FROM counters WHERE name LIKE 'batch.%' GROUP BY 1, 2"
+    )
     assert {(row["name"], row["value"], row["n"]) for row in sql(faulty.trace, counts)} == {
         ("batch.rows", 4, 8),
         ("batch.length", 64, 8),

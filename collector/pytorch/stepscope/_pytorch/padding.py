@@ -32,7 +32,7 @@ def see_batch(batch: Any) -> None:
 
 def _fields(value: Any, key: str = "", depth: int = 2) -> Iterator[tuple[str, torch.Tensor]]:
     """Yield the plain tensors with their keys, without running any code of the user's."""
-    kind = type(value)
+    kind: Any = type(value)
     if issubclass(kind, collections.UserDict):  # Hugging Face's BatchEncoding is one.
         value = vars(value).get("data")
         kind = type(value)
@@ -42,7 +42,8 @@ def _fields(value: Any, key: str = "", depth: int = 2) -> Iterator[tuple[str, to
         for name, inner in itertools.islice(dict.items(value), _MOST_FIELDS):
             yield from _fields(inner, name if type(name) is str else "", depth - 1)
     elif depth > 0 and (kind is list or issubclass(kind, tuple)):
-        for inner in itertools.islice((list if kind is list else tuple).__iter__(value), _MOST_FIELDS):
+        members = value if kind is list else tuple.__iter__(value)
+        for inner in itertools.islice(members, _MOST_FIELDS):
             yield from _fields(inner, key, depth - 1)
 
 

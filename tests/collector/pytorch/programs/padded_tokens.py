@@ -1,4 +1,4 @@
-"""Trains on rows of 64 positions that hold 4, 8, 12 and 16 tokens, in each form that a batch can have.
+"""Trains on rows of 64 positions that hold 4, 8, 12 and 16 tokens, in each form of batch.
 
 Its teacher runs with gradients on. With the argument `cured` it does not, and there is no loader.
 """
