@@ -99,14 +99,13 @@ Stack Stacks::describe(Value frames) {
     const Function& function = function_of(frame);
     // The innermost tells: a closure runs the model inside the optimizer.
     if (stack.setting <= Setting::transfer)
-      stack.setting = std::max(stack.setting, setting_of(file, function));
+      stack.setting = std::max(stack.setting, setting_of(file, function, !is_past_native_call));
     if (file.code == Code::native) {
       if (!is_past_native_call && !function.native_operator.empty())
         called = function.native_operator;
       continue;
     }
-    if (!is_past_native_call && file.defines_replicas && function.name == "_pre_forward")
-      stack.setting = Setting::gradient_buckets;
+
     is_past_native_call = true;
     // A loss or a softmax that is written out is known only by the name of its function.
     if (function.is_softmax && file.code != Code::pytorch) called = function.name;
@@ -116,7 +115,7 @@ Stack Stacks::describe(Value frames) {
       owner.line = line_of(frame);
       continue;
     }
-    if (called.empty()) called = file.layer.empty() ? function.name : file.layer;
+    if (called.empty()) called = file.operator_of(function.name);
     // Where a library holds the model, the user's line is the same for all of it.
     if (file.code == Code::library && function.name == "forward" &&
         stack.module == trace::TextId{}) {
@@ -129,11 +128,13 @@ Stack Stacks::describe(Value frames) {
   return stack;
 }
 
-Setting Stacks::setting_of(const File& file, const Function& function) {
+Setting Stacks::setting_of(const File& file, const Function& function, bool is_innermost) {
   if (function.setting != Setting::other) return function.setting;
   if (file.loads_data) return Setting::loader;
   const std::string_view name = function.name;
   if (file.defines_modules && (name == "_apply" || name == "__init__")) return Setting::weights;
+  if (is_innermost && file.defines_replicas && name == "_pre_forward")
+    return Setting::gradient_buckets;
   if (name == "__deepcopy__" && file.path.ends_with("/nn/parameter.py")) return Setting::weights;
   if (file.defines_optimizer && (file.code == Code::pytorch || name == "step"))
     return Setting::optimizer;

@@ -42,6 +42,10 @@ class Stacks {
   enum class Code : std::uint8_t { native, user, pytorch, library };
 
   struct File {
+    std::string_view operator_of(std::string_view function) const {
+      return layer.empty() ? function : layer;
+    }
+
     Code code = Code::native;
     bool defines_modules = false;
     bool defines_optimizer = false;
@@ -62,7 +66,7 @@ class Stacks {
   const File& file_of(pickle::Value frame);
   const Function& function_of(pickle::Value frame);
   std::uint32_t line_of(pickle::Value frame) const;
-  static Setting setting_of(const File& file, const Function& function);
+  static Setting setting_of(const File& file, const Function& function, bool is_innermost);
 
   const pickle::Document& document_;
   trace::Catalog& catalog_;

@@ -1,4 +1,4 @@
-"""Each memory option's predicted peak beside that of its cure, and whether the largest batch fits."""
+"""Each memory option's predicted peak beside its cure's, and whether the largest batch fits."""
 
 import functools
 import json

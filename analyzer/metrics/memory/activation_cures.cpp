@@ -15,6 +15,8 @@ using trace::Category;
 using trace::Precision;
 
 constexpr int loss_chunks = 16;
+// A graph has so many tensors, each of which outlives as many later ones.
+constexpr std::size_t fewest_kept = 8;
 
 // A snapshot tells no types. A cast of a weight shows as a tensor of half its size, and a loss or
 // logits in 16 bits by their own size.
@@ -77,13 +79,62 @@ void narrow(const MemoryStep& step, const std::vector<Tensor*>& made) {
   }
 }
 
+void autocast(MemoryStep& step) {
+  std::vector<Tensor> casts;
+  for (const Stretch& forward : step.stretches_of(Pass::forward)) {
+    narrow(step, step.made_in(forward));
+    Tick end = forward.end;
+    while (step.passes[end] == Pass::backward) ++end;
+    for (Tensor* tensor : step.made_in({forward.end, end})) {
+      if (tensor->is_per_sample && tensor->family != Family::logits &&
+          !tensor->traits.has(Trait::loss))
+        tensor->bytes /= 2;
+      // The cast of a weight is saved until its derivative has been made.
+      if (!tensor->is_per_sample && tensor->category != Category::temporary)
+        casts.push_back({.bytes = tensor->bytes / 2, .made = forward.first, .freed = tensor->made});
+    }
+  }
+  for (Tensor& tensor : step.tensors)
+    tensor.bytes /= tensor.made == 0 && tensor.category == Category::activation ? 2 : 1;
+  step.add(casts);
+}
+
+// Gradients that add up are there all the time, and each new one beside its sum.
+void accumulate_gradients(MemoryStep& step) {
+  std::vector<Tensor> sums;
+  for (Tensor& tensor : step.tensors) {
+    if (tensor.category != Category::gradient || tensor.is_per_sample) continue;
+    if (tensor.made > 0) {
+      sums.push_back({.bytes = tensor.bytes, .freed = step.end(), .category = Category::gradient});
+      tensor.freed = tensor.made + 1;
+    } else if (tensor.freed < step.end()) {
+      tensor.freed = 0;
+    }
+  }
+  step.add(sums);
+}
+
+// A graph keeps much of what its pass has made. A cache of keys and values keeps little of it, or
+// grows by copies.
+bool is_a_graph(const std::vector<Tensor*>& made, std::vector<Tensor*> kept, Tick peak) {
+  constexpr double least_kept_share = 0.25;
+  std::erase_if(kept, [&](const Tensor* each) { return !each->is_live_at(peak); });
+  if (kept.size() < fewest_kept) return false;
+  double kept_bytes = 0;
+  for (const Tensor* tensor : kept)
+    kept_bytes += tensor->traits.has(Trait::copy) ? 0 : tensor->bytes;
+  double made_bytes = 0;
+  for (const Tensor* tensor : made) {
+    if (tensor->made >= kept.front()->made && tensor->made <= peak) made_bytes += tensor->bytes;
+  }
+  return kept_bytes >= least_kept_share * made_bytes;
+}
+
 }  // namespace
 
 std::optional<MemoryOption> keep_no_graph(const Patient& patient, MemoryStep& step) {
   // Without a graph, a result lasts until a few more have been made.
   constexpr std::size_t results_alive = 3;
-  constexpr std::size_t fewest_kept = 8;
-  constexpr double least_kept_share = 0.25;
   const std::vector<double> levels = step.levels();
   const auto peak = static_cast<Tick>(std::ranges::max_element(levels) - levels.begin());
   const std::vector<Stretch> passes = step.stretches_of(Pass::forward);
@@ -97,30 +148,14 @@ std::optional<MemoryOption> keep_no_graph(const Patient& patient, MemoryStep& st
   });
   std::vector<Tensor*> kept;
   std::vector<Tick> ends;
-  double kept_bytes = 0;
-  double made_bytes = 0;
   for (std::size_t at = 0; at + results_alive < made.size(); ++at) {
-    Tensor& tensor = *made[at];
-    const bool is_unused = tensor.freed < pass->end || step.passes[pass->end] != Pass::backward;
-    if (!is_unused || tensor.freed <= made[std::min(at + fewest_kept, made.size() - 1)]->made) {
-      if (!kept.empty() && tensor.made <= peak) made_bytes += tensor.bytes;
-      continue;
-    }
+    const Tick freed = made[at]->freed;
+    const bool is_unused = freed < pass->end || step.passes[pass->end] != Pass::backward;
+    if (!is_unused || freed <= made[std::min(at + fewest_kept, made.size() - 1)]->made) continue;
     ends.push_back(made[at + results_alive]->made);
-    kept.push_back(&tensor);
-    if (tensor.made > peak) continue;
-    made_bytes += tensor.bytes;
-    // A cache of keys and values is kept too, and grows by copies.
-    if (tensor.freed > peak && !tensor.traits.has(Trait::copy)) kept_bytes += tensor.bytes;
+    kept.push_back(made[at]);
   }
-  const auto is_at_peak = [&](const Tensor* each) { return each->is_live_at(peak); };
-  const Tick first = kept.empty() ? 0 : kept.front()->made;
-  if (static_cast<std::size_t>(std::ranges::count_if(kept, is_at_peak)) < fewest_kept)
-    return std::nullopt;
-  const Tick start = (*std::ranges::find_if(kept, is_at_peak))->made;
-  for (const Tensor* tensor : made)
-    made_bytes -= tensor->made >= first && tensor->made < start ? tensor->bytes : 0;
-  if (kept_bytes < least_kept_share * made_bytes) return std::nullopt;
+  if (!is_a_graph(made, kept, peak)) return std::nullopt;
 
   MemoryOption option{
       .name = "no-grad",
@@ -214,23 +249,7 @@ std::optional<MemoryOption> use_16_bits(const Patient& patient, MemoryStep& step
       tensor.bytes /= tensor.is_per_sample || tensor.category == Category::parameter ? 2 : 1;
     return option;
   }
-  std::vector<Tensor> casts;
-  for (const Stretch& forward : step.stretches_of(Pass::forward)) {
-    narrow(step, step.made_in(forward));
-    Tick end = forward.end;
-    while (step.passes[end] == Pass::backward) ++end;
-    for (Tensor* tensor : step.made_in({forward.end, end})) {
-      if (tensor->is_per_sample && tensor->family != Family::logits &&
-          !tensor->traits.has(Trait::loss))
-        tensor->bytes /= 2;
-      // The cast of a weight is saved until its derivative has been made.
-      if (!tensor->is_per_sample && tensor->category != Category::temporary)
-        casts.push_back({.bytes = tensor->bytes / 2, .made = forward.first, .freed = tensor->made});
-    }
-  }
-  for (Tensor& tensor : step.tensors)
-    tensor.bytes /= tensor.made == 0 && tensor.category == Category::activation ? 2 : 1;
-  step.add(casts);
+  autocast(step);
   return option;
 }
 
@@ -240,19 +259,7 @@ std::optional<MemoryOption> halve_batch(const Patient& patient, MemoryStep& step
   if (step.batch == 1 || !step.has(Pass::forward)) return std::nullopt;
   const bool trains = step.has(Pass::backward);
   const std::string held = held_by(step, of_batch);
-  // Gradients that add up are there all the time, and each new one beside its sum.
-  std::vector<Tensor> sums;
-  if (step.stretches_of(Pass::backward).size() == 1) {
-    for (Tensor& tensor : step.tensors) {
-      if (tensor.category != Category::gradient || tensor.is_per_sample) continue;
-      if (tensor.made > 0)
-        sums.push_back(
-            {.bytes = tensor.bytes, .freed = step.end(), .category = Category::gradient});
-      if (tensor.freed < step.end() || tensor.made > 0)
-        tensor.freed = tensor.made > 0 ? tensor.made + 1 : 0;
-    }
-  }
-  step.add(sums);
+  if (step.stretches_of(Pass::backward).size() == 1) accumulate_gradients(step);
 
   double parts = 2;
   if (patient.use.out_of_memory) {

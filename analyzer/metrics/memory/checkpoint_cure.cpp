@@ -131,7 +131,7 @@ void apply(const Division& division, MemoryStep& step) {
     std::vector<Tensor*> saved = step.made_in(segment);
     const double largest = saved.empty() ? 0 : std::ranges::max(saved, {}, &Tensor::bytes)->bytes;
     // Statistics and the like may come after the result.
-    const auto result = std::find_if(saved.rbegin(), saved.rend(), [&](const Tensor* each) {
+    const auto result = std::ranges::find_if(saved | std::views::reverse, [&](const Tensor* each) {
       return each->freed >= segment.end && each->bytes >= largest / 64 &&
              each->category == Category::activation;
     });

@@ -6,6 +6,7 @@
 #include "analyzer/link/operator_costs.h"
 #include "analyzer/metrics/memory/memory_step.h"
 #include "dialects/arguments.h"
+#include "dialects/gpu/models.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -38,7 +39,7 @@ class Cutter {
     step_.passes.resize(window.to - window.from + 2);
     step_.first_event = window.from;
     step_.time = {event(window.from).time_ns, event(window.to - 1).time_ns + 1};
-    step_.is_on_host = use.device == "cpu";
+    step_.is_on_host = is_host_label(use.device);
   }
 
   MemoryStep cut() && {

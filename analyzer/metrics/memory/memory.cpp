@@ -6,6 +6,7 @@
 #include "analyzer/metrics/memory/memory_holders.h"
 #include "analyzer/metrics/memory/memory_periods.h"
 #include "analyzer/metrics/metrics.h"
+#include "dialects/gpu/models.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -157,7 +158,7 @@ std::vector<MemoryUse> memory_use(const LinkedRank& rank) {
                            [](const MemoryUse& use) { return use.peak.total_bytes; });
   for (MemoryUse& use : uses) {
     // Beside a GPU, the host's tensors are only batches and the like.
-    const bool is_aside = use.device == "cpu" && (rank.has_gpu_work() || uses.size() > 1);
+    const bool is_aside = is_host_label(use.device) && (rank.has_gpu_work() || uses.size() > 1);
     if (!is_aside || use.out_of_memory) advise_on_memory(rank, use);
   }
   return uses;

@@ -1,6 +1,7 @@
 #include "analyzer/metrics/memory/room.h"
 
 #include "analyzer/metrics/host/machine.h"
+#include "dialects/gpu/models.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -12,7 +13,7 @@ constexpr double fillable_share = 0.95;
 // The C library maps a block of this size by itself, and gives it back when it is freed. Smaller
 // ones come from a heap that has gaps and seldom shrinks.
 constexpr double least_mapped_bytes = 32 << 20;
-constexpr double heap_per_byte = 1.5;
+constexpr double heap_per_byte = 2;
 
 std::optional<std::int64_t> usable_on_host(const LinkedRank& rank, const MemoryUse& use) {
   const Machine machine{rank};
@@ -38,7 +39,7 @@ double resident_bytes(const MemoryStep& step, double factor) {
 
 std::optional<std::int64_t> usable_bytes(const LinkedRank& rank, const MemoryUse& use) {
   std::optional<std::int64_t> usable;
-  if (use.device == "cpu") {
+  if (is_host_label(use.device)) {
     usable = usable_on_host(rank, use);
   } else if (use.capacity_bytes) {
     usable = whole(fillable_share * static_cast<double>(*use.capacity_bytes - context_bytes));

@@ -132,10 +132,9 @@ void complete_step(MemoryStep& step, double limit_bytes) {
   const double weights = bytes_at(step, failure, Category::parameter);
   const double gradients = bytes_at(step, failure, Category::gradient);
   const double state = bytes_at(step, failure, Category::optimizer_state);
-  const double trained = pass == Pass::update ? gradients
-                         : state > 0          ? std::min(weights, state)
-                         : (2 + moments_of_adam) * weights < 0.8 * limit_bytes ? weights
-                                                                               : 0;
+  double trained = (2 + moments_of_adam) * weights < 0.8 * limit_bytes ? weights : 0;
+  if (state > 0) trained = std::min(weights, state);
+  if (pass == Pass::update) trained = gradients;
   const bool lacks_state =
       pass == Pass::update ? step.traits.has(Trait::adam) && !step.traits.has(Trait::small_state)
                            : state == 0;

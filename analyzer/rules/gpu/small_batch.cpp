@@ -6,6 +6,7 @@
 
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "dialects/gpu/models.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -57,7 +58,7 @@ Verdict check(const Subject& subject) {
     return Clean{};
 
   const auto use = std::ranges::find_if(subject.figures.memory, [](const MemoryUse& each) {
-    return each.capacity_bytes && each.device != "cpu";
+    return each.capacity_bytes && !is_host_label(each.device);
   });
   if (use == subject.figures.memory.end())
     return NotChecked{

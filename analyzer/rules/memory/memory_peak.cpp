@@ -7,6 +7,7 @@
 #include "analyzer/metrics/host/machine.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
+#include "dialects/gpu/models.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -27,7 +28,7 @@ std::string describe_holders(const MemorySample& level, const Holdings& holdings
                    "gradients", "backward's temporaries", "unknown"};
   static_assert(words.size() == trace::count_of<trace::Category>);
   if (share_of(holdings.unseen_bytes, level.bytes.back()) > 0.5)
-    words.back() = "older than the trace, such as weights,";
+    words.back() = "older blocks such as weights";
   std::vector<std::pair<std::int64_t, std::string_view>> parts;
   for (std::size_t at = 0; at < words.size(); ++at) {
     if (share_of(level.bytes[at], level.total_bytes) >= 0.1)
@@ -35,6 +36,7 @@ std::string describe_holders(const MemorySample& level, const Holdings& holdings
   }
   std::ranges::sort(parts, std::ranges::greater{});
   std::vector<std::string> texts;
+  texts.reserve(parts.size());
   for (const auto& [bytes, word] : parts)
     texts.push_back(fmt::format("{} {}", word, format_bytes(bytes)));
   return level.bytes.back() == level.total_bytes ? ""
@@ -102,17 +104,20 @@ void advise_without_option(const MemoryUse& use, Finding& finding) {
   }
 }
 
+const char* title_of(const MemoryUse& use, bool is_full) {
+  if (use.out_of_memory) return "The job ran out of memory";
+  if (is_full) return "Memory is nearly full";
+  return use.options.empty() ? "What holds the peak of memory" : "The peak of memory can be lower";
+}
+
 Finding describe(const MemoryUse& use, bool is_full) {
-  Finding finding{.title = use.out_of_memory ? "The job ran out of memory"
-                           : is_full         ? "Memory is nearly full"
-                                             : "The peak of memory can be lower",
+  Finding finding{.title = title_of(use, is_full),
                   .summary = describe_need(use),
                   .evidence = {{"device", device_name(use)}, {"peak_bytes", use.peak.total_bytes}},
                   .stops_the_job = use.out_of_memory.has_value()};
   const auto option = std::ranges::find(use.options, true, &MemoryOption::is_advised);
   if (option == use.options.end() ||
       (asks_for_most(use) && option->peak_bytes > use.usable_bytes)) {
-    if (!use.out_of_memory && !is_full) finding.title = "What holds the peak of memory";
     advise_without_option(use, finding);
   } else {
     finding.summary += ' ' + option->reason;
@@ -160,13 +165,14 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
                         &use == subject.figures.memory.data();
   if (use.out_of_memory || is_full || is_asked) {
     Finding finding = describe(use, is_full);
-    if (is_full && use.device == "cpu" && was_killed(subject.rank)) {
+    if (is_full && is_host_label(use.device) && was_killed(subject.rank)) {
       finding.title = "The job was killed with its memory nearly full";
       finding.stops_the_job = true;
     }
     return Diagnosis{std::move(finding)};
   }
-  if (use.usable_bytes || use.device == "cpu" || shows_only_memory(subject.rank)) return Clean{};
+  if (use.usable_bytes || is_host_label(use.device) || shows_only_memory(subject.rank))
+    return Clean{};
   return NotChecked{"the trace does not tell the size of the device"};
 }
 

@@ -1,4 +1,4 @@
-"""Learns the rank, which some launchers do not put in the environment, and the wrappers' own memory."""
+"""Learns the rank, which some launchers keep to themselves, and what DDP and FSDP allocate."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from torch import distributed, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-MODEL, BATCH, CURE = sys.argv[1], int(sys.argv[2]), [*sys.argv, ""][3]
+MODEL, BATCH, CURE = sys.argv[1], int(sys.argv[2]), "".join(sys.argv[3:])
 WIDTH, HEADS, LENGTH, WORDS = 192, 6, 160, 3000
 
 
@@ -76,7 +76,7 @@ class Net(nn.Module):
         x = x.flatten(0, 1) if MODEL == "transformer" else x.mean((2, 3))
         if CURE != "fused-loss":
             return self.loss(x, labels.flatten())
-        chunks = zip(x.chunk(16), labels.flatten().chunk(16))
+        chunks = zip(x.chunk(16), labels.flatten().chunk(16), strict=True)
         return sum(checkpoint(self.loss, *chunk, use_reentrant=False) for chunk in chunks)
 
 
@@ -101,7 +101,7 @@ def make_optimizer(weights):
     if CURE == "8-bit-optimizer":
         return ByteAdam(weights)
     if CURE == "sharded-optimizer":
-        from torch.distributed.optim import ZeroRedundancyOptimizer  # noqa: PLC0415 (it is slow)
+        from torch.distributed.optim import ZeroRedundancyOptimizer
 
         return ZeroRedundancyOptimizer(weights, torch.optim.AdamW, foreach=True)
     return torch.optim.AdamW(weights, **{"fused" if CURE == "fused-optimizer" else "foreach": True})

@@ -3,12 +3,11 @@
 import copy
 import gc
 
+import stepscope
 import torch
 import torch.distributed.nn  # Before DistributedDataParallel, as in two_ranks.py.
 from torch import distributed, nn
 from torch.distributed import fsdp
-
-import stepscope
 
 
 def make_model():
@@ -50,7 +49,8 @@ def averages():
     @torch.no_grad()
     def update():
         swa.update_parameters(model)
-        for weight, copied, shadow in zip(model.parameters(), twin.parameters(), shadows):
+        versions = zip(model.parameters(), twin.parameters(), shadows, strict=True)
+        for weight, copied, shadow in versions:
             copied.copy_(0.9 * copied + 0.1 * weight)
             shadow.mul_(0.9).add_(weight, alpha=0.1)
 
