@@ -185,6 +185,11 @@ bool mixes_float64(const trace::Catalog& catalog, trace::ArgumentsId id) {
 
 bool is_builtin_operator(std::string_view name) { return name.starts_with("aten::"); }
 
+bool may_outgrow_inputs(std::string_view operator_name) {
+  return holds_any(operator_name,
+                   "index embedding gather repeat upsample one_hot im2col kron _pad");
+}
+
 bool multiplies_batches(std::string_view operator_name) {
   return holds_any(operator_name, "bmm matmul einsum");
 }

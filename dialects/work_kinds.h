@@ -73,6 +73,8 @@ bool mixes_float64(const trace::Catalog& catalog, trace::ArgumentsId id);
 
 // Whether it is one of the framework's own, and no range or function of the user's.
 bool is_builtin_operator(std::string_view name);
+// Whether its result may be far larger than its inputs, which then do not tell its work.
+bool may_outgrow_inputs(std::string_view operator_name);
 bool multiplies_batches(std::string_view operator_name);
 bool is_attention_call(std::string_view operator_name);
 // The call of fused attention has fallen back on separate operators.

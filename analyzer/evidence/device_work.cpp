@@ -21,6 +21,7 @@ std::int64_t time_of(Tasks tasks) {
 DeviceWork::DeviceWork(const LinkedRank& linked) : rank{linked}, is_on_gpu{linked.has_gpu_work()} {
   if (is_on_gpu) {
     add_kernels();
+    ask_operators();
   } else if (rank.events.facts.framework == trace::Framework::pytorch) {
     add_operators();
   }
@@ -46,7 +47,11 @@ void DeviceWork::add_kernels() {
       tasks.push_back({event.duration_ns, op, at, *kinds[id]});
     }
   }
-  // The operator may tell what the kernel's name does not.
+}
+
+// The operator may tell what the kernel's name does not.
+void DeviceWork::ask_operators() {
+  std::vector<std::optional<WorkKind>> kinds(rank.catalog.site_count());
   for (Task& task : tasks) {
     if (task.kind != WorkKind::other || task.op == no_span) continue;
     const trace::Span& span = rank.events.spans[task.op];

@@ -54,6 +54,7 @@ class DeviceWork {
 
  private:
   void add_kernels();
+  void ask_operators();
   void add_operators();
 
   std::vector<bool> is_float64_;  // By the site of a kernel.

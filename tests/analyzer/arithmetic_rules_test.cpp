@@ -205,6 +205,11 @@ TEST_F(Arithmetic, AnOperatorNearThePeakIsNotCostly) {
   EXPECT_EQ(status_of("costly-operator"), Status::clean);
 }
 
+TEST_F(Arithmetic, ALookupIsNotJudgedByItsSmallInputs) {
+  run({{"", 9000, "aten::index", {"[[1000,256],[]]"}}});
+  EXPECT_EQ(status_of("costly-operator"), Status::clean);
+}
+
 TEST_F(Arithmetic, AnUnknownKernelIsNotChecked) {
   run({{"my_kernel", 1000}});
   EXPECT_EQ(status_of("costly-operator"), Status::not_checked);

@@ -222,6 +222,7 @@ Verdict check(const Subject& subject) {
       suspect.precision(suspect.longest) == Precision::fp32) {
     return Clean{};
   }
+  if (suspect.known == SlowWork::none && may_outgrow_inputs(suspect.name)) return Clean{};
   const std::optional<double> use = suspect.use();
   if (suspect.known != SlowWork::none ? use.value_or(0) < most_use_if_known
                                       : use.value_or(1) < most_use) {

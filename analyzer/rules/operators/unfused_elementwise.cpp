@@ -29,6 +29,7 @@ constexpr int least_links_on_cpu = 4;
 // Without operators, a longer chain is taken for an optimizer's loop over the parameters.
 constexpr std::size_t longest_unnamed_chain = 80;
 // A fused chain passes over its tensors once, and now and then a link brings a further tensor.
+// On a CPU, the pages that temporaries no longer need make up for that.
 constexpr double further_links_keep = 0.15;
 constexpr std::size_t most_modules_named = 3;
 
@@ -125,11 +126,12 @@ class Chains {
     const Task& longest = *std::ranges::max_element(chain, {}, &Task::ns);
     if (work_.called_by(longest, runs_compiled_graph) != no_span) return;
 
+    const double others_keep = work_.is_on_gpu ? further_links_keep : 0;
     ++count;
     links += std::ssize(chain);
     for (const Task& task : chain) {
       if (!work_.is_on_gpu && &task != &chain.back()) remove_gap_after(task);
-      const double keeps = &task == &longest || stays(task) ? 1 : further_links_keep;
+      const double keeps = &task == &longest || stays(task) ? 1 : others_keep;
       work_.scale(task, keeps, edit);
       saved_ns += (1 - keeps) * static_cast<double>(task.ns);
       // Random numbers would make a chain of any dropout on a CPU.
@@ -177,10 +179,11 @@ Verdict check(const Subject& subject) {
                       chains.links / chains.count, work.is_on_gpu ? "kernels" : "operators"),
       .location = chains.places.costliest(),
       .fix = advise(work, chains),
-      .assumption = fmt::format(
-          "Assumes that a fused chain takes as long as its longest link, and {} of the others{}.",
-          format_share(further_links_keep),
-          work.is_on_gpu ? "" : ", and that the compiler can use the CPU's vector instructions"),
+      .assumption = work.is_on_gpu ? fmt::format("Assumes that a fused chain takes as long as its "
+                                                 "longest link, and {} of the others.",
+                                                 format_share(further_links_keep))
+                                   : "Assumes that a fused chain takes as long as its longest link "
+                                     "and its transcendental functions.",
       .evidence = {{"chains", chains.count}, {"links", chains.links}, {"share_of_step", share}},
       .observed_ns = chains.observed_ns,
       .doubt = work.is_on_gpu ? Doubt{0.6, 1.15} : Doubt{0.5, 1.6},
