@@ -181,6 +181,9 @@ Finding describe(const LinkedRank& rank, const Algorithm& algorithm, const Tally
       .evidence = {{"optimizer", std::string{algorithm.name}},
                    {"operators", std::ssize(loop.updates)}},
   };
+  // Temporaries also change which pages the C library gives back, and so what the next pass pays.
+  if (!loop.is_on_gpu && rank.events.facts.framework == trace::Framework::pytorch)
+    finding.doubt = Doubt{.least = 0.7, .most = 1.4};
   if (!loop.goes_by_lists())
     finding.evidence.emplace(finding.evidence.begin() + 1, "tensors", loop.tensors);
   return finding;
