@@ -64,7 +64,8 @@ std::string gain_of(const Finding& finding, const Report& report) {
                        format_share(share_saved(finding, report)), is_once ? " of the run" : "");
   }
   if (!finding.saving_ns) return {};
-  return finding.saving_alone_ns_per_step.value_or(0) > 0 ? "no further gain" : "no gain now";
+  const bool pays_alone = finding.saving_alone_ns_per_step.value_or(report.plan.saving_ns()) > 0;
+  return pays_alone ? "no further gain" : "no gain now";
 }
 
 std::string title_of(const Finding& worst, const Report& report) {
@@ -177,8 +178,10 @@ std::string findings_heading(const Report& report) {
                : "Findings";
   const std::int64_t unchecked = count_of(report, Status::not_checked);
   if (4 * unchecked <= std::ssize(report.rules)) return "No findings";
+  const bool is_most = 2 * unchecked > std::ssize(report.rules);
   return fmt::format(
-      "Too little could be checked for a verdict: {} of {} checks lack their evidence", unchecked,
+      "{} {} of {} checks lack their evidence",
+      is_most ? "Too little could be checked for a verdict:" : "Nothing was found, but", unchecked,
       report.rules.size());
 }
 

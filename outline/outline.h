@@ -56,8 +56,8 @@ struct PartShare {
 // Those worth naming, the largest first.
 std::vector<PartShare> step_shares(const analyzer::RankReport& rank);
 
-// "training 81%", "checkpoints 12%": all of the job's time, the largest first. Empty where that is
-// all training, as in a profile of a few steps.
+// "training 81%", "checkpoints 12%": all of the job's time, the largest first. Empty where it has
+// only training to name, as in a profile of a few steps.
 std::vector<std::string> run_shares(const analyzer::RankReport& rank);
 // "Run of 12.4 s: training 81%, checkpoints 12%", or nothing.
 std::string run_line(const analyzer::RankReport& rank);

@@ -80,7 +80,8 @@ std::vector<std::string> run_shares(const RankReport& rank) {
     if (share >= least_named_share)
       shares.push_back(fmt::format("{} {}", words, format_share(share)));
   }
-  if (share_of(time.training_ns, time.total_ns()) > 1 - least_named_share) return {};
+  if (share_of(time.training_ns + time.other_ns, time.total_ns()) > 1 - least_named_share)
+    return {};
   return shares;
 }
 

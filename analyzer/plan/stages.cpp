@@ -89,6 +89,7 @@ class Planner {
   void run(const std::vector<Savings>& replayed) {
     std::vector<Fix> fixes = list_fixes(replayed);
     join_echoes(fixes);
+    join_compiles();
     for (Fix& fix : fixes) add_stage(std::move(fix));
     std::int64_t step_ns = report_.plan.step_ns;
     for (const Stage& stage : stages_) {
@@ -175,6 +176,21 @@ class Planner {
       }
       for (Finding* finding : findings_of(*fix))
         finding->evidence.emplace_back(explained_by_key, std::string{cause->rule});
+    }
+  }
+
+  // What a general rule finds to be paid once is compiling, which its own rules explain better.
+  void join_compiles() {
+    const auto compile = std::ranges::find_if(report_.findings, [](const Finding& each) {
+      return find_rule(each.rule)->points_at == PointsAt::compiles && each.saving_ns > 0;
+    });
+    if (compile == report_.findings.end() || !report_.plan.has_steps) return;
+    for (Finding& finding : report_.findings) {
+      if (!find_rule(finding.rule)->is_general || finding.is_replayed ||
+          finding.saving_ns_per_step || !finding.saving_ns)
+        continue;
+      finding.saving_ns = 0;
+      finding.evidence.emplace_back(explained_by_key, compile->rule);
     }
   }
 

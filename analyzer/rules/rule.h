@@ -125,6 +125,7 @@ const Rule* find_rule(std::string_view name);
   ROW(allocator_churn_rule)        \
   ROW(extra_device_copy_rule)      \
   ROW(pageable_copy_rule)          \
+  ROW(exposed_copy_rule)           \
   ROW(host_sync_rule)              \
   ROW(per_tensor_optimizer_rule)   \
   ROW(zero_grad_fill_rule)         \

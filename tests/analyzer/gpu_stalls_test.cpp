@@ -79,6 +79,17 @@ TEST_F(Stalls, APinnedCopyIsClean) {
   EXPECT_EQ(status_of("pageable-copy"), Status::clean);
 }
 
+TEST_F(Stalls, APinnedCopyThatNothingOverlapsWantsASecondStream) {
+  steps_of(10'000, [&](std::int64_t at) {
+    call("cudaMemcpyAsync", {at, at + 2});
+    copy("Memcpy HtoD (Pinned -> Device)", {at + 3, at + 4000}, 8 * twelve_mb);
+    kernel("work", at + 10, {at + 4000, at + 9998});
+    call("cudaDeviceSynchronize", {at + 20, at + 10'000});
+  });
+  EXPECT_THAT(finding_of("exposed-copy").fix, HasSubstr("second stream"));
+  EXPECT_THAT(finding_of("exposed-copy").saving_alone_ns_per_step, is_about_us(4000));
+}
+
 TEST_F(Stalls, ACopyFromUntoldMemoryIsNotChecked) {
   upload_after("Memcpy HtoD (Host -> Device)", [](std::int64_t) {});
   EXPECT_EQ(status_of("pageable-copy"), Status::not_checked);

@@ -188,6 +188,18 @@ TEST_F(HostCodeRule, TimeThatNothingExplainsIsAFindingToo) {
   EXPECT_THAT(finding("host-code").fix, HasSubstr("with_stack=True"));
 }
 
+TEST_F(HostCodeRule, UnlessTheLoopHadNoCoreForAsLong) {
+  for (int at = 0; at < 5; ++at) {
+    op("aten::mm", Role::matmul, now_ms, now_ms + 10);
+    end_step(30);
+  }
+  for (const char* counter : {"cpu_time", "loop_run_queue_delay"}) {
+    machine_reading(counter, "ns", 0, 0);
+    machine_reading(counter, "ns", now_ms, 1e6 * now_ms / 2);
+  }
+  EXPECT_EQ(status("host-code"), Status::clean);
+}
+
 class GilRule : public SampledLoop {
  protected:
   void add_busy_thread(std::int64_t pid) {

@@ -135,7 +135,8 @@ TEST(Plan, WhoeverMakesTheFirstStagesGetsWhatTheyPromise) {
 TEST_F(GpuAnalysis, LittleEvidenceIsNotCalledNoFindings) {
   kernel("work", 0, {1, 5000});
   EXPECT_THAT(result().findings, testing::IsEmpty());
-  EXPECT_THAT(outline::findings_heading(result()), testing::StartsWith("Too little"));
+  EXPECT_THAT(outline::findings_heading(result()),
+              testing::HasSubstr("checks lack their evidence"));
 }
 
 }  // namespace

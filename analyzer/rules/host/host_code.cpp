@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "analyzer/evidence/places.h"
@@ -10,6 +11,7 @@
 #include "analyzer/link/gpu/gpu_presence.h"
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/machine.h"
 #include "analyzer/metrics/host/stack_tally.h"
 #include "analyzer/rules/host/host_code_advice.h"
 #include "analyzer/rules/host/stretches.h"
@@ -96,6 +98,8 @@ class Search {
     const bool has_machinery = counts_machinery(rank_, group);
     const bool is_inside = is_operator(rank_, group.longest.inside);
     if (has_machinery && (is_inside || group.readings.empty())) {
+      // The loop may only have been waiting for a core there.
+      if (2 * queued_ns_ > group.total_ns) return;
       code_.add_unread(group.longest, group.total_ns);
       take(group, group.total_ns);
       return;
@@ -156,6 +160,9 @@ class Search {
   const LinkedRank& rank_;
   HostCode code_;
   double enough_ns_;
+  std::int64_t queued_ns_ = std::llround(
+      Machine{rank_}.change(MachineCounter::loop_run_queue_delay, time_after_warmup(rank_)) *
+      share_of(rank_.steady.total_ns(), judged_time(rank_).total_ns()));
   Edit edit_;
 };
 

@@ -83,7 +83,7 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
   const std::string more_workers = fmt::format("Set {} to {}", option, workers);
   if (workers == *needed && by_workers >= most_of_the_wait) {
     return {.fix = fmt::format(
-                "{}: {}.{}", more_workers, pace,
+                "{}{}: {}.{}", more_workers, making.cores ? "" : " or more", pace,
                 making.mostly_waits() ? " The workers mostly wait, so they need few cores." : ""),
             .removes = by_workers};
   }

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "analyzer/evidence/places.h"
-#include "analyzer/evidence/recurrence.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/link/steps/updates.h"
 #include "analyzer/metrics/steps/step_norms.h"
@@ -181,16 +180,11 @@ class Judge {
 class Remedy {
  public:
   explicit Remedy(const Subject& subject)
-      : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {
-    std::vector<Interval> compiling;
-    for (const trace::Step& step : steps_after_warmup(rank_)) {
-      if (compile_ns(step) > 0) compiling.push_back(interval_of(step));
-    }
-    keeps_compiling_ = goes_on(rank_, compiling);
-  }
+      : rank_{subject.rank}, is_loader_credited_{missed_loader_wait(subject).has_value()} {}
 
   void add(const StepProfile& step, const StepProfile& usual, std::int64_t excess_ns) {
-    if (!keeps_compiling_ && 2 * compile_ns(step.step) > excess_ns) {
+    // Compiling that never ends has its own rules.
+    if (2 * compile_ns(step.step) > excess_ns) {
       once_ns_ += excess_ns;
       return;
     }
@@ -229,7 +223,6 @@ class Remedy {
   bool is_loader_credited_;
   Edit edit_;
   bool is_replayed_ = false;
-  bool keeps_compiling_ = false;
   std::int64_t once_ns_ = 0;
   std::int64_t rare_ns_ = 0;
   std::int64_t all_ns_ = 0;
