@@ -104,7 +104,7 @@ std::string basis_of(const Finding& finding, const Report& report) {
   std::string basis = fmt::format("[{}]", finding.rule);
   if (!finding.assumption.empty()) basis += ' ' + finding.assumption;
   const auto saving_ns = static_cast<double>(saving_of(finding));
-  if (finding.doubt && saving_ns > 0) {
+  if (finding.doubt && share_saved(finding, report) >= minor_share) {
     const auto times = [&](double factor) {
       const std::int64_t ns = std::llround(factor * saving_ns);
       return format_duration(is_paid_once(finding, report) ? ns

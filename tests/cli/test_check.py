@@ -287,7 +287,8 @@ def test_a_long_run_is_judged_whole_before_and_after_import(check, stepscope, tm
     run.write_text(json.dumps(trace))
     stepscope("import", run, "-o", tmp_path / "run.sqlite")
     for each in (run, tmp_path / "run.sqlite"):
-        check(FAILED, each, "--fail-on", "elementwise-indexing")
+        any_loop = ["--threshold", "elementwise-indexing-share=0"]
+        check(FAILED, each, "--fail-on", "elementwise-indexing", *any_loop)
 
     stepscope("report", tmp_path / "run.sqlite", "--json", tmp_path / "sample.json")
     assert "sample" in check(UNDECIDED, tmp_path / "sample.json", "--fail-on", "zero-grad-fill")

@@ -56,7 +56,8 @@ def test_json_has_the_figures_and_null_for_the_unknown(report, pytorch_trace):
     assert rank["devices"][0]["span_ns"] == 2_400_000
     assert rank["memory"][0]["at_peak"] == {"activation": 1536, "unknown": 0}
     assert rank["memory"][0]["peak_reserved_bytes"] is None
-    assert result["findings"][0]["observed_ns"] == 1_200_000
+    observed_ns = {each["rule"]: each["observed_ns"] for each in result["findings"]}
+    assert observed_ns["fp32-matmul"] == 1_200_000
     assert result["rules"]["fp32-matmul"] == "finding"
 
 

@@ -16,7 +16,7 @@ def real(reference_folder):
         ("a100-alexnet", "cudaDeviceGetStreamPriorityRange takes 29.9 s"),
         ("a100-compile", "outside all operators"),
         ("a100-cupti", "The GPU's records are missing"),
-        ("a100-tf32", "most of all nccl:all_to_all"),
+        ("a100-tf32", "most of all after aten::item"),
         ("a100-tf32", "Start it with async_op=True"),
         ("h100", "while the GPU does earlier work"),
         ("v100-dlrm-8gpu-rank1", "It waits for indices from the host"),
@@ -38,7 +38,8 @@ def test_a_module_is_not_charged_with_the_exchange_of_gradients(report, real):
 
 
 def test_a_fix_that_saves_nothing_says_so(stepscope, pytorch_trace):
-    text = stepscope("report", pytorch_trace(), "--what-if", "sgemm=2x").stdout
+    only_the_gpu = ["--threshold", "host-code-share=1"]
+    text = stepscope("report", pytorch_trace(), "--what-if", "sgemm=2x", *only_the_gpu).stdout
     assert "no gain now  FP32 matmuls" in text
     assert "What if sgemm=2x: no change" in text
 
