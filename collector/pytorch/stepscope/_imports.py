@@ -13,10 +13,15 @@ if TYPE_CHECKING:
 
 
 def when_imported(name: str, react: Callable[[], None]) -> None:
-    if name in sys.modules:
+    if _is_imported(name):
         _react_safely(name, react)
     else:
         sys.meta_path.insert(0, _Watch(name, react))
+
+
+def _is_imported(name: str) -> bool:
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    return name in sys.modules and not getattr(spec, "_initializing", False)
 
 
 def _react_safely(name: str, react: Callable[[], None]) -> None:
@@ -33,10 +38,14 @@ class _Watch:
         self._name = name
         self._react: Callable[[], None] | None = react
         self._is_searching = False
+        self._was_under_way = name in sys.modules
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        # A module that was half imported when the watch began is noticed at the next import.
+        if self._was_under_way and self._react is not None and _is_imported(self._name):
+            self._fire()
         if name != self._name or self._react is None or self._is_searching:
             return None
         self._is_searching = True
