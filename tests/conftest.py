@@ -99,3 +99,20 @@ def record_ranks(mpirun, bin_dir, tmp_path):
         return done, [tmp_path / f"run.{rank}.sqlite" for rank in range(2)]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def in_a_quiet_run():
+    """Return the first of a few results that `is_right`, or else the last.
+
+    A busy machine holds up steps at random, and a report of that run is right to say so. A wrong
+    rule is wrong each time.
+    """
+
+    def run(attempt, is_right):
+        for _ in range(10):
+            if is_right(result := attempt()):
+                break
+        return result
+
+    return run

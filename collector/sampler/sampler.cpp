@@ -144,9 +144,10 @@ class Sampler::Worker {
     if (cpu_ns) pace.spent_ns += spool::read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - *cpu_ns;
   }
 
+  // On a busy machine even a short step may lose its core for several turns.
   std::int64_t lasting_ns() const {
     const std::int64_t step_ns = sampler_->step_ns_;
-    return step_ns == 0 ? second_ns / 20 : std::clamp(2 * step_ns, second_ns / 100, 5 * second_ns);
+    return step_ns == 0 ? second_ns / 20 : std::clamp(2 * step_ns, second_ns / 25, 5 * second_ns);
   }
   std::int64_t watching_ns() const { return std::max(lasting_ns() / 40, second_ns / 1000); }
 

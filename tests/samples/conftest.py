@@ -37,20 +37,3 @@ def torch_python():
     if python is None:
         pytest.skip("STEPSCOPE_TORCH_PYTHON names no Python with PyTorch; ./dev test sets it")
     return lambda *arguments: subprocess.check_output([python, *arguments], text=True, timeout=300)
-
-
-@pytest.fixture(scope="session")
-def in_a_quiet_run():
-    """Return the first of a few results that `is_right`, or else the last.
-
-    A busy machine holds up steps at random, and a report of that run is right to say so. A wrong
-    rule is wrong each time.
-    """
-
-    def run(attempt, is_right):
-        for _ in range(10):
-            if is_right(result := attempt()):
-                break
-        return result
-
-    return run

@@ -113,7 +113,10 @@ std::shared_ptr<StackRecorder::Home> StackRecorder::find_host(const Track& track
     return !each.has_ended && !each.python->is_forked;
   };
   bool waits_long = false;
-  if (host != nullptr) {
+  if (host != nullptr && ancestor == python.ancestors.end()) {
+    // One rank may take steps long before another has loaded the probe.
+    waits_long = !track.waiting.has_ended;
+  } else if (host != nullptr) {
     // The children of a launcher are ranks, whose start-up belongs to them.
     waits_long = may_be_rank(track.waiting) && (!host->has_steps || host->retired_ns);
   } else {

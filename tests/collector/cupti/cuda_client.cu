@@ -2,10 +2,10 @@
 // records itself into each in turn.
 #include <cuda_runtime.h>
 #include <dlfcn.h>
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -93,10 +93,9 @@ void replay() {
   }
 }
 
-// Two seconds of steps that are nearly all kernels.
+// Steps that are nearly all kernels, until the input is closed.
 void toil() {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{2};
-  while (std::chrono::steady_clock::now() < end) {
+  for (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; poll(&input, 1, 0) <= 0;) {
     for (int kernel = 0; kernel < 20; ++kernel) gpu().launch("forward");
     check(cudaStreamSynchronize(gpu().stream));
     stepscope::step();

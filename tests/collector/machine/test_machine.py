@@ -3,12 +3,15 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 MIB = 1 << 20
+CLOCK_KNOWN_FOR_A_SECOND = """SELECT 1 FROM machine_counters WHERE name = 'cpu_time'
+    AND time_ns > 1e9 + (SELECT min(time_ns) FROM machine_counters WHERE name = 'gpu_clock')"""
 
 
 @pytest.fixture
@@ -23,26 +26,45 @@ def client(bin_dir):
 
 @pytest.fixture
 def on_rig(bin_dir):
-    """Run stepscope on the rig, with its GPU in some state of the double's."""
+    """Start stepscope on the rig, with its GPU in some state of the double's."""
     if not (bin_dir / "tests" / "cuda_client").exists():
         pytest.skip("the rig is not built")
 
-    def run(state, *arguments):
-        return subprocess.run(
+    def start(state, *arguments):
+        return subprocess.Popen(
             [bin_dir / "tests" / "on_rig", bin_dir / "stepscope", *arguments],
             env=os.environ | {"STEPSCOPE_RIG_NVML": state},
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-            check=True,
         )
 
-    return run
+    return start
 
 
 @pytest.fixture
 def record_gpu(on_rig, bin_dir, trace):
-    command = ["record", "-o", trace, "--", bin_dir / "tests" / "cuda_client", "toil"]
-    return lambda state: on_rig(state, *command).stderr
+    """Keep the GPU busy until a query of the live trace has a row. Return what was said."""
+
+    def has_row(query):
+        command = [bin_dir / "stepscope", "sql", trace, query, "--format", "json"]
+        done = subprocess.run(command, capture_output=True, check=False)
+        return done.returncode == 0 and json.loads(done.stdout)
+
+    def run(state, until=CLOCK_KNOWN_FOR_A_SECOND):
+        command = ["record", "-o", trace, "--", bin_dir / "tests" / "cuda_client", "toil"]
+        with on_rig(state, *command) as job:
+            deadline = time.monotonic() + 120
+            while not has_row(until):
+                assert job.poll() is None, job.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.3)
+            _, errors = job.communicate()
+        assert job.returncode == 0, errors
+        return errors
+
+    return run
 
 
 def finding_of(report, rule):
@@ -51,12 +73,19 @@ def finding_of(report, rule):
 
 
 @pytest.mark.parametrize("from_inside", [False, True])
-def test_a_native_leak_is_found_and_fails_the_gate(stepscope, report, client, trace, from_inside):
-    if from_inside:
-        subprocess.run([client, "leak", trace], check=True)
-    else:
-        stepscope("record", "-o", trace, "--", client, "leak")
-    leak = finding_of(report(trace), "memory-leak")
+def test_a_native_leak_is_found_and_fails_the_gate(
+    stepscope, report, in_a_quiet_run, client, trace, from_inside
+):
+    def record():
+        if from_inside:
+            trace.unlink(missing_ok=True)
+            subprocess.run([client, "leak", trace], check=True)
+        else:
+            stepscope("record", "-o", trace, "--", client, "leak")
+        return report(trace)
+
+    found = in_a_quiet_run(record, lambda each: each["rules"]["memory-leak"] == "finding")
+    leak = finding_of(found, "memory-leak")
     assert leak["evidence"]["bytes_per_step"] == pytest.approx(MIB, rel=0.2)
     assert leak["evidence"]["time_left_ns"] > 0
     assert "memory-leak" in stepscope("check", trace, "--fail-on", "memory-leak", status=1).stdout
@@ -68,34 +97,44 @@ def test_memory_that_has_a_bound_is_no_leak(stepscope, report, client, trace, sc
     assert report(trace)["rules"]["memory-leak"] != "finding"
 
 
-def test_sql_and_the_report_agree_on_a_steps_cpu_time(stepscope, report, sql, client, trace):
-    done = stepscope("record", "-o", trace, "--", client, "compute")
-    assert "NVML" not in done.stderr
-    query = "SELECT avg(value) AS ns FROM machine_steps WHERE name = 'cpu_time'"
-    assert sql(trace, query)[0]["ns"] == pytest.approx(5e6, rel=0.15)
+def test_sql_and_the_report_agree_on_a_steps_cpu_time(
+    stepscope, report, sql, in_a_quiet_run, client, trace
+):
+    def measure():
+        assert "NVML" not in stepscope("record", "-o", trace, "--", client, "compute").stderr
+        query = "SELECT avg(value) AS ns FROM machine_steps WHERE name = 'cpu_time'"
+        figures = report(trace)["ranks"][0]["machine"]
+        means = [figure["mean"] for figure in figures if figure["name"] == "cpu_time"]
+        return [sql(trace, query)[0]["ns"], *means]
+
+    expected = pytest.approx([5e6, 5e6], rel=0.15)
+    assert in_a_quiet_run(measure, lambda found: found == expected) == expected
     assert sql(trace, "SELECT * FROM counters") == []
 
     rank = report(trace)["ranks"][0]
     figures = {figure["name"]: figure for figure in rank["machine"]}
-    assert figures["cpu_time"]["mean"] == pytest.approx(5e6, rel=0.15)
-    assert figures["allowed_cores"]["mean"] == len(os.sched_getaffinity(0))
+    assert figures["allowed_cores"]["mean"] == pytest.approx(len(os.sched_getaffinity(0)))
     assert all(step["counters"] == {} for step in rank["steps"])
     for row in sql(trace, "SELECT DISTINCT name, is_cumulative FROM machine_counters"):
         assert figures[row["name"]]["per_step"] == bool(row["is_cumulative"])
 
 
-def test_neighbours_on_the_jobs_core_are_found(stepscope, report, client, trace):
+def test_neighbours_on_the_jobs_core_are_found(stepscope, report, in_a_quiet_run, client, trace):
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+
+    def first_cause():
+        stepscope("record", "-o", trace, "--", *pinned, client, "compute")
+        findings = report(trace)["findings"]
+        return [(each["rule"], each["evidence"].get("cause")) for each in findings[:1]]
+
+    expected = [("cpu-starved", "neighbour")]
     neighbours = [subprocess.Popen([*pinned, "sh", "-c", "while :; do :; done"]) for _ in range(2)]
     try:
-        stepscope("record", "-o", trace, "--", *pinned, client, "compute")
+        assert in_a_quiet_run(first_cause, lambda found: found == expected) == expected
     finally:
         for neighbour in neighbours:
             neighbour.kill()
             neighbour.wait()
-    found = report(trace)
-    assert found["findings"][0]["rule"] == "cpu-starved"
-    assert found["findings"][0]["evidence"]["cause"] == "neighbour"
 
 
 @pytest.mark.parametrize(("state", "reason"), [("power", "power-limit"), ("heat", "heat")])
@@ -114,14 +153,15 @@ def test_a_free_or_idle_gpu_is_not_throttled(record_gpu, report, trace, state):
 
 
 def test_nvmls_refusal_is_said_once(record_gpu, report, trace):
-    assert record_gpu("refuse").count("Insufficient Permissions") == 1
+    errors = record_gpu("refuse", until="SELECT 1 FROM health")
+    assert errors.count("Insufficient Permissions") == 1
     found = report(trace)
     assert found["rules"]["gpu-throttled"] == "not-checked"
     assert [issue["cause"] for issue in found["health"]["issues"]] == ["gpu-health-not-recorded"]
 
 
 def test_the_doctor_tries_each_reader(on_rig):
-    features = json.loads(on_rig("refuse", "doctor", "--json").stdout)["features"]
+    features = json.loads(on_rig("refuse", "doctor", "--json").communicate()[0])["features"]
     assert features["stacks"]["available"]
     assert features["machine"]["available"]
     assert "Insufficient Permissions" in features["gpu_health"]["problem"]

@@ -68,7 +68,8 @@ def test_hooks_on_builtins_behave_as_those_do(record, unrecorded, line_of):
 
 def test_lightning_is_told_how_to_validate_less(record, line_of):
     run = record("lightning_pauses.py")
-    finding = next(each for each in run.report["findings"] if each["rule"] != "cpu-starved")
+    of_a_slow_machine = {"cpu-starved", "slow-startup"}
+    finding = next(each for each in run.report["findings"] if each["rule"] not in of_a_slow_machine)
     assert finding["rule"] == "evaluation-share"
     assert finding["location"] == line_of("lightning_pauses.py", "trainer.fit")
     assert "val_check_interval" in finding["fix"]

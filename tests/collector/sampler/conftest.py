@@ -52,14 +52,3 @@ def sample(stepscope, sql, tmp_path_factory):
         return Run(trace, done.stdout, done.stderr, samples)
 
     return run
-
-
-@pytest.fixture(scope="session")
-def share():
-    """Return the part of the samples' time in which the columns have these values."""
-
-    def find(rows, **columns):
-        fitting = [row for row in rows if columns.items() <= row.items()]
-        return sum(row["weight_ns"] for row in fitting) / sum(row["weight_ns"] for row in rows)
-
-    return find

@@ -62,6 +62,22 @@ TEST_F(Samples, OfALaunchersChildWaitForItsOwnSource) {
   EXPECT_EQ(rows_[0].start_ns, 5 - 31 * second_ns);
 }
 
+TEST_F(Samples, OfALateRankDoNotGoToOneThatTakesStepsAlready) {
+  const StackRecorder::Owner early = owner(20);
+  recorder_.add_owner(early);
+  trace::Step step;
+  step.source = early.source;
+  recorder_.see_step(step);
+  recorder_.take({news({.pid = 30, .ancestors = {10}}),
+                  news({.pid = 40, .is_forked = true, .ancestors = {10}})},
+                 5 * second_ns);
+  EXPECT_TRUE(rows_.empty());
+  recorder_.add_owner(owner(30, 6 * second_ns));
+  recorder_.add_owner(owner(40, 6 * second_ns));
+  recorder_.finish();
+  EXPECT_EQ(source_of(0).pid + source_of(1).pid, 30 + 40);
+}
+
 TEST_F(Samples, DoNotGoToAnEarlierProcessWithTheSamePid) {
   recorder_.add_owner(owner(10));
   const StackRecorder::Owner earlier = owner(20);

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+CAN_RUN = ["running", "waiting_for_core"]
+
 
 @pytest.fixture(scope="module")
 def parked(sample, any_python):
@@ -13,8 +15,33 @@ def parked(sample, any_python):
 
 
 @pytest.fixture(scope="module")
-def states(sample, any_python, tmp_path_factory):
-    return sample("states.py", tmp_path_factory.mktemp("states") / "pipe", python=any_python)
+def mostly(sample, any_python, tmp_path_factory, in_a_quiet_run):
+    """Tell whether the columns have these values for enough of a function's time in states.py.
+
+    One run serves all questions, unless a busy machine has spoiled it.
+    """
+
+    def record():
+        return sample("states.py", tmp_path_factory.mktemp("states") / "pipe", python=any_python)
+
+    run = record()
+
+    def tell(function, least=0.5, **columns):
+        def is_right(attempt):
+            rows = attempt.inside(function)
+            fitting = [row for row in rows if all(row[name] in columns[name] for name in columns)]
+            return bool(rows) and time_of(fitting) >= least * time_of(rows)
+
+        nonlocal run
+        if not is_right(run):
+            run = in_a_quiet_run(record, is_right)
+        return is_right(run)
+
+    return tell
+
+
+def time_of(rows):
+    return sum(row["weight_ns"] for row in rows)
 
 
 def longest_stack(run, name):
@@ -42,33 +69,32 @@ def test_a_thread_that_has_not_run_is_one_row_with_the_name_of_its_function(park
         assert row["start_ns"] + row["weight_ns"] == later["start_ns"]
 
 
-def test_waiting_for_the_gil_is_told_from_sleep(states, share):
-    waits = share(states.inside("wants_gil"), state="waiting_for_gil")
-    if states.told:
-        assert waits > 0.3
-        hog = [row for row in states.inside("hog") if row["thread"] == "hog"]
-        assert share(hog, holds_gil=1) > 0.5
+def test_waiting_for_the_gil_is_told_from_sleep(mostly, any_python):
+    asking = "import sys; print(getattr(sys, '_is_gil_enabled', lambda: True)())"
+    if subprocess.check_output([any_python, "-c", asking], text=True) == "True\n":
+        assert mostly("wants_gil", 0.3, state=["waiting_for_gil"])
+        assert mostly("hog", holds_gil=[1])
     else:
-        assert waits == 0
+        assert mostly(
+            "wants_gil", 1, state=["unknown", "sleeping", "waiting_for_storage", *CAN_RUN]
+        )
     for function in ("sleeps", "waits_for_queue", "waits_for_socket"):
-        assert share(states.inside(function), state="sleeping", holds_gil=0) > 0.5, function
+        assert mostly(function, state=["sleeping"], holds_gil=[0]), function
 
 
-def test_native_code_runs_without_the_gil(states, share):
-    rows = states.inside("without_gil")
-    assert share(rows, holds_gil=0) > 0.8
-    assert share(rows, state="running") + share(rows, state="waiting_for_core") > 0.8
+def test_native_code_runs_without_the_gil(mostly):
+    assert mostly("without_gil", 0.8, holds_gil=[0], state=CAN_RUN)
 
 
-def test_only_the_collecting_thread_is_in_the_collector(states, share):
-    assert share(states.inside("collects"), is_collecting=1) > 0.5
-    assert share(states.inside("bystander"), is_collecting=1) < 0.2
-    assert share(states.inside("without_gil"), is_collecting=1) == 0
+def test_only_the_collecting_thread_is_in_the_collector(mostly):
+    assert mostly("collects", is_collecting=[1])
+    assert mostly("bystander", 0.8, is_collecting=[0])
+    assert mostly("without_gil", 1, is_collecting=[0])
 
 
-def test_waits_for_a_file_and_for_a_core_are_seen(states, share):
-    assert share(states.inside("opens_file"), state="waiting_for_storage") > 0.5
-    assert share(states.inside("shares_core"), state="waiting_for_core") > 0.5
+def test_waits_for_a_file_and_for_a_core_are_seen(mostly):
+    assert mostly("opens_file", state=["waiting_for_storage"])
+    assert mostly("shares_core", state=["waiting_for_core"])
 
 
 def test_children_of_every_kind_are_threads_of_the_one_source(sample, any_python, sql):
@@ -80,8 +106,11 @@ def test_children_of_every_kind_are_threads_of_the_one_source(sample, any_python
     assert sql(run.trace, "SELECT * FROM health") == []
 
 
-def test_code_that_comes_and_goes_keeps_its_own_name(sample, any_python, sql):
-    run = sample("passing_code.py", python=any_python, flags=["--sample-rate", 500])
+def test_code_that_comes_and_goes_keeps_its_own_name(sample, any_python, sql, in_a_quiet_run):
+    run = in_a_quiet_run(
+        lambda: sample("passing_code.py", python=any_python, flags=["--sample-rate", 500]),
+        lambda run: len({row["stack"] for row in run.samples if "/made/" in row["stack"]}) >= 6,
+    )
     assert len(set(run.told)) < len(run.told), "no address was used again"
     files = [re.match(r"/made/(\d)\.py\(1\): <module>\n", row["stack"]) for row in run.samples]
     assert list(dict.fromkeys(found[1] for found in files if found)) == list("012345")

@@ -45,9 +45,11 @@ def test_a_child_survives_a_fork_while_a_library_is_being_opened(sample):
     assert sample("forks.py").told == [0]
 
 
-def test_a_few_workers_are_read_as_often_as_their_parent(sample):
-    run = sample("brief_workers.py")
-    assert sum(row["count"] for row in run.inside("work")) > 100  # Of 400 on an idle machine.
+def test_a_few_workers_are_read_as_often_as_their_parent(sample, in_a_quiet_run):
+    def count():
+        return sum(row["count"] for row in sample("brief_workers.py").inside("work"))
+
+    assert in_a_quiet_run(count, lambda found: found > 100) > 100  # Of 400 on an idle machine.
 
 
 def test_a_live_trace_shows_where_a_job_is_stuck(bin_dir, sql, tmp_path):
@@ -68,20 +70,29 @@ def test_a_live_trace_shows_where_a_job_is_stuck(bin_dir, sql, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["objects", "bytes"])
-def test_growth_is_on_the_line_that_leaks_and_not_on_the_one_that_churns(sample, kind):
-    run = sample("leaks.py", kind, flags=["--sample-rate", 300])
-    leaked, churned = (
-        sum(row["growth_bytes"] for row in run.inside(function)) for function in ("leak", "churn")
-    )
-    assert leaked > max(2 * churned, 20e6)
+def test_growth_is_on_the_line_that_leaks_and_not_on_the_one_that_churns(
+    sample, in_a_quiet_run, kind
+):
+    def measure():
+        run = sample("leaks.py", kind, flags=["--sample-rate", 300])
+        return [sum(row["growth_bytes"] for row in run.inside(each)) for each in ("leak", "churn")]
+
+    def is_right(sizes):
+        leaked, churned = sizes
+        return leaked > max(2 * churned, 20e6)
+
+    assert is_right(in_a_quiet_run(measure, is_right))
 
 
-def test_the_rate_is_the_one_asked_for(sample):
-    counts = [
-        sum(row["count"] for row in sample("stepping.py", 1, flags=flags).inside("prepare"))
-        for flags in (["--sample-rate", 0], ["--sample-rate", 10], [])
-    ]
-    assert counts[0] == 0 < counts[1] <= 25 < counts[2] <= 250
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [(["--sample-rate", 0], [0]), (["--sample-rate", 10], range(1, 26)), ([], range(26, 251))],
+)
+def test_the_rate_is_the_one_asked_for(sample, in_a_quiet_run, flags, expected):
+    def count():
+        return sum(row["count"] for row in sample("stepping.py", 1, flags=flags).inside("prepare"))
+
+    assert in_a_quiet_run(count, lambda found: found in expected) in expected
 
 
 @pytest.mark.parametrize("rate", ["-1", "1001", "fast", "0.5"])

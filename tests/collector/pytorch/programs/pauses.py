@@ -69,18 +69,23 @@ def gather():
 
 class Interrupts:
     def __del__(self):
-        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
 
 
 def is_interrupted_by_a_collection():
-    """The signal comes while the collector frees what has no code of its own to run."""
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    """The signal comes while the collector frees what has no code of its own to run.
+
+    The timer counts CPU time, so that losing the core cannot make it ring in the finalizer.
+    """
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     garbage = [Interrupts(), [[] for _ in range(1_000_000)]]
     garbage.append(garbage)
     del garbage
     try:
         gc.collect()
-        time.sleep(1)
+        end = time.process_time() + 1
+        while time.process_time() < end:
+            pass
     except KeyboardInterrupt:
         return True
     return False

@@ -1,4 +1,4 @@
-"""Steps shorter than the time between samples, with a line that leaks and one that churns."""
+"""Steps about as short as the time between samples, with a line that leaks and one that churns."""
 
 import mmap
 import sys
@@ -32,6 +32,6 @@ for step in range(600):
     scratch = churn()
     compute()
     scratch.close()
+    time.sleep(0.002)  # Even a sampler that shares the core sees the lowest size.
     leak(step)
-    compute()
     stepscope.step()

@@ -55,7 +55,7 @@ def waits_for_socket() -> None:
 
 
 def without_gil() -> None:
-    hashlib.pbkdf2_hmac("sha256", b"", b"", 1_000_000)
+    repeat(lambda: hashlib.pbkdf2_hmac("sha256", b"", b"", 100_000))
 
 
 def collects() -> None:
@@ -77,7 +77,7 @@ def writes_late() -> None:
 
 
 def shares_core() -> None:
-    hog()
+    repeat(lambda: None)
 
 
 def main() -> None:
@@ -94,7 +94,6 @@ def main() -> None:
     shares_core()
     for rival in rivals:
         rival.kill()
-    print(int(getattr(sys, "_is_gil_enabled", lambda: True)()))
 
 
 main()
