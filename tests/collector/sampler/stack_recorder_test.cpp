@@ -9,8 +9,22 @@ namespace {
 
 constexpr std::int64_t second_ns = 1'000'000'000;
 
-class Samples : public testing::Test, trace::Sink {
+class SampleSink : public trace::Sink {
+ public:
+  void withdraw_steps(const trace::Step& /*first*/) override {}
+
+  std::vector<trace::StackSample> rows;
+
+ private:
+  void take(trace::AnyEvent event) override {
+    rows.push_back(*std::get<const trace::StackSample*>(event));
+  }
+};
+
+class Samples : public testing::Test {
  protected:
+  trace::Catalog& catalog() { return sink_.catalog(); }
+
   StackRecorder::Owner owner(pid_t pid, std::int64_t zero_ns = 0) {
     return {.source = catalog().sources.add({.pid = pid}), .pid = pid, .zero_ns = zero_ns};
   }
@@ -24,24 +38,18 @@ class Samples : public testing::Test, trace::Sink {
   }
 
   const trace::Thread& thread_of(std::size_t row) {
-    return catalog().threads[rows_.at(row).thread];
+    return catalog().threads[sink_.rows.at(row).thread];
   }
   trace::Source& source_of(std::size_t row) { return catalog().sources[thread_of(row).source]; }
   void name_thread_of(std::size_t row, const char* name) {
-    catalog().threads[rows_.at(row).thread].name = name;
+    catalog().threads[sink_.rows.at(row).thread].name = name;
   }
   std::size_t thread_count() { return catalog().threads.size(); }
 
-  std::vector<trace::StackSample> rows_;
+  SampleSink sink_;
   StackRecorder recorder_{
-      *this,
+      sink_,
       {.add_source = [this](pid_t pid) { return owner(pid); }, .after_sample = [](std::size_t) {}}};
-
- private:
-  void withdraw_steps(const trace::Step& /*first*/) override {}
-  void take(trace::AnyEvent event) override {
-    rows_.push_back(*std::get<const trace::StackSample*>(event));
-  }
 };
 
 TEST_F(Samples, OfAHelperGoToItsNearestRecordedAncestor) {
@@ -55,11 +63,11 @@ TEST_F(Samples, OfAHelperGoToItsNearestRecordedAncestor) {
 TEST_F(Samples, OfALaunchersChildWaitForItsOwnSource) {
   recorder_.add_owner(owner(10));
   recorder_.take({news({.pid = 20, .ancestors = {10}})}, 30 * second_ns);
-  EXPECT_TRUE(rows_.empty());
+  EXPECT_TRUE(sink_.rows.empty());
   recorder_.add_owner(owner(20, 31 * second_ns));
   recorder_.finish();
   EXPECT_EQ(source_of(0).pid, 20);
-  EXPECT_EQ(rows_[0].start_ns, 5 - 31 * second_ns);
+  EXPECT_EQ(sink_.rows[0].start_ns, 5 - 31 * second_ns);
 }
 
 TEST_F(Samples, OfALateRankDoNotGoToOneThatTakesStepsAlready) {
@@ -71,7 +79,7 @@ TEST_F(Samples, OfALateRankDoNotGoToOneThatTakesStepsAlready) {
   recorder_.take({news({.pid = 30, .ancestors = {10}}),
                   news({.pid = 40, .is_forked = true, .ancestors = {10}})},
                  5 * second_ns);
-  EXPECT_TRUE(rows_.empty());
+  EXPECT_TRUE(sink_.rows.empty());
   recorder_.add_owner(owner(30, 6 * second_ns));
   recorder_.add_owner(owner(40, 6 * second_ns));
   recorder_.finish();
@@ -99,7 +107,7 @@ TEST_F(Samples, RenameAWorkersThreadThatHasOnlyInheritedItsName) {
 TEST_F(Samples, OfEndlessThreadsShareARowInTheEnd) {
   recorder_.add_owner(owner(10));
   recorder_.take({news({.pid = 10}, 5000)}, 0);
-  EXPECT_EQ(rows_.size(), 5000);
+  EXPECT_EQ(sink_.rows.size(), 5000);
   EXPECT_LT(thread_count(), 4100);
   EXPECT_EQ(thread_of(4999).name, "further threads");
 }
