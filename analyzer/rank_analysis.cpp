@@ -72,7 +72,9 @@ std::map<std::size_t, Edit> take_fixes(std::vector<Verdict>& verdicts) {
   std::map<std::size_t, Edit> edits;
   for (std::size_t at = 0; at < verdicts.size(); ++at) {
     auto* diagnosis = std::get_if<Diagnosis>(&verdicts[at]);
-    if (diagnosis && diagnosis->fix) edits.emplace(at, *std::exchange(diagnosis->fix, {}));
+    if (!diagnosis || !diagnosis->fix) continue;
+    diagnosis->fix->set_lever(all_rules()[at].lever);
+    edits.emplace(at, *std::exchange(diagnosis->fix, {}));
   }
   return edits;
 }

@@ -44,18 +44,33 @@ std::int64_t saving_of(const Finding& finding) {
   return finding.saving_ns_per_step.value_or(finding.saving_ns.value_or(0));
 }
 
+// The job goes at its slowest rank's pace, so it may gain less than the finding's own rank does.
+std::int64_t job_saving_of(const Finding& finding, const Report& report) {
+  const auto stage =
+      std::ranges::find_if(report.plan.stages, [&](const analyzer::Plan::Stage& each) {
+        return std::ranges::count(each.rules, finding.rule) > 0;
+      });
+  if (report.ranks.size() == 1 || stage == report.plan.stages.end()) return saving_of(finding);
+  std::int64_t all_ns = 0;
+  for (const std::string& rule : stage->rules) {
+    const auto first = std::ranges::find(report.findings, rule, &Finding::rule);
+    if (first != report.findings.end()) all_ns += saving_of(*first);
+  }
+  return std::llround(share_of(saving_of(finding), all_ns) * static_cast<double>(stage->saving_ns));
+}
+
 double share_saved(const Finding& finding, const Report& report) {
   const auto rank = std::ranges::find(report.ranks, finding.rank, &RankReport::rank);
   const bool is_of_run =
       is_paid_once(finding, report) && rank != report.ranks.end() && rank->host.wall_time;
-  return share_of(saving_of(finding),
+  return share_of(job_saving_of(finding, report),
                   is_of_run ? rank->host.wall_time->total_ns() : report.plan.step_ns);
 }
 
 std::string gain_of(const Finding& finding, const Report& report) {
   if (finding.saving_bytes.value_or(0) > 0 && share_saved(finding, report) < minor_share)
     return "-" + analyzer::format_bytes(*finding.saving_bytes);
-  if (const std::int64_t ns = saving_of(finding); ns > 0) {
+  if (const std::int64_t ns = job_saving_of(finding, report); ns > 0) {
     const bool is_once = is_paid_once(finding, report);
     return fmt::format("-{}{} ({}{})", format_duration(ns),
                        finding.saving_ns_per_step ? ""
@@ -154,17 +169,20 @@ std::vector<Advice> advice(const Report& report) {
 PlanChart plan_chart(const Report& report) {
   const analyzer::Plan& plan = report.plan;
   PlanChart chart{.rows = {{"now", format_duration(plan.step_ns)}}};
-  std::size_t fixes = 0;
+  std::vector<std::size_t> fixes;
   for (const analyzer::Plan::Stage& stage : plan.stages) {
     const std::vector<std::size_t> numbers = numbers_of(stage.rules, report);
     if (numbers.empty() || share_of(stage.saving_ns, plan.step_ns) < minor_share) break;
-    fixes += numbers.size();
+    fixes.insert(fixes.end(), numbers.begin(), numbers.end());
     chart.rows.push_back({"after " + list_of(numbers), format_duration(stage.step_ns),
                           share_of(stage.step_ns, plan.step_ns)});
   }
-  if (fixes == 0) return {};
-  chart.sentence = fmt::format("With {} {} takes {} instead of {}.",
-                               fixes == 1 ? "one fix" : fmt::format("these {} fixes", fixes),
+  if (fixes.empty()) return {};
+  const bool are_the_first = fixes.size() > 1 && fixes.back() == fixes.size();
+  const std::string which =
+      are_the_first ? fmt::format("these {} fixes", fixes.size())
+                    : fmt::format("fix{} {}", fixes.size() > 1 ? "es" : "", list_of(fixes));
+  chart.sentence = fmt::format("With {} {} takes {} instead of {}.", which,
                                plan.has_steps ? "the mean step" : "the trace",
                                chart.rows.back().time, chart.rows.front().time);
   if (chart.rows.size() == 2) chart.rows.clear();
@@ -172,17 +190,16 @@ PlanChart plan_chart(const Report& report) {
 }
 
 std::string findings_heading(const Report& report) {
-  if (!report.findings.empty())
-    return std::ranges::all_of(advice(report), &Advice::is_minor)
-               ? "Nothing that was found is worth 1%"
-               : "Findings";
   const std::int64_t unchecked = count_of(report, Status::not_checked);
-  if (4 * unchecked <= std::ssize(report.rules)) return "No findings";
+  if (!std::ranges::all_of(advice(report), &Advice::is_minor)) return "Findings";
+  if (4 * unchecked <= std::ssize(report.rules))
+    return report.findings.empty() ? "No findings" : "Nothing that was found is worth 1%";
   const bool is_most = 2 * unchecked > std::ssize(report.rules);
-  return fmt::format(
-      "{} {} of {} checks lack their evidence",
-      is_most ? "Too little could be checked for a verdict:" : "Nothing was found, but", unchecked,
-      report.rules.size());
+  return fmt::format("{} {} of {} checks lack their evidence",
+                     is_most                   ? "Too little could be checked for a verdict:"
+                     : report.findings.empty() ? "Nothing was found, but"
+                                               : "Nothing that was found is worth 1%, but",
+                     unchecked, report.rules.size());
 }
 
 std::string checks_line(const Report& report) {

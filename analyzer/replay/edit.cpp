@@ -8,6 +8,11 @@ void Edit::scale_span(const LinkedRank& rank, SpanIndex span, double keeps) {
   for (const GpuIndex at : rank.work_launched_by(span)) scale_gpu(at, keeps);
 }
 
+void Edit::set_lever(Lever lever) {
+  for (HostChange& change : host) change.lever = lever;
+  for (GpuChange& change : gpu) change.lever = lever;
+}
+
 void Edit::add(const Edit& other) {
   host.insert(host.end(), other.host.begin(), other.host.end());
   gpu.insert(gpu.end(), other.gpu.begin(), other.gpu.end());

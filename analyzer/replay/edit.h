@@ -7,16 +7,22 @@
 
 namespace stepscope::analyzer {
 
+// How a fix makes work shorter. Two that pull the same lever are rivals, and the better one holds.
+// The gains of different levers multiply: half of the work in half of the bits takes a quarter.
+enum class Lever : std::uint8_t { method, amount, precision, machine };
+constexpr std::size_t lever_count = 4;
+
 // `keeps` is the share of its time that something still takes: 0.5 halves it and 0 removes it.
-// Where changes overlap, the smallest share holds.
 struct Edit {
   struct HostChange {
     Interval time;
     double keeps;
+    Lever lever = Lever::method;
   };
   struct GpuChange {
     GpuIndex event;
     double keeps;
+    Lever lever = Lever::method;
   };
   struct CollectiveChange {
     std::size_t collective;  // In LinkedRank::collectives.
@@ -30,6 +36,7 @@ struct Edit {
   // A span's time on the host, and all that it launched.
   void scale_span(const LinkedRank& rank, SpanIndex span, double keeps);
   void add(const Edit& other);
+  void set_lever(Lever lever);
 
   std::vector<HostChange> host;
   std::vector<GpuChange> gpu;

@@ -1,6 +1,7 @@
 #include "analyzer/replay/edited_delays.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -10,13 +11,21 @@ EditedDelays::EditedDelays(const LinkedRank& rank, const Graph& graph, const Edi
     : rank_{rank},
       graph_{graph},
       has_free_collectives_{edit.has_free_collectives},
-      gpu_keeps_(edit.gpu.empty() ? 0 : rank.events.gpu.size()),
+      gpu_keeps_(edit.gpu.empty() ? 0 : rank.events.gpu.size(), 1),
       collective_keeps_(rank.collectives.size(), 1),
       unblocked_calls_{edit.unblocked_calls} {
   flatten(edit.host);
-  for (const auto& [event, keeps] : edit.gpu) {
-    const auto share = static_cast<float>(keeps);
-    gpu_keeps_[event] = std::min(gpu_keeps_[event].value_or(share), share);
+  for (std::size_t lever = 0; lever < lever_count; ++lever) {
+    std::vector<std::pair<GpuIndex, double>> changes;
+    for (const Edit::GpuChange& change : edit.gpu) {
+      if (change.lever == static_cast<Lever>(lever))
+        changes.emplace_back(change.event, change.keeps);
+    }
+    if (!std::ranges::is_sorted(changes)) std::ranges::sort(changes);
+    for (std::size_t at = 0; at < changes.size(); ++at) {
+      const auto [event, keeps] = changes[at];
+      if (at == 0 || changes[at - 1].first != event) gpu_keeps_[event] *= static_cast<float>(keeps);
+    }
   }
   for (const auto& [collective, keeps] : edit.host_collectives)
     collective_keeps_[collective] = keeps;
@@ -27,22 +36,27 @@ void EditedDelays::flatten(std::span<const Edit::HostChange> changes) {
   struct Boundary {
     std::int64_t time_ns;
     bool opens;
+    Lever lever;
     double keeps;
   };
   std::vector<Boundary> boundaries;
-  for (const auto& [time, keeps] : changes) {
+  for (const auto& [time, keeps, lever] : changes) {
     if (time.duration_ns() <= 0) continue;
-    boundaries.push_back({time.start_ns, true, keeps});
-    boundaries.push_back({time.end_ns, false, keeps});
+    boundaries.push_back({time.start_ns, true, lever, keeps});
+    boundaries.push_back({time.end_ns, false, lever, keeps});
   }
   std::ranges::sort(boundaries, {}, &Boundary::time_ns);
-  std::multiset<double> open;
-  for (const auto& [time_ns, opens, keeps] : boundaries) {
+  std::array<std::multiset<double>, lever_count> open_by_lever;
+  for (const auto& [time_ns, opens, lever, keeps] : boundaries) {
+    std::multiset<double>& open = open_by_lever.at(static_cast<std::size_t>(lever));
     if (opens) {
       open.insert(keeps);
     } else {
       open.erase(open.find(keeps));
     }
+    double all_keep = 1;
+    for (const std::multiset<double>& each : open_by_lever)
+      all_keep *= each.empty() ? 1 : *each.begin();
     double saved_ns = 0;
     double profiler_saved_ns = 0;
     const double profiler_ns = graph_.profiler.before(time_ns);
@@ -50,8 +64,7 @@ void EditedDelays::flatten(std::span<const Edit::HostChange> changes) {
       saved_ns = pieces_.back().saved_until(time_ns);
       profiler_saved_ns = pieces_.back().profiler_saved_until(profiler_ns);
     }
-    pieces_.push_back(
-        {time_ns, open.empty() ? 1 : *open.begin(), saved_ns, profiler_ns, profiler_saved_ns});
+    pieces_.push_back({time_ns, all_keep, saved_ns, profiler_ns, profiler_saved_ns});
   }
 }
 
@@ -72,7 +85,7 @@ double EditedDelays::saved_in(const Interval& time) const {
 }
 
 double EditedDelays::gpu_share_kept(GpuIndex event) const {
-  return gpu_keeps_.empty() ? 1 : gpu_keeps_[event].value_or(1);
+  return gpu_keeps_.empty() ? 1 : gpu_keeps_[event];
 }
 
 double EditedDelays::share_kept(std::size_t collective) const {

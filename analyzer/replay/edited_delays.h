@@ -44,7 +44,7 @@ class EditedDelays {
   const Graph& graph_;
   bool has_free_collectives_;
   std::vector<Piece> pieces_;
-  std::vector<std::optional<float>> gpu_keeps_;  // Empty if the edit changes none.
+  std::vector<float> gpu_keeps_;  // Empty if the edit changes none.
   std::vector<double> collective_keeps_;
   std::vector<SpanIndex> unblocked_calls_;
 };

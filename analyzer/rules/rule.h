@@ -87,6 +87,7 @@ struct Rule {
   bool is_never_minor = false;  // Its finding is shown in full, however little it would save.
   // It sees time that is lost for any reason, so a rule that knows the reason speaks for it.
   bool is_general = false;
+  Lever lever = Lever::method;
 };
 
 // The rule's verdict on one rank. This is the one place that keeps a rule from being clean about

@@ -1,7 +1,9 @@
 // Each answer is worked out on paper. Times are in milliseconds, where latencies round to nothing.
+#include "analyzer/replay/edited_delays.h"
 #include "analyzer/replay/job_replay.h"
 #include "base/error.h"
 #include "tests/analyzer/analysis_fixture.h"
+#include "tests/analyzer/gpu_fixture.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -192,6 +194,32 @@ TEST(WhatIfQuestion, NeedsAPatternAndASpeed) {
     EXPECT_THROW(WhatIf{wrong}, Error) << wrong;
   }
   EXPECT_NO_THROW(WhatIf{"aten::mm = 1.5 X"});
+}
+
+TEST_F(GpuAnalysis, RivalFixesTakeTheBetterAndOthersMultiply) {
+  kernel("work", 0, {0, 1000});
+  op("mm", trace::Role::matmul, {1000, 2000});
+  const trace::Model model = std::move(builder).finish();
+  const LinkedRank rank{model.catalog, model.ranks.front()};
+  const Graph graph = build_graph(rank);
+  Edit edit;
+  for (const auto& [lever, keeps] :
+       {std::pair{Lever::amount, 0.5}, {Lever::precision, 0.5}, {Lever::precision, 0.8}}) {
+    Edit one;
+    one.scale_gpu(0, keeps);
+    one.scale_host({0, 2000 * us}, keeps);
+    one.set_lever(lever);
+    edit.add(one);
+  }
+  const EditedDelays delays{rank, graph, edit};
+  std::int64_t total_ns = 0;
+  for (NodeIndex node = 1; node < graph.size(); ++node) {
+    for (const Edge& edge : graph.edges_to(node)) {
+      if (edge.kind == Edge::Kind::gpu_work || edge.kind == Edge::Kind::host_work)
+        total_ns += delays.delay_ns(edge, node).value_or(0);
+    }
+  }
+  EXPECT_NEAR(total_ns, 750 * us, us);
 }
 
 }  // namespace

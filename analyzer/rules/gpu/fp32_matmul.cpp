@@ -167,7 +167,8 @@ Rule fp32_matmul_rule() {
           .needs = {Need::detail, Need::kernels},
           .thresholds = {least_share},
           .applies = may_have_tf32,
-          .check = check};
+          .check = check,
+          .lever = Lever::precision};
 }
 
 }  // namespace stepscope::analyzer

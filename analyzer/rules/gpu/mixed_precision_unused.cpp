@@ -241,7 +241,8 @@ Rule mixed_precision_unused_rule() {
   return {.name = "mixed-precision-unused",
           .needs = DeviceWork::needs(),
           .thresholds = {least_share},
-          .check = check};
+          .check = check,
+          .lever = Lever::precision};
 }
 
 }  // namespace stepscope::analyzer

@@ -43,10 +43,10 @@ Remedy for_ready_batches(const LoaderUse& loader, std::string_view option) {
             "Assumes that the loop makes a batch in half a worker's time, with nothing to share.",
             removes, Doubt{0.3, 2}};
   }
-  return {
-      fmt::format("Return a few large tensors for a batch instead of many small ones or lists: {}.",
-                  why),
-      "Assumes that this halves that cost.", 0.5, Doubt{0.3, 2}};
+  return {fmt::format("Hand over less: fewer tensors for a batch, in narrower types, or larger "
+                      "batches. At present {}.",
+                      why),
+          "Assumes that this halves that cost.", 0.5, Doubt{0.3, 2}};
 }
 
 Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const LinkedRank& rank) {

@@ -206,8 +206,11 @@ Verdict check(const Subject& subject) {
 }  // namespace
 
 Rule cpu_starved_rule() {
-  return {
-      .name = "cpu-starved", .needs = {Need::machine}, .thresholds = {least_share}, .check = check};
+  return {.name = "cpu-starved",
+          .needs = {Need::machine},
+          .thresholds = {least_share},
+          .check = check,
+          .lever = Lever::machine};
 }
 
 }  // namespace stepscope::analyzer

@@ -224,7 +224,8 @@ Rule gpu_throttled_rule() {
   return {.name = "gpu-throttled",
           .needs = {Need::gpu_health},
           .thresholds = {least_share},
-          .check = check};
+          .check = check,
+          .lever = Lever::machine};
 }
 
 }  // namespace stepscope::analyzer

@@ -155,8 +155,11 @@ Verdict check(const Subject& subject) {
 }  // namespace
 
 Rule float64_rule() {
-  return {
-      .name = "float64", .needs = DeviceWork::needs(), .thresholds = {least_share}, .check = check};
+  return {.name = "float64",
+          .needs = DeviceWork::needs(),
+          .thresholds = {least_share},
+          .check = check,
+          .lever = Lever::precision};
 }
 
 }  // namespace stepscope::analyzer

@@ -248,7 +248,8 @@ Rule padding_rule() {
   return {.name = "padding",
           .needs = {Need::detail, Need::operators},
           .thresholds = {least_share},
-          .check = check};
+          .check = check,
+          .lever = Lever::amount};
 }
 
 }  // namespace stepscope::analyzer

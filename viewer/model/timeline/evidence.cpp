@@ -73,12 +73,12 @@ class Collector {
 
   // What a fix would shorten is what the finding is about.
   void add(const analyzer::Edit& fix) {
-    for (const auto& [time, keeps] : fix.host) {
+    for (const auto& [time, keeps, lever] : fix.host) {
       if (keeps >= 1) continue;
       highlight_.add_host(time);
       instances_.push_back({rank_.on_job_clock(time)});
     }
-    for (const auto& [event, keeps] : fix.gpu) {
+    for (const auto& [event, keeps, lever] : fix.gpu) {
       if (keeps < 1) add(EventType::gpu, event);
     }
     for (const auto& change : fix.host_collectives)
