@@ -215,8 +215,8 @@ class GraphBuilder {
   std::optional<Edge> next_batch(std::size_t index) {
     if (batches_.size() > batches_in_flight) batches_.pop_front();
     if (batches_.empty()) return std::nullopt;
+    if (!worker_pace_ns_) worker_pace_ns_ = find_batches(rank_).pace_ns();
     if (!rank_.waits[index].blocked) {
-      if (!worker_pace_ns_) worker_pace_ns_ = find_batches(rank_).pace_ns();
       const NodeIndex last = batches_.back().first;
       if (*worker_pace_ns_ == 0) return std::nullopt;
       return Edge{
@@ -227,7 +227,11 @@ class GraphBuilder {
     const auto newest_first = batches_ | std::views::reverse;
     const auto late =
         std::ranges::find_if(newest_first, [](const auto& batch) { return batch.second; });
-    const NodeIndex from = late != newest_first.end() ? late->first : batches_.back().first;
+    NodeIndex from = late != newest_first.end() ? late->first : batches_.back().first;
+    // Workers with time to spare were not busy all the while since.
+    const std::int64_t making_ns = *worker_pace_ns_ * (late - newest_first.begin() + 1);
+    if (making_ns > 0 && 2 * making_ns < rank_.waits[index].time.end_ns - graph_.measured_ns(from))
+      from = batches_.back().first;
     // Workers that had a long pause of the loop's to catch up were not busy all that time.
     const Interval& wait = rank_.waits[index].time;
     for (const Pauses* pauses :

@@ -129,6 +129,17 @@ TEST_F(LoaderRules, FetchingReadyBatchesDoesNotHoldAFasterLoopBack) {
   EXPECT_EQ(rank.answers.front().saving_ns, rank.steady_steps * ns(5));
 }
 
+TEST_F(LoaderRules, AFewLateBatchesOfIdleWorkersHoldOnlyTheirOwnStepsBack) {
+  for (int step = 0; step < 50; ++step) {
+    const double wait_ms = step % 10 == 9 ? 8 : 0.1;
+    worker_job(now_ms + wait_ms - 1, now_ms + wait_ms - 0.05);
+    add_steps({wait_ms});
+  }
+  options.what_ifs.emplace_back("mm=2x");
+  const RankReport& rank = result().ranks.front();
+  EXPECT_NEAR(rank.answers.front().saving_ns / rank.steady_steps, ns(4.5), ns(0.2));
+}
+
 TEST_F(LoaderRules, AFasterLoopGoesNoFasterThanItsWorkers) {
   add_steps(std::vector(100, 0.1));
   for (int batch = 0; batch < 100; ++batch) worker_job(10.1 * batch, 10.1 * batch + 8);

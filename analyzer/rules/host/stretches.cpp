@@ -7,6 +7,7 @@
 
 #include "analyzer/link/host/loop_samples.h"
 #include "analyzer/units.h"
+#include "dialects/pytorch/names.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -29,7 +30,7 @@ bool is_for_other_rules(const LinkedRank& rank, SpanIndex inside) {
   return rank.enclosing(inside, [&](const trace::Span& span) {
     const trace::Site& site = rank.site(span);
     return site.kind == trace::Kind::runtime || site.kind == trace::Kind::overhead ||
-           std::ranges::count(roles, site.role) > 0;
+           std::ranges::count(roles, site.role) > 0 || pytorch::is_loader_start(rank.name(span));
   }) != no_span;
 }
 

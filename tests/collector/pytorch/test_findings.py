@@ -3,6 +3,8 @@
 # A busy machine can make any step, batch or rank wait, which is no property of the program.
 WAITS = {"slow-step", "input-bound", "loader-head-of-line", "straggler", "exposed-communication"}
 WAITS |= {"cpu-starved"}
+# Some programs sleep in place of a large model, and that is rightly found.
+WAITS |= {"host-code"}
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
 TORCHRUN += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 
