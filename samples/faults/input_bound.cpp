@@ -11,7 +11,8 @@ Progress input_bound(const Run& run) {
   // They only wait, so they need no cores. With so many, no step is too quick for them.
   constexpr int many_workers = 64;
   stepscope::data::Loader loader{
-      storage, {.batch_size = options.batch, .workers = run.fixed ? many_workers : options.workers}};
+      storage,
+      {.batch_size = options.batch, .workers = run.fixed ? many_workers : options.workers}};
   Regression regression{options};
   Progress progress{options.steps};
   for (const auto& batch : loader) regression.step(options.on_device(batch.input), progress);

@@ -82,7 +82,7 @@ class Supervisor {
   std::deque<std::int64_t> recent_ns_;
   Clock::time_point next_commit_;
   std::int64_t budget_bytes_;
-  std::size_t kept_names_ = 0;  // By the latest renewal.
+  std::size_t kept_names_ = 0;   // By the latest renewal.
   std::size_t stack_bytes_ = 0;  // Since then.
   bool has_told_of_size_ = false;
   bool has_told_of_failure_ = false;
