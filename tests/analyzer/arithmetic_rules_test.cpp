@@ -88,6 +88,19 @@ TEST_F(Arithmetic, FusedAttentionTakesTheTimeOfItsFlopsAndNeedsNoPadding) {
   EXPECT_EQ(status_of("costly-operator"), Status::clean);
 }
 
+TEST_F(Arithmetic, FusedAttentionKeepsItsMaskAndItsDropout) {
+  job.catalog.sources[job.source].framework = "pytorch";
+  const Cost product{"[[14,3137,64],[14,64,3137]]", bf16, 16'848'000'000, 1000};
+  const Cost scores{"[[14,3137,3137]]", bf16};
+  run({{bf16_product, 1000, "aten::bmm", product},
+       {multiply, 1000, "aten::masked_fill", scores},
+       {softmax, 2000, "aten::_softmax", scores},
+       {"fused_dropout_kernel", 1000, "aten::native_dropout", scores},
+       {bf16_product, 1000, "aten::bmm", product}});
+  EXPECT_THAT(finding_of("unfused-attention").fix, HasSubstr("is_causal=True"));
+  EXPECT_THAT(finding_of("unfused-attention").fix, HasSubstr("dropout_p"));
+}
+
 TEST_F(Arithmetic, AWrittenSoftmaxAndItsBackwardPassAreFoundByKernelsAlone) {
   const Work product{"ampere_sgemm_128x128_nn", 200};
   run({product,

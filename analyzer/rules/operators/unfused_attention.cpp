@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "analyzer/evidence/attention.h"
 #include "analyzer/evidence/operators.h"
@@ -165,17 +166,47 @@ AttentionLibrary library_of(const LinkedRank& rank, const std::string& location)
   return library;
 }
 
+bool may_mask(const DeviceWork& work, const Task& task) {
+  const LinkedRank& rank = work.rank;
+  const std::string_view name = task.op != no_span
+                                    ? rank.name(rank.events.spans[task.op])
+                                    : rank.catalog[rank.site(rank.events.gpu[task.kernel]).name];
+  return std::ranges::any_of(std::array{"mask", "where", "add", "tril", "triu"},
+                             [&](const char* part) { return name.find(part) != name.npos; });
+}
+
+// A call without these would compute something else, and might let a model see future tokens.
+std::string arguments_to_keep(const DeviceWork& work, std::span<const AttentionPass> passes) {
+  bool masks = false;
+  bool drops_out = false;
+  for (const AttentionPass& pass : passes) {
+    if (pass.is_backward) continue;
+    masks |= std::ranges::any_of(pass.all, [&](const Task& task) { return may_mask(work, task); });
+    drops_out |= std::ranges::count(pass.scores, WorkKind::random, &Task::kind) > 0;
+  }
+  constexpr Wording of_mask{
+      .pytorch =
+          " Keep the mask: pass is_causal=True for a causal one, or else attn_mask=, in which True "
+          "means to attend.",
+      .engine = " Keep the mask: a causal one is the option .is_causal = true.",
+      .neutral = " Give it the mask too."};
+  std::string text = masks ? std::string{of_mask.for_trace(work.rank)} : "";
+  if (drops_out && work.rank.events.facts.framework == trace::Framework::pytorch)
+    text += " Pass the dropout as dropout_p, which must be 0 in evaluation.";
+  return text;
+}
+
 std::string cure_written(const DeviceWork& work, const AttentionPass& pass,
-                         const std::string& location) {
+                         std::span<const AttentionPass> passes, const std::string& location) {
   constexpr Wording own{
       .pytorch =
-          "Replace the two matmuls, and the scale, mask and softmax between them, with "
+          "Replace the two matmuls, and the scale and softmax between them, with "
           "F.scaled_dot_product_attention(q, k, v).",
       .engine = "Replace the two matmuls and the softmax with scaled_dot_product_attention.",
       .neutral =
           "Replace the two matmuls and the softmax with a fused kernel, such as PyTorch's "
           "scaled_dot_product_attention."};
-  std::string fix = own.for_trace(work.rank);
+  std::string fix = own.for_trace(work.rank) + arguments_to_keep(work, passes);
   const AttentionLibrary library = library_of(work.rank, location);
   if (library == AttentionLibrary::hugging_face) {
     fix = R"(Load the model with attn_implementation="sdpa". One that lacks that option needs )"
@@ -228,8 +259,8 @@ Verdict check(const Subject& subject) {
           scores.size() < 2 ? ""
                             : fmt::format(", on {} x {} scores", scores.end()[-2], scores.back())),
       .location = location,
-      .fix =
-          call == no_span ? cure_written(work, worst, location) : cure_fallback(work, worst, call),
+      .fix = call == no_span ? cure_written(work, worst, passes, location)
+                             : cure_fallback(work, worst, call),
       .assumption = "Assumes that a fused kernel takes as long as the arithmetic of the matmuls.",
       .evidence = {{"passes", std::ssize(passes)}, {"share_of_work", share}},
       .observed_ns = estimate.observed_ns,
