@@ -139,6 +139,14 @@ TEST_F(Padding, OneLongRowCallsForPacking) {
   EXPECT_NEAR(found.saving_ns_per_step.value_or(0), 2 * 12e6, 100);
 }
 
+TEST_F(Padding, IsNoRunOfLabelsThatNothingLooksUp) {
+  count(32, 8 * 24);
+  call("aten::embedding", {.role = Role::indexing, .shapes = "[[128,128],[1,128]]"});
+  call("aten::attention", {.role = Role::attention, .shapes = "[[8,4,128,32]]"},
+       [&] { kernel(16'004'000); });
+  EXPECT_EQ(status(), Status::clean);
+}
+
 TEST_F(Padding, SomeIsNoFault) {
   count(128, 8 * 100);
   model();

@@ -18,6 +18,9 @@ namespace {
 // Of the positions of the batches that were counted.
 constexpr Threshold least_share{"padding-share", 0.5};
 
+// Is 1 where a mask or ignored labels told the padding, and not a mere run of one value.
+constexpr std::string_view batch_marked_counter = "batch.marked";
+
 // Of the step.
 constexpr double least_saving = 0.05;
 // What an operator or a kernel takes however little it is given.
@@ -31,6 +34,7 @@ struct Counts {
   double longest = 0;  // The positions that padding to the longest of each batch would leave.
   double tokens = 0;
   std::int64_t batches = 0;
+  bool is_marked = false;
   std::set<std::int64_t> lengths;
 };
 
@@ -44,6 +48,7 @@ Counts read_counts(const LinkedRank& rank) {
     const bool is_count = sample.value >= 1 && sample.value < most;
     if (sample.unit != trace::TextId{} || !is_count) continue;
     const std::string_view name = rank.catalog[sample.name];
+    if (name == batch_marked_counter) counts.is_marked = true;
     if (name == pytorch::batch_rows_counter) rows = sample.value;
     if (name == pytorch::batch_length_counter) length = sample.value;
     if (name == pytorch::batch_longest_counter) longest = sample.value;
@@ -188,6 +193,28 @@ bool looks_up_tokens(const LinkedRank& rank) {
   });
 }
 
+// Whether an embedding takes indices like those that were counted. Positions have no rows.
+bool looks_up_batch(const LinkedRank& rank, const Counts& counts) {
+  const std::int64_t shortest = *counts.lengths.begin();
+  const std::int64_t longest = *counts.lengths.rbegin();
+  const auto is_length = [&](double size) {
+    return shortest == longest ? Batch{.length = longest}.is_length(std::llround(size))
+                               : size >= static_cast<double>(shortest) / 2 &&
+                                     size <= 2 * static_cast<double>(longest);
+  };
+  const double rows = counts.rows / static_cast<double>(counts.batches);
+  return has_operator(rank, [&](trace::Role role, const trace::Span& span) {
+    if (role != trace::Role::indexing || !pytorch::looks_up_tokens(rank.name(span))) return false;
+    const std::vector<Shape> shapes = input_shapes(rank.catalog, span.arguments);
+    if (shapes.size() < 2) return false;
+    const Shape& indices = shapes[1];
+    return is_length(elements_of(indices) / rows) ||
+           (indices.size() == 2 && std::min(indices[0], indices[1]) > 1 &&
+            (is_length(static_cast<double>(indices[0])) ||
+             is_length(static_cast<double>(indices[1]))));
+  });
+}
+
 // A model that looks up no tokens has none to pad.
 Verdict without_counts(const LinkedRank& rank) {
   if (loop_process(rank).watched.padding ||
@@ -208,7 +235,9 @@ Verdict check(const Subject& subject) {
   const auto attends = [](trace::Role role, const trace::Span&) {
     return role == trace::Role::attention;
   };
-  if (!looks_up_tokens(rank) && !has_operator(rank, attends)) return Clean{};
+  if (counts.is_marked ? !looks_up_tokens(rank) && !has_operator(rank, attends)
+                       : !looks_up_batch(rank, counts))
+    return Clean{};
 
   // Packing needs a mask between the sequences, so it is for what the simpler fix would leave.
   const bool trims = counts.positions - counts.longest >= (counts.positions - counts.tokens) / 2;

@@ -84,6 +84,7 @@ class TokenRows {
 struct TokenCount {
   std::int64_t tokens = 0;
   std::int64_t longest = 0;
+  bool has_empty_row = false;
 };
 
 // Without a known `pad`, it is the value of the longest run at that end of a row.
@@ -108,6 +109,7 @@ TokenCount count_tokens(const TokenRows& batch, bool is_padded_left,
   for (std::int64_t row = 0; row < batch.rows; ++row) {
     const std::int64_t tokens = batch.length - run_of(row, *pad);
     count.tokens += tokens;
+    count.has_empty_row |= tokens == 0;
     count.longest = std::max(count.longest, tokens);
   }
   return count;
@@ -118,16 +120,21 @@ bool count_padding(const c10::TensorImpl& tensor, std::optional<std::int64_t> pa
   const std::optional<TokenRows> batch = TokenRows::of(tensor);
   if (!batch || (!pad && (tensor.itemsize() < 2 || batch->is_pattern()))) return false;
   TokenCount count = count_tokens(*batch, false, pad);
+  // In a mask of booleans True may mean padding. That looks like padding on the left, or like a
+  // row without tokens.
+  const bool is_boolean = tensor.itemsize() == 1;
+  if (is_boolean && count.has_empty_row) return false;
   // Labels that are ignored at the start of a row are a prompt, which the model needs.
-  if (pad.value_or(0) >= 0) {
+  if (!is_boolean && pad.value_or(0) >= 0) {
     const TokenCount left = count_tokens(*batch, true, pad);
     if (left.tokens < count.tokens) count = left;
   }
   if (count.tokens == 0) return false;
   using Figure = std::pair<std::string_view, std::int64_t>;
   for (const auto& [name, value] :
-       {Figure{"batch.rows", batch->rows}, Figure{"batch.length", batch->length},
-        Figure{"batch.longest", count.longest}, Figure{"batch.tokens", count.tokens}}) {
+       {Figure{"batch.marked", pad.has_value()}, Figure{"batch.rows", batch->rows},
+        Figure{"batch.length", batch->length}, Figure{"batch.longest", count.longest},
+        Figure{"batch.tokens", count.tokens}}) {
     stepscope_counter(stepscope_site_of(STEPSCOPE_KIND_COUNTER, STEPSCOPE_ROLE_NONE, name.data(),
                                         name.size(), nullptr, 0),
                       static_cast<double>(value));

@@ -20,6 +20,8 @@ def test_each_form_of_batch_is_counted(faulty, sql, line_of):
         "SELECT name, value, count(*) AS n FROM counters WHERE name LIKE 'batch.%' GROUP BY 1, 2"
     )
     assert {(row["name"], row["value"], row["n"]) for row in sql(faulty.trace, counts)} == {
+        ("batch.marked", 0, 4),
+        ("batch.marked", 1, 4),
         ("batch.rows", 4, 8),
         ("batch.length", 64, 8),
         ("batch.longest", 16, 8),

@@ -47,16 +47,20 @@ def _fields(value: Any, key: str = "", depth: int = 2) -> Iterator[tuple[str, to
             yield from _fields(inner, key, depth - 1)
 
 
+def _doubt(field: tuple[str, torch.Tensor]) -> tuple[bool, int]:
+    """Put masks of booleans last, since True may mean a token or padding."""
+    key, tensor = field
+    return tensor.dtype is torch.bool, [*_PADS_BY_KEY, key].index(key)
+
+
 def _count(batch: Any) -> None:
     if bridge.library is None:
         return
     count = _probe.declare(
         bridge.library, "stepscope_bridge_count_padding", c_void_p, c_bool, c_int64, result=c_bool
     )
-    order = [*_PADS_BY_KEY]
-    fields = sorted(_fields(batch), key=lambda field: [*order, field[0]].index(field[0]))
     with torch._C.DisableTorchFunction():
-        for key, tensor in fields:
+        for key, tensor in sorted(_fields(batch), key=_doubt):
             pad = _PADS_BY_KEY.get(key)
             if count(tensor._cdata, pad is not None, pad or 0):
                 return

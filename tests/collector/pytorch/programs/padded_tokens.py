@@ -17,7 +17,7 @@ BATCHES = [
     collections.UserDict(token_type_ids=torch.zeros_like(TOKENS), attention_mask=MASK.long()),
     {"labels": TOKENS.masked_fill(~MASK, -100)},
     (torch.ones(4), TOKENS.int()),
-    {"input_ids": TOKENS.flip(1)},
+    {"input_ids": TOKENS.flip(1), "attention_mask": ~MASK.flip(1)},
 ]
 
 
