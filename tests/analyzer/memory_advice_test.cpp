@@ -55,6 +55,16 @@ class MemoryAdvice : public Blocks {
                 .owner = site_at("aten::bmm", "model.py", 10),
                 .action = trace::MemoryAction::out_of_memory});
   }
+  void operate(std::string_view name, trace::Role role, std::int64_t at,
+               std::string_view shapes = "[]") {
+    job.catalog.sources[job.source].framework = "pytorch";
+    job.sink.add(trace::Span{
+        .start_ns = at,
+        .duration_ns = 2,
+        .thread = job.thread,
+        .site = job.site(name, trace::Kind::op, role),
+        .arguments = job.catalog.intern(trace::Arguments{.shapes = job.catalog.intern(shapes)})});
+  }
   void set_capacity(std::int64_t mibs) {
     job.host = job.gpu;
     job.catalog.devices[job.gpu].memory_bytes = mibs * mib;
@@ -154,6 +164,49 @@ TEST_F(MemoryAdvice, AMicroBatchKeepsItsGradients) {
   EXPECT_EQ(offered("micro-batch").peak_bytes, (16 + 16 + 64) * mib);
 }
 
+TEST_F(MemoryAdvice, ADataSetDoesNotShrinkWithTheBatch) {
+  job.step(0, 0, 1000);
+  job.step(1, 1000, 2000);
+  weights();
+  make(Category::input, 50, 0, never);
+  for (; start < 2000; start += 1000) {
+    operate("aten::linear", trace::Role::matmul, start + 105, "[[256,784],[1024,784]]");
+    layers();
+  }
+  finish();
+  EXPECT_EQ(offered("micro-batch").peak_bytes, (50 + 16 + 16 + 64) * mib);
+}
+
+TEST_F(MemoryAdvice, ALengthIsNoBatch) {
+  job.step(0, 0, 1000);
+  weights();
+  operate("aten::linear", trace::Role::matmul, 105, "[[128,8,64],[64,64]]");
+  operate("aten::attention", trace::Role::attention, 115, "[[8,4,128,16]]");
+  layers();
+  finish();
+  EXPECT_THAT(offered("micro-batch").fix, HasSubstr("half the batch"));
+}
+
+TEST_F(MemoryAdvice, AFailureWithoutAGraphIsNotCompletedAsTraining) {
+  failure_ns = 120;
+  weights();
+  operate("aten::linear", trace::Role::matmul, 105, "[[256,784],[1024,784]]");
+  layers();
+  fail(15);
+  finish();
+  EXPECT_EQ(use.needed_bytes, (16 + 64 + 15) * mib);
+}
+
+TEST_F(MemoryAdvice, AnOptimizerWithoutAFusedFormGoesTensorByTensor) {
+  weights();
+  layers();
+  operate("Optimizer.step#RMSprop.step", trace::Role::optimizer_step, 799);
+  for (int at = 0; at < 10; ++at)
+    make(Category::temporary, 30, 800 + at, 820, "aten::_foreach_sqrt");
+  finish();
+  EXPECT_THAT(offered("fused-optimizer").fix, HasSubstr("foreach=False"));
+}
+
 TEST_F(MemoryAdvice, NewStateCountsInTheNextStep) {
   weights();
   layers();
@@ -215,6 +268,7 @@ TEST_F(MemoryAdvice, ALeakLeadsWhereItCausedTheFailure) {
   finish();
   EXPECT_EQ(result.findings.at(0).rule, "memory-leak");
   EXPECT_EQ(result.findings.at(1).rule, "memory-peak");
+  EXPECT_THAT(result.findings.at(1).evidence, testing::Contains(testing::Key("explained_by")));
 }
 
 TEST_F(MemoryAdvice, AbsurdRequestsAreNoMatterOfTheBatch) {

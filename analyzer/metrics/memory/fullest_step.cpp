@@ -55,6 +55,7 @@ class Cutter {
     read_spans();
     find_old_batch();
     label_tensors(step_);
+    keep_data_sets();
     return std::move(step_);
   }
 
@@ -150,10 +151,38 @@ class Cutter {
     if (batch.size() >= 2 && batch[0] > 0)
       step_.batch = std::max(step_.batch.value_or(0), batch[0]);
     if (!looks_up) batch_shape_ = batch;
+    batch_elements_ = std::max(batch_elements_, elements_in(batch));
+    if (batch.size() == (looks_up ? 2U : 3U)) second_size_ = batch[1];
     if (const Shape& table = shapes[is_table_first ? 0 : 1]; looks_up && !table.empty())
       step_.logits_bytes =
           std::max(step_.logits_bytes, 4 * static_cast<double>(table[0]) * elements_in(batch));
     is_batch_read_ = step_.batch > 1 || (step_.batch && !looks_up);
+  }
+
+  // A sequence may have its length first. Attention shows the length, and a recurrent layer
+  // leaves it open.
+  void doubt_batch(const trace::Span& span) {
+    if (!step_.batch || !second_size_ || second_size_ == step_.batch) return;
+    const std::string_view name = rank_.name(span);
+    bool is_unsure = name == "aten::lstm" || name == "aten::gru" || name.starts_with("aten::rnn_");
+    if (rank_.site(span).role == trace::Role::attention ||
+        traits_of(span.site).has(Trait::softmax)) {
+      const std::vector<Shape> shapes = input_shapes(rank_.catalog, span.arguments);
+      is_unsure = !shapes.empty() && shapes[0].size() >= 3 && shapes[0][0] != step_.batch &&
+                  shapes[0].end()[-2] == step_.batch;
+    }
+    if (is_unsure) step_.batch.reset();
+  }
+
+  // An input that outlasts the step and is much larger than the batch is what batches are cut from.
+  void keep_data_sets() {
+    constexpr double most_bytes_an_element = 12;
+    if (batch_elements_ <= 0) return;
+    for (Tensor& tensor : step_.tensors) {
+      if (tensor.category == Category::input && tensor.made == 0 && tensor.freed == step_.end() &&
+          tensor.bytes > most_bytes_an_element * batch_elements_)
+        tensor.is_per_sample = false;
+    }
   }
 
   // A benchmark makes its one batch before the trace begins.
@@ -183,6 +212,7 @@ class Cutter {
       step_.traits.add(traits_of(span.site));
       if (is_matrix_work(site.role)) ++products[input_precision(rank_.catalog, span.arguments)];
       if (!is_batch_read_ && rank_.attribution.of(at).phase == Phase::forward) read_batch(span);
+      if (rank_.attribution.of(at).phase == Phase::forward) doubt_batch(span);
     }
     products.erase(trace::Precision::unknown);
     if (products.empty()) return;
@@ -197,6 +227,8 @@ class Cutter {
   double seen_bytes_ = 0;  // At the known level.
   bool is_batch_read_ = false;
   Shape batch_shape_;
+  double batch_elements_ = 0;
+  std::optional<std::int64_t> second_size_;  // Of a batch of sequences.
   std::unordered_map<trace::SiteId, pytorch::Traits> traits_;
 };
 
@@ -256,6 +288,21 @@ std::optional<MemoryStep> around(const LinkedRank& rank, const MemoryUse& use,
   return cut(rank, use, window);
 }
 
+// PyTorch numbers the operators that build a graph.
+bool only_infers(const LinkedRank& rank, const MemoryStep& step) {
+  if (rank.events.facts.framework != trace::Framework::pytorch || step.has(Pass::backward) ||
+      step.has(Pass::update) || step.peak_of(Category::optimizer_state) > 0)
+    return false;
+  bool has_products = false;
+  for (const SpanIndex at : rank.spans_in(step.time)) {
+    const trace::Span& span = rank.events.spans[at];
+    if (!is_matrix_work(rank.site(span).role)) continue;
+    if (span.sequence != trace::absent) return false;
+    has_products = true;
+  }
+  return has_products;
+}
+
 // For a level that the step does not reach: a larger batch did that, or else something that stays.
 void raise_to(MemoryStep& step, const MemorySample& level, double bytes) {
   if (step.peak() >= bytes) return;
@@ -280,7 +327,8 @@ std::optional<MemoryStep> fullest_step(const LinkedRank& rank, const MemoryUse& 
                                    : step->peak() < 0.9 * bytes));
   if (is_unlike) step = around(rank, use, level);
   if (!step) return step;
-  if (step->is_cut_short) complete_step(*step, static_cast<double>(use.usable_bytes.value_or(0)));
+  if (step->is_cut_short && !only_infers(rank, *step))
+    complete_step(*step, static_cast<double>(use.usable_bytes.value_or(0)));
   settle_state(*step);
   raise_to(*step, level, bytes);
   return step;

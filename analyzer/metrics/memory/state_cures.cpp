@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analyzer/metrics/memory/cures.h"
+#include "dialects/pytorch/optimizers.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -28,6 +29,14 @@ std::int64_t world_size(const LinkedRank& rank) {
   for (const trace::SourceId source : rank.events.sources)
     size = std::max(size, rank.catalog.sources[source].world_size);
   return size;
+}
+
+bool lacks_fused_form(const LinkedRank& rank, const MemoryStep& step) {
+  return std::ranges::any_of(rank.events.spans, [&](const trace::Span& span) {
+    if (rank.site(span).role != trace::Role::optimizer_step) return false;
+    const pytorch::Algorithm* algorithm = pytorch::algorithm_of(rank.name(span));
+    return algorithm != nullptr && !algorithm->fuses(!step.is_on_host);
+  });
 }
 
 }  // namespace
@@ -68,7 +77,18 @@ std::optional<MemoryOption> fuse_optimizer(const Patient& patient, MemoryStep& s
       .location = main_location(patient.rank, scratch),
       .fix = "Use an optimizer of torch.optim with fused=True, which updates in place.",
       .reason = fmt::format("The update makes {} of temporaries at once.", held_by(step, scratch))};
-  for (Tensor* tensor : scratch) tensor->bytes = 0;
+  if (!lacks_fused_form(patient.rank, step)) {
+    for (Tensor* tensor : scratch) tensor->bytes = 0;
+    return option;
+  }
+  const bool goes_by_lists = std::ranges::any_of(scratch, [&](const Tensor* each) {
+    return patient.rank.catalog.name(each->maker.op).find("_foreach_") != std::string_view::npos;
+  });
+  if (!goes_by_lists) return std::nullopt;
+  option.cost = "a slower update, with kernels for each tensor";
+  option.cost_ns_per_step.reset();
+  option.fix = "Give the optimizer foreach=False, so that it updates one tensor at a time.";
+  for (Tensor* tensor : scratch) tensor->freed = std::min(tensor->freed, tensor->made + 2);
   return option;
 }
 

@@ -162,6 +162,7 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
   if (const auto& failure = use.out_of_memory)
     finding.stops_the_job =
         share_of(*finding.saving_bytes, failure->level.total_bytes) >= least_fatal_share;
+  if (finding.stops_the_job) finding.summary += " Then the job ran out of memory.";
   finding.places = places_of(gains, leak, use, subject.thresholds);
   const bool has_category = most.category != Category::unknown;
   const std::string category{has_category ? trace::name_of(most.category) : ""};

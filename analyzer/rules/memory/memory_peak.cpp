@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/plan/stages.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -159,6 +160,13 @@ bool was_killed(const LinkedRank& rank) {
   });
 }
 
+// No smaller peak would have saved such a job.
+bool was_stopped_by_leak(const Subject& subject) {
+  const Verdict verdict = find_rule("memory-leak")->check(subject);
+  const auto* leak = std::get_if<Diagnosis>(&verdict);
+  return leak != nullptr && leak->finding.stops_the_job;
+}
+
 Verdict judge_device(const Subject& subject, const MemoryUse& use) {
   const bool is_full = fullness(subject, use) >= subject.thresholds[least_share];
   const bool is_asked = shows_only_memory(subject.rank) && use.peak.total_bytes > 0 &&
@@ -169,6 +177,8 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
       finding.title = "The job was killed with its memory nearly full";
       finding.stops_the_job = true;
     }
+    if (use.out_of_memory && was_stopped_by_leak(subject))
+      finding.evidence.emplace_back(explained_by_key, std::string{"memory-leak"});
     return Diagnosis{std::move(finding)};
   }
   if (use.usable_bytes || is_host_label(use.device) || shows_only_memory(subject.rank))

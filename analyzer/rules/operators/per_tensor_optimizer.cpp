@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "analyzer/evidence/places.h"
@@ -12,9 +11,13 @@
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/habits.h"
+#include "dialects/pytorch/optimizers.h"
 
 namespace stepscope::analyzer {
 namespace {
+
+using pytorch::Algorithm;
+using pytorch::algorithm_of;
 
 // That one update goes through.
 constexpr Threshold least_tensors{"optimizer-loop-tensors", 8, true};
@@ -22,39 +25,6 @@ constexpr Threshold least_tensors{"optimizer-loop-tensors", 8, true};
 constexpr Threshold least_share{"optimizer-loop-share", 0.05};
 // Of step time, that the fix saves.
 constexpr double least_saving = 0.01;
-
-// A fused form passes over memory once. A foreach form only saves calls, and only on a GPU.
-struct Algorithm {
-  std::string_view name;
-  int states = 0;  // Tensors that it keeps for each parameter.
-  bool fuses_on_cpu = false;
-  bool fuses_on_gpu = false;
-
-  bool fuses(bool is_on_gpu) const { return is_on_gpu ? fuses_on_gpu : fuses_on_cpu; }
-};
-
-constexpr auto algorithms = std::to_array<Algorithm>({
-    {"SGD", 1, true, true},
-    {"Adam", 2, true, true},
-    {"AdamW", 2, true, true},
-    {"Adagrad", 1, true, false},
-    {"Adadelta"},
-    {"Adafactor"},
-    {"Adamax"},
-    {"ASGD"},
-    {"NAdam"},
-    {"RAdam"},
-    {"RMSprop"},
-    {"Rprop"},
-});
-
-// By the name of its step, such as "Adam.step" or "Optimizer.step#Adam.step".
-const Algorithm* algorithm_of(std::string_view step) {
-  step.remove_prefix(step.find('#') + 1);
-  const auto* const found =
-      std::ranges::find(algorithms, step.substr(0, step.find('.')), &Algorithm::name);
-  return found == algorithms.end() ? nullptr : found;
-}
 
 // The shortest kernel or operator is taken to be all overhead, unless it is too long for that.
 std::int64_t overhead_of(const auto& events, const auto& indices) {
