@@ -354,6 +354,13 @@ TEST_F(ProcessLeak, ThatSeveralLinesMayKeepHasCandidatesAndNoLine) {
   EXPECT_THAT(finding("memory-leak").summary, HasSubstr("at train.py:30, train.py:40."));
 }
 
+TEST_F(ProcessLeak, InTheFrameworkAloneIsLikelyTheHeap) {
+  leak_into_what_backward_frees();
+  sample("/job/train.py(40): plot", 0);
+  EXPECT_THAT(finding("memory-leak").fix, HasSubstr("malloc_trim"));
+  EXPECT_THAT(finding("memory-leak").summary, testing::Not(HasSubstr("At this rate")));
+}
+
 TEST_F(ProcessLeak, IsPutDownToTheLineThatHandsEnoughToNumPy) {
   leak_into_what_backward_frees();
   for (const auto& [line, shapes] : {std::pair{50U, "[[512,1024]]"}, {51U, "[[8]]"}}) {

@@ -205,6 +205,14 @@ class Indexing : public OperatorAnalysis {
   Status status() { return judge("elementwise-indexing"); }
 };
 
+TEST_F(Indexing, ALoopOverEmbeddingTablesIsNoFault) {
+  for (int table = 0; table < 12; ++table) {
+    call("aten::select", {.shapes = "[[256,12]]"});
+    call("aten::embedding", {.role = Role::indexing, .shapes = "[[9999,32],[256]]"});
+  }
+  EXPECT_EQ(status(), Status::clean);
+}
+
 TEST_F(Indexing, LeavesOneTurnOfTheLoopAndOfItsBackwardPass) {
   loop(10, "[[10]]");
   call("aten::sum", {.ns = 5000});

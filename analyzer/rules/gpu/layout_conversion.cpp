@@ -102,8 +102,8 @@ std::string advise(const LinkedRank& rank, const Conversions& found) {
   const std::string_view format = found.is_3d ? "channels_last_3d" : "channels_last";
   if (2 * found.copies_ns > found.all_ns) {
     return fmt::format(
-        "Keep the model and its input in torch.{} throughout, and remove the "
-        ".contiguous() calls that undo it.",
+        "Convert both the model and each batch with .to(memory_format=torch.{}). If the model "
+        "calls .contiguous(), give that the same memory_format.",
         format);
   }
   return fmt::format("Convert the model and each batch with .to(memory_format=torch.{}).", format);

@@ -93,7 +93,7 @@ std::string without_folder(const std::string& line) { return line.substr(line.rf
 
 }  // namespace
 
-void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sources,
+bool add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sources,
                    const Interval& time, std::int64_t bytes_per_step, Finding& finding) {
   const auto [growth, own_growth, own_time] = tally(rank, sources, time);
   const Culprit most = growth.worst();
@@ -109,7 +109,7 @@ void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sour
       share_of(grown.weight, growth.total()) >= least_share) {
     if (grown.location != most.location) name(grown.location, grown.describe());
     finding.location = grown.location;
-    return;
+    return false;
   }
 
   std::vector<std::string> lines;
@@ -117,7 +117,7 @@ void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sour
     lines = exporting_lines(rank, bytes_per_step);
   if (lines.size() == 1) {
     name(lines[0], without_folder(lines[0]) + ", which hands tensors to NumPy or to Python");
-    return;
+    return false;
   }
   const std::vector<Culprit> busy = own_time.culprits();
   // The other lines must have had too little time to write what leaks.
@@ -128,16 +128,18 @@ void add_leak_line(const LinkedRank& rank, const std::set<trace::SourceId>& sour
       share_of(busy[0].weight, time.duration_ns()) >= least_share &&
       share_of(busy[0].weight, own_time.total()) >= share_of_only_line) {
     name(busy[0].location, busy[0].describe());
-    return;
+    return false;
   }
+  const bool is_of_framework = lines.empty() && !most.location.empty();
   for (const Culprit& each : busy) {
     if (std::ranges::count(lines, each.location) == 0) lines.push_back(each.location);
   }
-  if (lines.empty() && most.location.empty()) return;
+  if (lines.empty() && most.location.empty()) return false;
   lines.resize(std::min(lines.size(), most_candidates));
   std::ranges::transform(lines, lines.begin(), without_folder);
   finding.summary += " Operators reuse memory, so the line that keeps it cannot be told.";
   if (!lines.empty()) finding.summary += fmt::format(" Look first at {}.", fmt::join(lines, ", "));
+  return is_of_framework;
 }
 
 }  // namespace stepscope::analyzer

@@ -323,6 +323,18 @@ std::string advise(const LinkedRank& rank, Holder holder) {
   return of_loop.for_trace(rank);
 }
 
+// Such a heap levels off, so its rate says nothing of when the limit is reached.
+void blame_heap(const LinkedRank& rank, Finding& finding) {
+  constexpr Wording trim{.pytorch = R"(ctypes.CDLL("libc.so.6").malloc_trim(0))",
+                         .engine = "malloc_trim(0)",
+                         .neutral = "malloc_trim(0)"};
+  finding.title = "The process's heap grows, though its tensors do not";
+  finding.fix = fmt::format(
+      "Most likely malloc keeps what tensors have freed, which levels off. Call {} every few steps "
+      "to give it back. Only if memory still grows does a list or a cache keep it.",
+      trim.for_trace(rank));
+}
+
 Finding describe(const Subject& subject, const Growth& growth) {
   constexpr std::array whose{"The process's own memory", "The workers' own memory",
                              "The process's shared memory"};
@@ -353,9 +365,14 @@ Finding describe(const Subject& subject, const Growth& growth) {
     finding.evidence.emplace_back("bytes_per_step", per_step);
     finding.evidence.emplace_back("steps", static_cast<std::int64_t>(std::llround(growth.steps)));
   }
-  if (growth.holder != Holder::shared)
-    add_leak_line(subject.rank, growth.sources, growth.time, per_step, finding);
-  add_time_left(growth, finding);
+  const bool is_of_framework =
+      growth.holder != Holder::shared &&
+      add_leak_line(subject.rank, growth.sources, growth.time, per_step, finding);
+  if (is_of_framework && growth.holder == Holder::loop) {
+    blame_heap(subject.rank, finding);
+  } else {
+    add_time_left(growth, finding);
+  }
   finding.places = {{finding.location}};
   return finding;
 }

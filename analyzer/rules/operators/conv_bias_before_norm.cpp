@@ -192,7 +192,9 @@ Verdict check(const Subject& subject) {
   Finding finding{.title = "A convolution adds a bias before a batch norm",
                   .summary = std::move(summary),
                   .location = places.costliest(),
-                  .fix = advice.for_trace(rank),
+                  .fix = fmt::format("{} For weights that are already trained, first subtract each "
+                                     "bias from its norm's running mean.",
+                                     advice.for_trace(rank)),
                   .evidence = {{"convolutions", count}, {"calls", std::ssize(search.layers)}},
                   .places = places.weighed()};
   if (observed_ns == 0) {

@@ -54,7 +54,8 @@ class LoopFinder {
     const auto is_heavy = [this](SpanIndex at) {
       const Role role = operators_.role(at);
       return role == Role::matmul || role == Role::convolution || role == Role::attention ||
-             role == Role::normalization;
+             role == Role::normalization ||
+             rank_.name(rank_.events.spans[at]).find("embedding") != std::string_view::npos;
     };
     return !is_heavy(call) && std::ranges::none_of(operators_.inside(call), is_heavy);
   }
