@@ -41,7 +41,7 @@ void draw_plan(const outline::PlanChart& plan) {
 }
 
 // Returns whether it was clicked.
-bool draw_finding(const outline::Advice& advice) {
+bool draw_finding(const outline::Advice& advice, std::ptrdiff_t number) {
   const analyzer::Finding& finding = *advice.finding;
   const Pane card{finding.rule.c_str(),
                   {},
@@ -53,7 +53,7 @@ bool draw_finding(const outline::Advice& advice) {
   fill(area, is_hovered ? blend(theme().panel, theme().accent, 0.12F) : theme().panel);
   fill({area.min, {area.min.x + em(0.2F), area.max.y}}, theme().accent);
   canvas.PopClipRect();
-  heading(printable(advice.title));
+  heading(fmt::format("{}. {}", number, printable(advice.title)));
   paragraph(printable(finding.location), theme().accent);
   paragraph(printable(advice.summary), theme().faint);
   paragraph(printable(finding.fix));
@@ -132,7 +132,7 @@ class OverviewPanel final : public Panel {
     }
     draw_plan(plan_);
     for (const outline::Advice& advice : advice_) {
-      if (draw_finding(advice)) focus_.go_to(*advice.finding);
+      if (draw_finding(advice, &advice - advice_.data() + 1)) focus_.go_to(*advice.finding);
     }
     ImGui::Spacing();
     heading("Health");

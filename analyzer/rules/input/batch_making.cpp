@@ -39,11 +39,14 @@ class LibraryTime {
   bool add(StackIndex stack, std::int64_t weight_ns) {
     std::vector<StackIndex> inside;
     std::size_t below_loader = 0;
+    bool is_in_loader = false;
     for (StackIndex at = stack; at != frames_[stack].owner; at = frames_[at].caller) {
       inside.push_back(at);
       if (pytorch::is_fetch_file(frames_[at].file)) below_loader = inside.size();
+      is_in_loader |= pytorch::is_loader_file(frames_[at].file);
     }
-    if (below_loader == 0) return false;
+    // A data set of the user's may call PyTorch's own, such as a Subset.
+    if (below_loader == 0 && (!is_in_loader || is_below_fetch(frames_[stack].owner))) return false;
     total_ns += weight_ns;
     std::set<Function> counted;
     for (std::size_t at = 0; at + 1 < below_loader; ++at) {
@@ -76,6 +79,11 @@ class LibraryTime {
   std::int64_t total_ns = 0;
 
  private:
+  bool is_below_fetch(StackIndex at) const {
+    while (at != no_stack && !pytorch::is_fetch_file(frames_[at].file)) at = frames_[at].caller;
+    return at != no_stack;
+  }
+
   using Function = std::pair<std::string_view, std::string_view>;
 
   const std::vector<Frame>& frames_;

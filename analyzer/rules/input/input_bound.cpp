@@ -224,7 +224,10 @@ Verdict check(const Subject& subject) {
       share_of(loader.exposed_ns, loader.steady_ns) < threshold * least_exposed_share) {
     return Clean{};
   }
-  if (loader.restarting.overlap_ns(subject.rank.steady) * 2 > loader.wait_ns)
+  // Where the other batches are ready, keeping the workers is the surer gain.
+  const std::int64_t restarting_ns = loader.restarting.overlap_ns(subject.rank.steady);
+  if (2 * restarting_ns > loader.wait_ns ||
+      (4 * restarting_ns > loader.wait_ns && restarting_ns > loader.late_ns))
     return blame_restarts(loader, subject.rank);
   Edit fix;
   const BatchMaking making{subject.rank, loader};
