@@ -19,6 +19,9 @@ enum class Trait : std::uint8_t {
   pooling,
   cast,
   copy,
+  table_lookup,  // An embedding, or a bag of them.
+  recurrent,
+  foreach,
   // Of ranges.
   replicated_model,  // DDP's forward pass.
   sharded_model,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analyzer/plan/stages.h"
 #include "tests/analyzer/memory_fixture.h"
 
 namespace stepscope::analyzer {
@@ -268,7 +269,7 @@ TEST_F(MemoryAdvice, ALeakLeadsWhereItCausedTheFailure) {
   finish();
   EXPECT_EQ(result.findings.at(0).rule, "memory-leak");
   EXPECT_EQ(result.findings.at(1).rule, "memory-peak");
-  EXPECT_THAT(result.findings.at(1).evidence, testing::Contains(testing::Key("explained_by")));
+  EXPECT_THAT(result.findings.at(1).evidence, testing::Contains(testing::Key(explained_by_key)));
 }
 
 TEST_F(MemoryAdvice, AbsurdRequestsAreNoMatterOfTheBatch) {

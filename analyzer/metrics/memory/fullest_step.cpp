@@ -163,8 +163,7 @@ class Cutter {
   // leaves it open.
   void doubt_batch(const trace::Span& span) {
     if (!step_.batch || !second_size_ || second_size_ == step_.batch) return;
-    const std::string_view name = rank_.name(span);
-    bool is_unsure = name == "aten::lstm" || name == "aten::gru" || name.starts_with("aten::rnn_");
+    bool is_unsure = traits_of(span.site).has(Trait::recurrent);
     if (rank_.site(span).role == trace::Role::attention ||
         traits_of(span.site).has(Trait::softmax)) {
       const std::vector<Shape> shapes = input_shapes(rank_.catalog, span.arguments);

@@ -81,9 +81,8 @@ std::optional<MemoryOption> fuse_optimizer(const Patient& patient, MemoryStep& s
     for (Tensor* tensor : scratch) tensor->bytes = 0;
     return option;
   }
-  const bool goes_by_lists = std::ranges::any_of(scratch, [&](const Tensor* each) {
-    return patient.rank.catalog.name(each->maker.op).find("_foreach_") != std::string_view::npos;
-  });
+  const bool goes_by_lists = std::ranges::any_of(
+      scratch, [](const Tensor* each) { return each->traits.has(Trait::foreach); });
   if (!goes_by_lists) return std::nullopt;
   option.cost = "a slower update, with kernels for each tensor";
   option.cost_ns_per_step.reset();

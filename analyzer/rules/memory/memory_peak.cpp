@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "analyzer/metrics/host/machine.h"
-#include "analyzer/plan/stages.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -178,7 +177,7 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
       finding.stops_the_job = true;
     }
     if (use.out_of_memory && was_stopped_by_leak(subject))
-      finding.evidence.emplace_back(explained_by_key, std::string{"memory-leak"});
+      finding.evidence.emplace_back("explained_by", std::string{"memory-leak"});
     return Diagnosis{std::move(finding)};
   }
   if (use.usable_bytes || is_host_label(use.device) || shows_only_memory(subject.rank))

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <unordered_map>
 #include <utility>
+
+#include "dialects/pytorch/memory_names.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -46,6 +49,14 @@ class LoopFinder {
   bool is_select(SpanIndex call) const { return operators_.form(call) == Form::select; }
   trace::TextId name_of(SpanIndex call) const { return rank_.site(rank_.events.spans[call]).name; }
 
+  bool looks_up_table(SpanIndex call) const {
+    const auto [entry, is_new] = lookups_.try_emplace(name_of(call));
+    if (is_new)
+      entry->second =
+          pytorch::traits_of(rank_.catalog[entry->first]).has(pytorch::Trait::table_lookup);
+    return entry->second;
+  }
+
   // A loop around real work, as over the time steps of a recurrent layer, is no fault. Nor is a
   // data set's indexing of its examples.
   bool is_light(SpanIndex call) const {
@@ -54,8 +65,7 @@ class LoopFinder {
     const auto is_heavy = [this](SpanIndex at) {
       const Role role = operators_.role(at);
       return role == Role::matmul || role == Role::convolution || role == Role::attention ||
-             role == Role::normalization ||
-             rank_.name(rank_.events.spans[at]).find("embedding") != std::string_view::npos;
+             role == Role::normalization || looks_up_table(at);
     };
     return !is_heavy(call) && std::ranges::none_of(operators_.inside(call), is_heavy);
   }
@@ -141,6 +151,7 @@ class LoopFinder {
   const LinkedRank& rank_;
   const Operators& operators_;
   std::int64_t least_repeats_;
+  mutable std::unordered_map<trace::TextId, bool> lookups_;
 };
 
 }  // namespace

@@ -171,8 +171,9 @@ bool may_mask(const DeviceWork& work, const Task& task) {
   const std::string_view name = task.op != no_span
                                     ? rank.name(rank.events.spans[task.op])
                                     : rank.catalog[rank.site(rank.events.gpu[task.kernel]).name];
-  return std::ranges::any_of(std::array{"mask", "where", "add", "tril", "triu"},
-                             [&](const char* part) { return name.find(part) != name.npos; });
+  return std::ranges::any_of(
+      std::array{"mask", "where", "add", "tril", "triu"},
+      [&](const char* part) { return name.find(part) != std::string_view::npos; });
 }
 
 // A call without these would compute something else, and might let a model see future tokens.
