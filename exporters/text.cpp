@@ -156,7 +156,8 @@ void write_findings(const analyzer::Report& report, Screen& screen) {
   }
   int number = 0;
   for (const auto& [finding, title, summary, basis, is_minor] : all) {
-    const bool is_brief = ++number > findings_in_full || (is_minor && number > 1);
+    ++number;
+    const bool is_brief = number > findings_in_full || (is_minor && number > 1);
     if (!is_brief || number <= findings_in_full + 1) screen.gap();
     screen.headings(std::array{fmt::format("{:<2} {}", number, title), finding->location});
     if (is_brief) {

@@ -17,7 +17,6 @@ namespace stepscope::outline {
 namespace {
 
 using analyzer::Finding;
-using analyzer::format_count;
 using analyzer::format_duration;
 using analyzer::format_share;
 using analyzer::RankReport;
@@ -72,10 +71,8 @@ std::string gain_of(const Finding& finding, const Report& report) {
     return "-" + analyzer::format_bytes(*finding.saving_bytes);
   if (const std::int64_t ns = job_saving_of(finding, report); ns > 0) {
     const bool is_once = is_paid_once(finding, report);
-    return fmt::format("-{}{} ({}{})", format_duration(ns),
-                       finding.saving_ns_per_step ? ""
-                       : is_once                  ? " once"
-                                                  : " in all",
+    const std::string_view when = is_once ? " once" : " in all";
+    return fmt::format("-{}{} ({}{})", format_duration(ns), finding.saving_ns_per_step ? "" : when,
                        format_share(share_saved(finding, report)), is_once ? " of the run" : "");
   }
   if (!finding.saving_ns) return {};
@@ -194,12 +191,12 @@ std::string findings_heading(const Report& report) {
   if (!std::ranges::all_of(advice(report), &Advice::is_minor)) return "Findings";
   if (4 * unchecked <= std::ssize(report.rules))
     return report.findings.empty() ? "No findings" : "Nothing that was found is worth 1%";
-  const bool is_most = 2 * unchecked > std::ssize(report.rules);
-  return fmt::format("{} {} of {} checks lack their evidence",
-                     is_most                   ? "Too little could be checked for a verdict:"
-                     : report.findings.empty() ? "Nothing was found, but"
-                                               : "Nothing that was found is worth 1%, but",
-                     unchecked, report.rules.size());
+  std::string_view opening = report.findings.empty() ? "Nothing was found, but"
+                                                     : "Nothing that was found is worth 1%, but";
+  if (2 * unchecked > std::ssize(report.rules))
+    opening = "Too little could be checked for a verdict:";
+  return fmt::format("{} {} of {} checks lack their evidence", opening, unchecked,
+                     report.rules.size());
 }
 
 std::string checks_line(const Report& report) {

@@ -206,6 +206,19 @@ Lack lack_of_pauses(const LinkedRank& rank, bool is_watched, const Pauses& shown
   return {Extent::part, fmt::format("the trace shows no {}; give its scope that role", what)};
 }
 
+void find_lacks_of_hooks(const LinkedRank& rank, const auto& lack) {
+  const trace::ProcessFacts::Watched watched = loop_process(rank).watched;
+  const bool is_native = rank.events.facts.framework == trace::Framework::engine;
+  const bool has_frames = !rank.stacks.empty() && !rank.stacks.is_sampled;
+  lack(Need::collections) = lack_of_pauses(rank, watched.collections || is_native,
+                                           rank.pauses.collections, "garbage collections");
+  lack(Need::checkpoints) = lack_of_pauses(rank, watched.checkpoints || is_native || has_frames,
+                                           rank.pauses.checkpoints, "checkpoints");
+  lack(Need::evaluations) =
+      lack_of_pauses(rank, watched.evaluations || is_native, rank.pauses.evaluations, "evaluation");
+  lack(Need::settings) = lack_of_pauses(rank, watched.settings || is_native, {}, "the settings");
+}
+
 }  // namespace
 
 MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figures) {
@@ -228,16 +241,7 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
   lack(Need::stacks) = lack_of_stacks(rank, health, false);
   lack(Need::thread_states) = lack_of_stacks(rank, health, true);
 
-  const trace::ProcessFacts::Watched watched = loop_process(rank).watched;
-  const bool is_native = facts.framework == trace::Framework::engine;
-  const bool has_frames = !rank.stacks.empty() && !rank.stacks.is_sampled;
-  lack(Need::collections) = lack_of_pauses(rank, watched.collections || is_native,
-                                           rank.pauses.collections, "garbage collections");
-  lack(Need::checkpoints) = lack_of_pauses(rank, watched.checkpoints || is_native || has_frames,
-                                           rank.pauses.checkpoints, "checkpoints");
-  lack(Need::evaluations) =
-      lack_of_pauses(rank, watched.evaluations || is_native, rank.pauses.evaluations, "evaluation");
-  lack(Need::settings) = lack_of_pauses(rank, watched.settings || is_native, {}, "the settings");
+  find_lacks_of_hooks(rank, lack);
 
   const Lack work = lack_of_gpu_work(rank, uses_gpu, lost, facts);
   const bool misses_work = work.extent == Extent::part || work.extent == Extent::all;

@@ -22,6 +22,7 @@ void CounterWriter::hold(std::int64_t time_ns, const Readings& readings) {
 void CounterWriter::write(trace::Sink& sink, trace::ThreadId thread, bool is_last) {
   for (auto& [key, series] : series_) {
     const auto& [name, unit, is_cumulative] = facts_of(key.first);
+    const auto gpu = key.second;
     const auto add = [&](std::int64_t time_ns, double value) {
       // The catalog may have been renewed since the last time, so no id is kept.
       sink.add(trace::CounterSample{.time_ns = time_ns,
@@ -29,7 +30,7 @@ void CounterWriter::write(trace::Sink& sink, trace::ThreadId thread, bool is_las
                                     .thread = thread,
                                     .name = sink.catalog().intern(name),
                                     .unit = sink.catalog().intern(unit),
-                                    .gpu = key.second});
+                                    .gpu = gpu});
     };
     const double tolerance =
         unit == "bytes" && !is_cumulative && !is_last ? series.latest * least_share_of_size : 0;

@@ -45,8 +45,8 @@ class HostCodeRule : public SampledLoop {
              now_ms + 10, now_ms + 20);
       double time_ms = 20;
       for (const std::string& line : chores) {
-        sample({under_trainer("/env/site-packages/fit/bar.py(5): draw\n" + loop + line +
-                              "): Trainer.loop")},
+        std::string frames = "/env/site-packages/fit/bar.py(5): draw\n";
+        sample({under_trainer(frames.append(loop).append(line).append("): Trainer.loop"))},
                now_ms + time_ms, now_ms + time_ms + 1);
         time_ms += 1;
       }
@@ -244,7 +244,7 @@ class SlowdownRule : public SampledLoop {
 };
 
 TEST_F(SlowdownRule, GrowingWorkIsNamedByItsLine) {
-  for (int at = 0; at < 100; ++at) add_step(summing, at / 5);
+  for (int at = 0; at < 100; ++at) add_step(summing, std::floor(at / 5.0));
   EXPECT_EQ(result().findings.front().rule, "slowdown");
   EXPECT_EQ(finding("slowdown").title, "Steps keep getting slower");
   EXPECT_EQ(finding("slowdown").location, "/job/train.py:44");

@@ -137,7 +137,8 @@ TEST_F(LoaderRules, AFewLateBatchesOfIdleWorkersHoldOnlyTheirOwnStepsBack) {
   }
   options.what_ifs.emplace_back("mm=2x");
   const RankReport& rank = result().ranks.front();
-  EXPECT_NEAR(rank.answers.front().saving_ns / rank.steady_steps, ns(4.5), ns(0.2));
+  EXPECT_NEAR(rank.answers.front().saving_ns, rank.steady_steps * ns(4.5),
+              rank.steady_steps * ns(0.2));
 }
 
 TEST_F(LoaderRules, AFasterLoopGoesNoFasterThanItsWorkers) {
@@ -145,7 +146,8 @@ TEST_F(LoaderRules, AFasterLoopGoesNoFasterThanItsWorkers) {
   for (int batch = 0; batch < 100; ++batch) worker_job(10.1 * batch, 10.1 * batch + 8);
   options.what_ifs.emplace_back("mm=2x");
   const RankReport& rank = result().ranks.front();
-  EXPECT_NEAR(rank.answers.front().saving_ns / rank.steady_steps, ns(2.1), ns(0.1));
+  EXPECT_NEAR(rank.answers.front().saving_ns, rank.steady_steps * ns(2.1),
+              rank.steady_steps * ns(0.1));
 }
 
 TEST_F(LoaderRules, RegularStallsCountIfAnotherWorkerGotTwoRoundsAhead) {

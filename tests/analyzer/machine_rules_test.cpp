@@ -35,11 +35,12 @@ class MachineRules : public TimedLoop {
   // A level, or how much an amount grows in a nanosecond.
   void hold(std::initializer_list<std::pair<MachineCounter, double>> values,
             std::optional<ThreadId> thread = {}) {
-    for (const auto& [counter, value] : values)
+    for (const auto& held : values) {
+      const bool adds_up = facts_of(held.first).is_cumulative;
       read(
-          counter,
-          [&](int ms) { return facts_of(counter).is_cumulative ? value * ms * 1e6 : value; },
+          held.first, [&](int ms) { return adds_up ? held.second * ms * 1e6 : held.second; },
           thread);
+    }
   }
   void one_thread_waits(double delay) {
     hold({{cpu_time, 1 - delay},
@@ -410,7 +411,7 @@ TEST_F(ProcessLeak, InTheWorkersIsTheirs) {
 
 TEST_F(ProcessLeak, OfKeptBatchesFillsSharedMemory) {
   read(shared_memory, [](int ms) { return ms * mib / 10; });
-  read(shm_free, [](int ms) { return (500 - ms / 10) * mib; });
+  read(shm_free, [](int ms) { return (500 - std::floor(ms / 10.0)) * mib; });
   EXPECT_THAT(finding("memory-leak").summary, HasSubstr("/dev/shm is full in 4.05 s"));
 }
 
@@ -437,7 +438,7 @@ TEST_F(ProcessLeak, IsNoSawAndNoSingleJump) {
 }
 
 TEST_F(ProcessLeak, IsNoBufferThatWasReservedAndFits) {
-  read(own_memory, [](int ms) { return (200 + ms / 5) * mib; });
+  read(own_memory, [](int ms) { return (200 + std::floor(ms / 5.0)) * mib; });
   hold({{reserved_memory, 1500 * mib}});
   EXPECT_NE(status("memory-leak"), Status::finding);
 }

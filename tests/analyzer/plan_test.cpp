@@ -114,7 +114,7 @@ TEST(Plan, WhoeverMakesTheFirstStagesGetsWhatTheyPromise) {
     for (const Plan::Stage& stage : report.plan.stages) {
       cures.insert(stage.rules.begin(), stage.rules.end());
       const std::int64_t true_ns = Simulator{loop, cures}.step_ns;
-      EXPECT_NEAR(stage.step_ns, true_ns, true_ns / 10)
+      EXPECT_NEAR(stage.step_ns, true_ns, 0.1 * static_cast<double>(true_ns))
           << "seed " << seed << ": " << testing::PrintToString(cures);
       EXPECT_LE(stage.saving_ns, previous_ns) << "seed " << seed;
       previous_ns = stage.saving_ns;

@@ -198,7 +198,7 @@ TEST_F(ProfilersCost, IsCorrectedByTheStepsWithoutDetail) {
                              .has_detail = has_detail});
   }
   const RankReport rank = first_rank();
-  EXPECT_NEAR(rank.profiler_ns.value_or(0) / rank.steady_steps, 100'000, 2'000);
+  EXPECT_NEAR(rank.profiler_ns.value_or(0), rank.steady_steps * 100'000, rank.steady_steps * 2'000);
 }
 
 }  // namespace

@@ -81,9 +81,8 @@ class PythonSketch {
   // Its frames are on the line after its first.
   Address add_code(std::string_view file, std::string_view name, std::int32_t first_line) {
     const Address lines = allocate(layout.bytes.data);
-    const std::string_view table = layout.minor == 9    ? std::string_view{"\0\1", 2}
-                                   : layout.minor == 10 ? "\2\1"
-                                                        : "\xD8\1\2";
+    const std::string_view since_3_10 = layout.minor == 10 ? "\2\1" : "\xD8\1\2";
+    const std::string_view table = layout.minor == 9 ? std::string_view{"\0\1", 2} : since_3_10;
     put(lines + layout.bytes.size, table.size());
     image.bytes += table;
     const Address code = allocate(256);

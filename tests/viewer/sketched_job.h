@@ -84,16 +84,18 @@ inline void sketch_sampled_job(trace::Sink& sink, const std::string& script = "/
                                 .state = state});
   };
   const std::string main = '\n' + script + "(9): main";
+  const std::string fetching = script + "(2): fetch##%s" + main;
+  const std::string multiplying =
+      "/env/site-packages/lib/ops.py(70): mm\n" + script + "(5): forward" + main;
   for (std::int64_t number = 0; number <= sketched_steps; ++number) {
     const std::int64_t base_ns = number * ms;
     sink.add(trace::CounterSample{base_ns, static_cast<double>(base_ns) / 2, job.thread,
                                   catalog.intern("cpu_time"), catalog.intern("ns")});
     if (number == sketched_steps) break;
     sketch_step(job, number, base_ns);
-    sample(job.thread, script + "(2): fetch##%s" + main, {base_ns, base_ns + 400 * us}, 400 * us,
-           ThreadState::sleeping);
-    sample(job.thread, "/env/site-packages/lib/ops.py(70): mm\n" + script + "(5): forward" + main,
-           {base_ns + 400 * us, base_ns + ms}, 600 * us, ThreadState::running);
+    sample(job.thread, fetching, {base_ns, base_ns + 400 * us}, 400 * us, ThreadState::sleeping);
+    sample(job.thread, multiplying, {base_ns + 400 * us, base_ns + ms}, 600 * us,
+           ThreadState::running);
   }
   const trace::ThreadId worker = catalog.threads.add({job.source, 20, 20, "worker"});
   const Interval run{0, sketched_steps * ms};

@@ -124,9 +124,9 @@ std::vector<FlameNode> flame_of(const LinkedRank& rank, const Coverage& time) {
   std::vector<FlameNode> flame{{.function = "all"}};
   for (const auto* entry : order | std::views::take(most_flame_threads)) {
     const auto [is_loop, name] = entry->first;
-    add_flame(rank.stacks,
-              name.empty() ? (is_loop ? "the loop" : "other threads") : std::string{name},
-              entry->second.self_ns, flame);
+    const std::string_view unnamed = is_loop ? "the loop" : "other threads";
+    add_flame(rank.stacks, std::string{name.empty() ? unnamed : name}, entry->second.self_ns,
+              flame);
   }
   return flame;
 }

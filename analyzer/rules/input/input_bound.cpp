@@ -49,6 +49,16 @@ Remedy for_ready_batches(const LoaderUse& loader, std::string_view option) {
           "Assumes that this halves that cost.", 0.5, Doubt{0.3, 2}};
 }
 
+std::string_view how_to_make_cheaper(const BatchMaking& making) {
+  if (making.mostly_waits())
+    return "Keep the data in memory or on a local disk, in a few large files";
+  if (making.line_share < notable_line_share)
+    return "Make batches cheaper: prepare the data once, ahead of training";
+  if (making.line.callee.empty() && !making.line.location.empty())
+    return "Make that line cheaper: work on whole arrays instead of in a Python loop";
+  return "Do that work once, ahead of training, and store the result";
+}
+
 Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const LinkedRank& rank) {
   const std::string option =
       Wording{"num_workers", "LoaderOptions::workers", "the number of workers"}.for_trace(rank);
@@ -95,13 +105,7 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
                                      ? fmt::format("More workers would not help, since {}.", limit)
                                      : fmt::format("{} for {} of the wait; no more, since {}.",
                                                    more_workers, format_share(by_workers), limit);
-  const std::string cheaper =
-      making.mostly_waits() ? "Keep the data in memory or on a local disk, in a few large files"
-      : making.line_share < notable_line_share
-          ? "Make batches cheaper: prepare the data once, ahead of training"
-      : making.line.callee.empty() && !making.line.location.empty()
-          ? "Make that line cheaper: work on whole arrays instead of in a Python loop"
-          : "Do that work once, ahead of training, and store the result";
+  const std::string_view cheaper = how_to_make_cheaper(making);
   const double by_line =
       removed_by(static_cast<std::int64_t>(static_cast<double>(make_ns) * (1 - making.line_share)),
                  *loader.workers);
@@ -120,10 +124,10 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
 
 std::string about_line(const LoaderUse& loader, const BatchMaking& making) {
   if (making.line_share < notable_line_share) return {};
-  const std::string_view how = !making.mostly_waits() ? "computing"
-                               : 2 * making.storage_share > making.waiting_share
-                                   ? "waiting for storage"
-                                   : "waiting, as for a network or a lock";
+  const std::string_view waiting = 2 * making.storage_share > making.waiting_share
+                                       ? "waiting for storage"
+                                       : "waiting, as for a network or a lock";
+  const std::string_view how = making.mostly_waits() ? waiting : "computing";
   return fmt::format(". {} takes {} of the {} of a batch, {}", making.line.describe(),
                      format_duration(static_cast<std::int64_t>(
                          making.line_share * static_cast<double>(*loader.make_ns))),

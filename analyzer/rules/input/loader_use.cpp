@@ -28,6 +28,14 @@ std::map<std::string, std::int64_t> waits_by_line(const LinkedRank& rank,
   return by_name;
 }
 
+std::int64_t time_of_late_batches(const LinkedRank& rank) {
+  std::int64_t sum_ns = 0;
+  for (const Wait& wait : rank.waits) {
+    if (wait.what == Wait::For::batch && wait.blocked) sum_ns += rank.steady.overlap_ns(wait.time);
+  }
+  return sum_ns;
+}
+
 Coverage find_hiccups(std::span<const BatchRequest> requests) {
   constexpr std::size_t most = 2;
   constexpr std::size_t fewest_requests = 10;  // For each hiccup.
@@ -65,9 +73,7 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
     making_ns += request.makes_it ? ns : 0;
   }
   if (requests.empty()) return;
-  for (const Wait& wait : rank.waits) {
-    if (wait.what == Wait::For::batch && wait.blocked) late_ns += rank.steady.overlap_ns(wait.time);
-  }
+  late_ns = time_of_late_batches(rank);
   wait_ns_by_location = waits_by_line(rank, requests);
   location = costliest_of(wait_ns_by_location);
 

@@ -181,10 +181,10 @@ Change find_change(const LinkedRank& rank, const Course& course) {
 
 // Returns false if the step has too little of that time to hold the excess.
 bool take_from(const Coverage& part, const Step& step, std::int64_t excess_ns, Edit& edit) {
-  const std::int64_t part_ns = part.overlap_ns(interval_of(step));
-  if (2 * part_ns <= excess_ns) return false;
+  const std::int64_t held_ns = part.overlap_ns(interval_of(step));
+  if (2 * held_ns <= excess_ns) return false;
   for (const Interval& time : part.parts_in(interval_of(step)))
-    edit.scale_host(time, std::max(1 - share_of(excess_ns, part_ns), 0.0));
+    edit.scale_host(time, std::max(1 - share_of(excess_ns, held_ns), 0.0));
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "analyzer/evidence/places.h"
@@ -245,24 +246,47 @@ std::vector<Place> places_of(const std::map<std::string, double>& weights) {
   return places;
 }
 
+std::vector<std::int64_t> costs_without_pauses(const LinkedRank& rank,
+                                               std::span<const trace::Step> steps) {
+  std::vector<std::int64_t> costs = costs_of(rank, steps);
+  for (std::size_t at = 0; at < steps.size(); ++at)
+    costs[at] = std::max<std::int64_t>(costs[at] - paused_ns(rank, steps[at]), 0);
+  return costs;
+}
+
+bool is_long_by_design(const LinkedRank& rank, const trace::Step& step) {
+  return rank.facts_of(step).has_rollout || 10 * paused_ns(rank, step) > step.duration_ns;
+}
+
+// Inside an operator, the spans know better than the samples.
+Culprit if_it_tells_more(const LinkedRank& rank, Culprit line, const StepComparison& step) {
+  return rank.stacks.is_sampled && is_outside_operators(step) ? std::move(line) : Culprit{};
+}
+
+std::string location_of(const Culprit& line, const StepComparison& step) {
+  return line.weight > 0 ? line.location : location_of_cause(step);
+}
+
+bool matters(const SlowSteps& slow, const Thresholds& thresholds) {
+  if (slow.count == 0 || share_of(slow.count, slow.steps) > rhythm_share) return false;
+  return share_of(slow.excess_ns, slow.all_steps_ns) >= thresholds[least_share] ||
+         share_of(slow.slowest_ns, slow.median_ns) >= thresholds[stall_ratio];
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const Thresholds& thresholds = subject.thresholds;
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
   if (steps.size() < fewest_steps) return NotChecked{"record three steps or more after warm-up"};
 
-  std::vector<std::int64_t> costs = costs_of(rank, steps);
-  for (std::size_t at = 0; at < steps.size(); ++at)
-    costs[at] = std::max<std::int64_t>(costs[at] - paused_ns(rank, steps[at]), 0);
+  const std::vector<std::int64_t> costs = costs_without_pauses(rank, steps);
   const StepNorms norms{rank, steps, costs};
   const auto is_far_above = [&](const StepNorms::Norm& norm, std::size_t at) {
     return norm.spread.is_far_above(costs[at], thresholds[least_ratio]);
   };
   // Most runs have no long step, and are spared the search for turns.
-  bool has_long_step = false;
-  for (std::size_t at = 0; at < steps.size() && !has_long_step; ++at)
-    has_long_step = is_far_above(norms.of(steps[at]), at);
-  if (!has_long_step) return Clean{};
+  const auto is_long = [&](std::size_t at) { return is_far_above(norms.of(steps[at]), at); };
+  if (std::ranges::none_of(std::views::iota(std::size_t{0}, steps.size()), is_long)) return Clean{};
 
   const Turns turns{rank, steps, norms};
   std::vector<std::int64_t> excesses = costs;
@@ -279,9 +303,8 @@ Verdict check(const Subject& subject) {
   SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
-    const bool is_paused = 10 * paused_ns(rank, steps[at]) > steps[at].duration_ns;
-    if (rank.facts_of(steps[at]).has_rollout || is_paused) continue;
-    if (static_cast<double>(costs[at]) > rhythm_ns && is_far_above(norms.of(steps[at]), at) &&
+    if (is_long_by_design(rank, steps[at])) continue;
+    if (static_cast<double>(costs[at]) > rhythm_ns && is_long(at) &&
         is_far_above(turns.norm_of(steps[at]), at)) {
       outliers.push_back(at);
     } else {
@@ -310,8 +333,8 @@ Verdict check(const Subject& subject) {
     if (!trace::is_estimated(steps[at])) slow.numbers.push_back(steps[at].number);
     slow.excess_ns += excess_ns;
     StepComparison comparison = compare(rank, profile, usual);
-    if (!rank.stacks.is_sampled || !is_outside_operators(comparison)) line = {};
-    weights[line.weight > 0 ? line.location : location_of_cause(comparison)] +=
+    line = if_it_tells_more(rank, std::move(line), comparison);
+    weights[location_of(line, comparison)] +=
         weight_of(costs[at], spread.median, slow.all_steps_ns, thresholds);
     if (costs[at] <= slow.slowest_ns) continue;
     slow.median_ns = spread.median;
@@ -321,10 +344,7 @@ Verdict check(const Subject& subject) {
     slow.slowest_collection_ns = collecting_elsewhere_ns(rank, steps[at]);
     slow.slowest_evaluates = evaluates(rank, steps[at], usual.step);
   }
-  const bool is_rhythm = share_of(slow.count, slow.steps) > rhythm_share;
-  const bool matters = share_of(slow.excess_ns, slow.all_steps_ns) >= thresholds[least_share] ||
-                       share_of(slow.slowest_ns, slow.median_ns) >= thresholds[stall_ratio];
-  if (slow.count == 0 || is_rhythm || !matters) return Clean{};
+  if (!matters(slow, thresholds)) return Clean{};
   // A group of steps knows which was its slowest.
   if (slow.numbers.empty()) slow.numbers.push_back(slow.slowest.number.here);
   return std::move(remedy).diagnose(slow).at(places_of(weights));

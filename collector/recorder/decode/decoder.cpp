@@ -184,9 +184,9 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
   if (role == trace::Role::garbage_collection && span.duration_ns < shortest_collection_ns)
     return true;
   // The probe has left out all other spans between windows.
+  const bool is_long_pause = trace::is_pause(role) && span.duration_ns >= long_pause_ns;
   const bool may_be_between =
-      is_loader_worker_ || ((record.site & spool::summary_bit) != 0 &&
-                            !(trace::is_pause(role) && span.duration_ns >= long_pause_ns));
+      is_loader_worker_ || ((record.site & spool::summary_bit) != 0 && !is_long_pause);
   if (!may_be_between || is_in_window(span)) {
     sink_->add(span);
   } else if (!is_loader_worker_) {

@@ -65,7 +65,8 @@ TEST_P(Reader, DropsAGeneratorThatHasJustYielded) {
   call("a.py", "main");
   const Address generator = call("a.py", "items");
   python_.put(generator + python_.layout.frame.caller, Address{0});
-  const int stopped = GetParam() == 9 ? 0 : GetParam() == 10 ? -1 : 1;
+  const int since_3_10 = GetParam() == 10 ? -1 : 1;
+  const int stopped = GetParam() == 9 ? 0 : since_3_10;
   python_.put(generator + python_.layout.frame.owner, static_cast<std::int8_t>(stopped));
   EXPECT_EQ(read(), "torn");
 }
