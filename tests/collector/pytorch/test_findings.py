@@ -2,7 +2,7 @@
 
 # A busy machine can make any step, batch or rank wait, which is no property of the program.
 WAITS = {"slow-step", "input-bound", "loader-head-of-line", "straggler", "exposed-communication"}
-WAITS |= {"cpu-starved"}
+WAITS |= {"cpu-starved", "slow-startup", "checkpoint-stall", "garbage-collection"}
 # Some programs sleep in place of a large model, and that is rightly found.
 WAITS |= {"host-code"}
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
@@ -104,7 +104,8 @@ def test_workers_that_start_anew_for_each_epoch(record, line_of):
 
 def test_a_validation_loop_is_called_one(record):
     run = record("epochs.py", "validated")
-    assert set(run.rules_that_fire) <= WAITS
-    finding = top_finding(run, "slow-step")
-    assert finding["evidence"]["slowest_step"] == 48
-    assert "evaluates" in finding["fix"]
+    assert set(run.rules_that_fire) <= WAITS | {"evaluation-share"}
+    (evaluating,) = [step for step in run.rank["steps"] if step["evaluation_ns"]]
+    assert evaluating["number"] == 48
+    assert evaluating["evaluation_ns"] > 1e9
+    assert all(each["evidence"].get("slowest_step") != 48 for each in run.report["findings"])

@@ -26,7 +26,7 @@ class Classifier(lightning.LightningModule):
         return loss
 
     def configure_optimizers(self):
-        return torch.optim.Adam(self.parameters(), foreach=True)
+        return torch.optim.Adam(self.parameters(), fused=True)
 
 
 lightning.seed_everything(0, verbose=False)
