@@ -19,3 +19,7 @@ stepscope_executable(greedy_client FOLDER tests
   SOURCES greedy_client.cpp LIBRARIES stepscope::recorder Threads::Threads)
 stepscope_pytest(machine_programs .)
 set_property(TEST machine_programs APPEND PROPERTY ENVIRONMENT STEPSCOPE_CXX=${CMAKE_CXX_COMPILER})
+
+# A test compiles this against the pinned toolkit. The target only tells the lint how to read it.
+add_library(nvml_layout OBJECT EXCLUDE_FROM_ALL nvml_layout.cpp)
+stepscope_target_defaults(nvml_layout)
