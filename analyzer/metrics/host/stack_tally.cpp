@@ -4,7 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "analyzer/link/host/loop_samples.h"
 #include "dialects/pytorch/stacks.h"
 
 namespace stepscope::analyzer {
@@ -86,15 +85,6 @@ std::vector<Culprit> StackTally::culprits() const {
 Culprit StackTally::worst() const {
   std::vector<Culprit> all = culprits();
   return all.empty() ? Culprit{} : std::move(all.front());
-}
-
-StackTally tally_loop(const LinkedRank& rank, const Coverage& time) {
-  StackTally tally{rank};
-  const std::optional<trace::ThreadId> thread = script_thread(rank);
-  for (const Sample& sample : rank.stacks.samples) {
-    if (sample.thread == thread) tally.add(sample.stack, weight_read_in(sample, time));
-  }
-  return tally;
 }
 
 }  // namespace stepscope::analyzer

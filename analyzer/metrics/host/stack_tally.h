@@ -42,7 +42,4 @@ class StackTally {
   std::int64_t total_ = 0;
 };
 
-// The samples of the training loop that were taken in that time.
-StackTally tally_loop(const LinkedRank& rank, const Coverage& time);
-
 }  // namespace stepscope::analyzer
