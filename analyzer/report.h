@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -27,6 +28,9 @@
 namespace stepscope::analyzer {
 
 using trace::Health;
+
+struct Crash;  // analyzer/ending/crash.h
+struct Hang;   // analyzer/hang/hang.h
 
 struct Totals {
   std::int64_t kernels = 0;
@@ -237,6 +241,8 @@ struct Report {
   Health health;
   Totals totals;
   JobFigures job;
+  std::shared_ptr<const Hang> hang;    // Null if there is none.
+  std::shared_ptr<const Crash> crash;  // The same.
   std::vector<RankReport> ranks;
   Plan plan;
   std::vector<Finding> findings;  // In the plan's order.

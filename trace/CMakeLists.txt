@@ -9,10 +9,12 @@ stepscope_library(trace
     model/catalog_translation.cpp
     model/compile_accounts.cpp
     model/health.cpp
+    model/job_layout.cpp
     model/launch_ledger.cpp
     model/memory_gap.cpp
     model/model.cpp
     model/process_facts.cpp
+    model/rank_set.cpp
     model/secrets.cpp
     model/source_facts.cpp
     model/step_group.cpp

@@ -102,7 +102,8 @@ JobFigures job_figures(const Job& job) {
       std::max<std::int64_t>(figures.world_size.value_or(0) - std::ssize(job.calls), 0);
   for (const auto& [key, sum] : sums) {
     const auto& [name, group, bytes] = key;
-    figures.collectives.push_back({sum, std::string{name}, std::string{group}, bytes});
+    figures.collectives.push_back(
+        {sum, std::string{name}, std::string{group}, {}, Axis::unknown, bytes});
   }
   std::ranges::stable_sort(figures.collectives, std::ranges::greater{}, &CollectiveTime::total_ns);
   return figures;

@@ -18,6 +18,8 @@ void Edit::add(const Edit& other) {
   gpu.insert(gpu.end(), other.gpu.begin(), other.gpu.end());
   host_collectives.insert(host_collectives.end(), other.host_collectives.begin(),
                           other.host_collectives.end());
+  dropped_collectives.insert(dropped_collectives.end(), other.dropped_collectives.begin(),
+                             other.dropped_collectives.end());
   unblocked_calls.insert(unblocked_calls.end(), other.unblocked_calls.begin(),
                          other.unblocked_calls.end());
   has_free_collectives |= other.has_free_collectives;

@@ -41,6 +41,8 @@ struct Edit {
   std::vector<HostChange> host;
   std::vector<GpuChange> gpu;
   std::vector<CollectiveChange> host_collectives;
+  // In LinkedRank::collectives. These are no longer made, so no rank waits in them.
+  std::vector<std::size_t> dropped_collectives;
   std::vector<SpanIndex> unblocked_calls;  // They no longer wait for the GPU.
   bool has_free_collectives = false;       // They take no time and wait for no other rank.
 };

@@ -58,6 +58,8 @@ struct JobVerdict {
   std::size_t worst = 0;  // The rank that the finding names.
   // The ranks that would keep the pace of the others after the fix.
   std::set<std::size_t> late_ranks;
+  // The rules that see the same lost time on single ranks, and would give the wrong advice for it.
+  std::vector<std::string_view> explains;
 };
 
 // Which events a viewer should show for a finding.
@@ -100,7 +102,11 @@ const Rule* find_rule(std::string_view name);
 
 // Of two fixes that give about the same time back, the plan prefers the earlier.
 #define STEPSCOPE_RULES(ROW)       \
+  ROW(hang_rule)                   \
   ROW(straggler_rule)              \
+  ROW(slow_link_rule)              \
+  ROW(pipeline_bubble_rule)        \
+  ROW(redundant_all_reduce_rule)   \
   ROW(checkpoint_stall_rule)       \
   ROW(evaluation_share_rule)       \
   ROW(garbage_collection_rule)     \
@@ -113,6 +119,7 @@ const Rule* find_rule(std::string_view name);
   ROW(recompile_limit_rule)        \
   ROW(recompile_rule)              \
   ROW(graph_break_rule)            \
+  ROW(uneven_ranks_rule)           \
   ROW(slowdown_rule)               \
   ROW(elementwise_indexing_rule)   \
   ROW(unused_graph_rule)           \

@@ -118,13 +118,15 @@ enum class HealthCause : std::uint8_t {
   clock_guessed,
   rank_guessed,
   repeated_input,
+  restarted,          // The launcher started the ranks anew.
   part_not_recorded,  // It is not known which events that part would have given.
   operators_not_recorded,
   memory_not_recorded,
   compiles_not_recorded,
-  unreadable_device,    // The input has the work of a device that no dialect knows.
-  stacks_not_recorded,  // The process may not be read, or its Python is unknown.
-  torn_stacks,          // They changed while they were read, or made no sense.
+  collectives_not_recorded,  // Their groups and numbers, that is.
+  unreadable_device,         // The input has the work of a device that no dialect knows.
+  stacks_not_recorded,       // The process may not be read, or its Python is unknown.
+  torn_stacks,               // They changed while they were read, or made no sense.
   machine_not_recorded,
   gpu_health_not_recorded,
   stacks_folded,

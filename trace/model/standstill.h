@@ -1,0 +1,48 @@
+// Where a process stood while its job made no progress, as the recorder or a flight record saw it.
+// It is stored in the source's metadata, and no consumer needs to know a key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/model/collective_log.h"
+
+namespace stepscope::trace {
+
+struct Source;
+
+struct StandingThread {
+  std::int64_t tid = absent;
+  std::string name;
+  std::string stack;  // One "file(line): function" a line, innermost first.
+  ThreadState state = ThreadState::unknown;
+  bool holds_gil = false;
+  bool is_main = false;
+
+  bool operator==(const StandingThread&) const = default;
+};
+
+// Times are on the source's clock.
+struct Standstill {
+  // A flight record is dumped for many reasons, and only its collectives can show a hang.
+  bool is_flight_record = false;
+  std::int64_t since_ns = 0;               // When the process was last seen to get on.
+  std::int64_t seen_ns = 0;                // When all this was so.
+  std::optional<std::int64_t> resumed_ns;  // The job went on after all, so it was no hang.
+  std::optional<std::int64_t> last_step;   // The number of the last that ended.
+  std::int64_t slowest_step_ns = 0;
+  bool is_stopped = false;  // By a signal or a debugger.
+  Role pause = Role::none;  // The checkpoint, evaluation, compile or request for a batch it is in.
+  std::vector<StandingThread> threads;
+  CollectiveLog collectives;
+
+  bool operator==(const Standstill&) const = default;
+};
+
+// It replaces the source's earlier one.
+void note_standstill(Source& source, const Standstill& standstill);
+std::optional<Standstill> read_standstill(const Source& source);
+
+}  // namespace stepscope::trace
