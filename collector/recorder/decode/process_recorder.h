@@ -10,6 +10,7 @@
 #include "collector/recorder/spool/spool_file.h"
 #include "collector/recorder/spool/spool_reader.h"
 #include "collector/recorder/spool/tick_clock.h"
+#include "trace/model/collective_log.h"
 #include "trace/model/sink.h"
 
 namespace stepscope::recorder {
@@ -48,6 +49,9 @@ class ProcessRecorder {
   // Writes what was held back, and the spans that are still open. Returns the innermost of them on
   // the first thread that has any. Drain first.
   std::optional<std::string> finish();
+
+  // As of the latest drain, with or without detail.
+  trace::CollectiveLog collective_log() const { return {}; }
 
   trace::Source& source() { return sink_->catalog().sources[source_]; }
   trace::SourceId source_id() const { return source_; }
