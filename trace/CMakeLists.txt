@@ -17,6 +17,7 @@ stepscope_library(trace
     model/rank_set.cpp
     model/secrets.cpp
     model/source_facts.cpp
+    model/standstill.cpp
     model/step_group.cpp
     store/catalog_writer.cpp
     store/claim.cpp

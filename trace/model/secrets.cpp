@@ -32,7 +32,7 @@ constexpr auto profilers_entries = std::to_array<std::string_view>({"schemaVersi
 // What the importer of Chrome traces adds to those.
 constexpr auto importers_entries = std::to_array<std::string_view>(
     {"runs_compiled_code", "memory", "compile_account", "compile_facts", "rank_is_assumed",
-     "unread_devices", "exported_from"});
+     "unread_devices", "exported_from", "standstill"});
 
 constexpr auto process_entries = std::to_array<std::string_view>(
     {"loader_worker", "process_start_ns", "process_end_ns", "first_step_ns", "records_pauses"});
