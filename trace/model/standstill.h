@@ -19,7 +19,7 @@ struct StandingThread {
   std::string stack;  // One "file(line): function" a line, innermost first.
   ThreadState state = ThreadState::unknown;
   bool holds_gil = false;
-  bool is_main = false;
+  bool is_main = false;  // It runs the training loop, or else is the process's first.
 
   bool operator==(const StandingThread&) const = default;
 };
@@ -37,6 +37,10 @@ struct Standstill {
   Role pause = Role::none;  // The checkpoint, evaluation, compile or request for a batch it is in.
   std::vector<StandingThread> threads;
   CollectiveLog collectives;
+  // The job was outside its training loop, or some rank may have been busy with a long pause. So
+  // this is a hang only if the collectives prove that it can never end: the ranks wait for each
+  // other, have called different collectives, or wait for a rank that has ended.
+  bool needs_proof = false;
 
   bool operator==(const Standstill&) const = default;
 };
