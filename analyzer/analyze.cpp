@@ -13,6 +13,7 @@
 #include "analyzer/ranks/shift.h"
 #include "base/error.h"
 #include "trace/model/clock.h"
+#include "trace/model/kinship.h"
 
 namespace stepscope::analyzer {
 
@@ -50,6 +51,13 @@ JobAnalysis::~JobAnalysis() = default;
 void JobAnalysis::add(const trace::Model& model) {
   for (const trace::RankEvents& events : model.ranks)
     add(LinkedRank{model.catalog, events, options_.steps}, model.origin_ns);
+  add_launchers(model.catalog);
+}
+
+void JobAnalysis::add_launchers(const trace::Catalog& catalog) {
+  for (const trace::Source& source : catalog.sources) {
+    if (!has_rank(source)) unranked_[{source.clock_base_ns, source.pid}] = source;
+  }
 }
 
 void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> origin_ns) {
@@ -126,6 +134,8 @@ Report JobAnalysis::finish() && {
     rank.analysis.schedule.clock_offset_ns = shift_ns;
     analyses.push_back(std::move(rank.analysis));
   }
+  for (const trace::Source& source : unranked_ | std::views::values)
+    report.health.add(Health{issues_of(source)});
   conclude(std::move(analyses), fix_order_, options_, report);
   report.health.coverage.missing_ranks = report.job.missing_ranks;
   return report;

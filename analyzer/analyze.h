@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -36,6 +37,8 @@ class JobAnalysis {
   void add(const trace::Model& model);
   // For a caller that keeps the links. They must be of the options' steps.
   void add(const LinkedRank& linked, std::optional<std::int64_t> origin_ns);
+  // Such a caller adds this too, once for each model: the processes that are no ranks.
+  void add_launchers(const trace::Catalog& catalog);
   Report finish() &&;
 
  private:
@@ -48,6 +51,8 @@ class JobAnalysis {
   AnalysisOptions options_;
   std::vector<std::size_t> fix_order_;
   std::vector<Rank> ranks_;  // In order.
+  // The sources with no rank, by their clock's base and their pid, since a file may come twice.
+  std::map<std::pair<std::int64_t, std::int64_t>, trace::Source> unranked_;
 };
 
 }  // namespace stepscope::analyzer

@@ -14,6 +14,7 @@
 #include "importers/memory_timeline/importer.h"
 #include "importers/nsight/importer.h"
 #include "importers/snapshot/importer.h"
+#include "trace/model/kinship.h"
 #include "trace/store/reader.h"
 
 namespace stepscope::importers {
@@ -137,8 +138,9 @@ Glance glance_at(const fs::path& path) try {
   }
   if (is_our_database(head) && input.is_plain_file()) {
     Glance glance{.is_ours = true};
-    for (const trace::Source& source : trace::sources_in_trace(path))
-      glance.ranks.insert(source.rank);
+    for (const trace::Source& source : trace::sources_in_trace(path)) {
+      if (has_rank(source)) glance.ranks.insert(source.rank);
+    }
     return glance;
   }
   if (format->read_stream != import_chrome_trace) return {.part = format->part};

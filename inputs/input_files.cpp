@@ -9,6 +9,7 @@
 #include "base/parse_number.h"
 #include "importers/foreign_file.h"
 #include "inputs/file_kinds.h"
+#include "trace/model/kinship.h"
 
 namespace stepscope::inputs {
 namespace {
@@ -121,7 +122,7 @@ void InputFiles::settle_rank(const File& file, Part part, trace::Source& source)
                       "; a file name with \"rank3\" in it would choose rank 3");
     }
   }
-  if (part == Part::trace) traced_ranks_.insert(source.rank);
+  if (part == Part::trace && has_rank(source)) traced_ranks_.insert(source.rank);
 }
 
 // They have no source of their own to tell of them, so the first file that is read does.

@@ -52,7 +52,7 @@ bool are_distinct(const std::vector<trace::Source>& sources) {
 
 bool has_steps_on_every_rank(const fs::path& trace) {
   trace::Query lacking{trace,
-                       "SELECT rank FROM sources GROUP BY rank "
+                       "SELECT rank FROM sources WHERE rank IS NOT NULL GROUP BY rank "
                        "HAVING NOT max(EXISTS(SELECT 1 FROM steps WHERE source = sources.id))"};
   std::vector<trace::Query::Value> row;
   return !lacking.next(row);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "trace/model/kinship.h"
+
 namespace stepscope::inputs {
 namespace {
 
@@ -41,8 +43,9 @@ class Batches {
     files_.read(file, sink);
     left_.erase(file);
     ranks_[file].clear();
-    for (const trace::Source& source : sources | std::views::drop(known))
-      ranks_[file].insert(source.rank);
+    for (const trace::Source& source : sources | std::views::drop(known)) {
+      if (has_rank(source)) ranks_[file].insert(source.rank);
+    }
   }
 
   // The files outside the batch that belong in it, whether or not they were read before.

@@ -10,6 +10,7 @@ stepscope_library(trace
     model/compile_accounts.cpp
     model/health.cpp
     model/job_layout.cpp
+    model/kinship.cpp
     model/launch_ledger.cpp
     model/memory_gap.cpp
     model/model.cpp

@@ -17,6 +17,7 @@ stepscope_library(recorder_core
     files/numbered_traces.cpp
     files/tidying.cpp
     files/trace_file.cpp
+    launch/family.cpp
     launch/folding.cpp
     launch/injection.cpp
     launch/job.cpp

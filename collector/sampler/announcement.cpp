@@ -14,6 +14,8 @@ namespace fs = std::filesystem;
 constexpr std::size_t most_ancestors = 32;
 constexpr std::uintmax_t largest_file = 8192;
 
+}  // namespace
+
 std::vector<pid_t> ancestors_of(pid_t pid) {
   std::vector<pid_t> ancestors;
   std::string buffer;
@@ -25,8 +27,6 @@ std::vector<pid_t> ancestors_of(pid_t pid) {
   }
   return ancestors;
 }
-
-}  // namespace
 
 std::optional<Announcement> parse_announcement(std::string_view line) {
   std::array<std::int64_t, 7> numbers{};

@@ -29,6 +29,9 @@ struct Announcement {
 // "ADDRESS PID START IS_FORKED VERSION RUNTIME CODE_TYPE FOLDER". The text is all but the first.
 std::optional<Announcement> parse_announcement(std::string_view line);
 
+// The nearest first. Empty if the process is gone.
+std::vector<pid_t> ancestors_of(pid_t pid);
+
 // Reads and removes the files, oldest first.
 std::vector<Announcement> take_announcements(const std::filesystem::path& folder);
 

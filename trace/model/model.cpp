@@ -12,6 +12,7 @@
 #include "trace/merge/parts.h"
 #include "trace/model/compile_accounts.h"
 #include "trace/model/dialect.h"
+#include "trace/model/kinship.h"
 
 namespace stepscope::trace {
 namespace {
@@ -92,6 +93,9 @@ void ModelBuilder::merge_sources() {
 }
 
 Model ModelBuilder::finish() && {
+  for (std::size_t index = 0; index < by_source_.size(); ++index) {
+    if (!has_rank(catalog().sources[static_cast<SourceId>(index)])) by_source_[index] = {};
+  }
   merge_sources();
   Model model{.catalog = std::move(catalog())};
   auto& sources = model.catalog.sources;
@@ -118,6 +122,7 @@ Model ModelBuilder::finish() && {
   for (std::size_t index = 0; index < by_source_.size(); ++index) {
     const auto id = static_cast<SourceId>(index);
     const Source& source = sources[id];
+    if (!has_rank(source)) continue;
     RankEvents& rank = ranks[source.rank];
     rank.rank = source.rank;
     rank.sources.push_back(id);

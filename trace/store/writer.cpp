@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "trace/model/kinship.h"
 #include "trace/store/catalog_writer.h"
 #include "trace/store/event_writer.h"
 #include "trace/store/journal.h"
@@ -157,7 +158,7 @@ struct Writer::State {
   // A process without steps of its own, such as a loader's worker, follows those of its rank.
   SourceId step_owner(SourceId id, const Catalog& catalog) const {
     const auto& stepping = std::get<EventWriter<Step>>(events).first_ns();
-    if (stepping.contains(id)) return id;
+    if (stepping.contains(id) || !has_rank(catalog.sources[id])) return id;
     for (const auto& [other, first_ns] : stepping) {
       if (catalog.sources[other].rank == catalog.sources[id].rank) return other;
     }

@@ -86,6 +86,7 @@ Document::Document(std::string name, trace::Model trace, const Progress& progres
     if (progress)
       progress(static_cast<double>(ranks.size()) / static_cast<double>(model.ranks.size()));
   }
+  job.add_launchers(model.catalog);
   report = std::move(job).finish();
   for (std::size_t at = 0; at < ranks.size(); ++at) {
     ranks[at].report = &report.ranks[at];

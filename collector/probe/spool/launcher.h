@@ -32,6 +32,7 @@ inline Placement placement_from_environment() {
       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
       {"PMI_RANK", "PMI_SIZE"},
       {"SLURM_PROCID", "SLURM_NTASKS"},
+      {"LOCAL_RANK", "WORLD_SIZE"},  // All that Lightning tells its ranks before they join.
   };
   for (const auto& [rank_variable, world_size_variable] : launchers) {
     if (const auto rank = count_from_environment(rank_variable)) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "collector/sampler/announcement.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -32,7 +33,9 @@ void excuse_helpers(trace::Catalog& catalog, std::int64_t command_pid) {
     const bool has_failed = (source.exit_status > 0 && source.exit_status <= 128) ||
                             source.exit_status == 128 + SIGTERM ||
                             (source.exit_status == trace::absent && !source.finished);
-    if (!has_failed || has_steps(source) || source.pid == command_pid) continue;
+    const bool is_rank =
+        has_steps(source) || (trace::has_joined(source) && kin_of(source) != trace::Kin::assistant);
+    if (!has_failed || is_rank || source.pid == command_pid) continue;
     end_source(source, "");
     source.metadata["helper"] = "1";
   }
@@ -98,6 +101,7 @@ void JobRecorder::poll() {
                  failure_of(member->file.identity().pid, "had its spool cut short"));
       stacks_.retire_owner(member->recorder.source_id(), now_ns());
       machine_.remove(member->recorder.source_id());
+      family_.retire(member->recorder.source_id());
       member = members_.erase(member);
       continue;
     }
@@ -109,6 +113,7 @@ void JobRecorder::poll() {
     retire(*current);
     retired_.splice(retired_.end(), members_, current);
   }
+  family_.settle();
   machine_.poll(now_ns());
   take_samples();
 }
@@ -131,6 +136,7 @@ StackRecorder::Owner JobRecorder::add_early_source(pid_t pid) {
   identity.created = spool::read_clock_pair(spool::TickSource::cycle_counter);
   early_source_ = {add_source(sink_->catalog(), identity, settings_.keeps_arguments), pid,
                    identity.created};
+  family_.add(early_source_->id, identity, sampler::ancestors_of(pid));
   return {.source = early_source_->id, .pid = pid, .zero_ns = identity.created.monotonic_ns};
 }
 
@@ -199,6 +205,8 @@ void JobRecorder::open_new_spools() {
     try {
       Member& member = members_.emplace_back(*sink_, path, settings_, early_source_);
       const spool::Identity& identity = member.file.identity();
+      family_.add(member.recorder.source_id(), identity,
+                  sampler::ancestors_of(static_cast<pid_t>(identity.pid)));
       stacks_.add_owner({.source = member.recorder.source_id(),
                          .pid = static_cast<pid_t>(identity.pid),
                          .zero_ns = identity.created.monotonic_ns,
@@ -244,6 +252,7 @@ void JobRecorder::retire(Member& member) {
   machine_.remove(member.recorder.source_id());
   stacks_.retire_owner(member.recorder.source_id(), now_ns());
   const std::optional<std::string> place = member.recorder.finish();
+  family_.retire(member.recorder.source_id());
   const ProcessWatch::Fate fate = fate_of(member);
   std::string cause = cause_of_death(member, fate, place.has_value());
   if (!cause.empty() && place) cause += " in " + *place;
@@ -282,7 +291,10 @@ std::string JobRecorder::cause_of_death(Member& member, const ProcessWatch::Fate
 // Stands for the command where it has no spool, or has something to report beyond its spool.
 trace::Source& JobRecorder::command_source() {
   trace::Catalog& catalog = sink_->catalog();
-  if (!command_source_) command_source_ = add_source(catalog, command_, settings_.keeps_arguments);
+  if (!command_source_) {
+    command_source_ = add_source(catalog, command_, settings_.keeps_arguments);
+    family_.add(*command_source_, command_, {});
+  }
   return catalog.sources[*command_source_];
 }
 
@@ -322,6 +334,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
     }
   }
   note_sampling_problem();
+  family_.settle();
   if (wait_status == 0) excuse_helpers(sink_->catalog(), command_.pid);
 }
 

@@ -11,6 +11,7 @@
 
 #include "collector/machine/machine_watch.h"
 #include "collector/recorder/decode/process_recorder.h"
+#include "collector/recorder/launch/family.h"
 #include "collector/recorder/launch/process_watch.h"
 #include "collector/recorder/launch/stack_recorder.h"
 #include "collector/recorder/spool/spool_file.h"
@@ -96,6 +97,7 @@ class JobRecorder {
   std::list<Member> retired_;  // Their spools stay until the trace has what was in them.
   WindowsByRank windows_by_rank_;
   std::optional<EarlySource> early_source_;
+  Family family_{sink_->catalog(), command_};
   StackRecorder stacks_;
   machine::MachineWatch machine_{*sink_, {settings_.tell_omission}};
   std::optional<sampler::Sampler> sampler_;

@@ -14,6 +14,8 @@ PART = hooks.Part("the rank")
 _BUCKETS = hooks.Part("the category of DDP's buckets")
 _GATHERS = hooks.Part("the category of FSDP's gathered weights")
 
+_C10D = "torch.distributed.distributed_c10d"
+
 # The methods in which FSDP allocates whole weights, by their module.
 _GATHERING = (
     ("torch.distributed.fsdp._flat_param", "FlatParamHandle.init_flat_param_attributes"),
@@ -24,11 +26,30 @@ _GATHERING = (
 )
 
 
+def _join(rank: int, world_size: int) -> None:
+    for key, value in (("rank", rank), ("world_size", world_size)):
+        _probe.describe_process(key, value)
+        os.putenv(f"STEPSCOPE_{key.upper()}", str(value))  # For spawned loader workers.
+    _probe.describe_process("joined", os.getpid())
+
+
+def _watch_joining(*arguments: Any, **options: Any) -> hooks.Watch:
+    """A rank may wait here for ever, for one that has failed."""
+    given = dict(zip(("backend", "init_method", "timeout", "world_size", "rank"), arguments))
+    given.update(options)
+    rank, world_size = (
+        str(os.environ.get(key.upper(), "") if given.get(key, -1) == -1 else given[key])
+        for key in ("rank", "world_size")
+    )
+    if rank.isdecimal() and world_size.isdecimal():
+        _join(int(rank), int(world_size))
+    with _probe.Span("init_process_group"):  # A forked process has no spool before an event.
+        yield
+
+
 def _watch_default_group(group: Any) -> hooks.Watch:
     if group is not None:
-        for key, value in (("rank", group.rank()), ("world_size", group.size())):
-            _probe.describe_process(key, value)
-            os.putenv(f"STEPSCOPE_{key.upper()}", str(value))  # For spawned loader workers.
+        _join(group.rank(), group.size())
     yield
 
 
@@ -46,6 +67,7 @@ def _watch_gather(*_: Any, **__: Any) -> hooks.Watch:
 def install() -> None:
     if torch.distributed.is_available():
         PART.watch(torch.distributed.distributed_c10d, "_update_default_pg", _watch_default_group)
+        PART.watch_when_imported(_C10D, "init_process_group", _watch_joining)
         for method in ("__init__", "_rebuild_buckets"):
             _BUCKETS.attempt(_BUCKETS.watch, torch.distributed.Reducer, method, _watch_buckets)
         for module, method in _GATHERING:
