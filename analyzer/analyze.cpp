@@ -1,19 +1,21 @@
 #include "analyzer/analyze.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "analyzer/conclusions.h"
 #include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/ranks/charts.h"
 #include "analyzer/ranks/shift.h"
 #include "base/error.h"
 #include "trace/model/clock.h"
 #include "trace/model/kinship.h"
+#include "trace/model/rank_set.h"
 
 namespace stepscope::analyzer {
 
@@ -28,6 +30,10 @@ struct JobAnalysis::Rank {
 };
 
 namespace {
+
+auto each_of(const auto& ranks) {
+  return ranks | std::views::transform([](const auto& entry) -> auto& { return *entry.second; });
+}
 
 void add_to(Report& report, const Health& health, const Totals& totals) {
   report.health.add(health);
@@ -62,34 +68,33 @@ void JobAnalysis::add_launchers(const trace::Catalog& catalog) {
 
 void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> origin_ns) {
   const trace::RankEvents& events = linked.events;
-  std::erase_if(ranks_, [&](const Rank& known) { return known.number() == events.rank; });
-  AnalysisOptions own = options_;
-  own.with_timelines &= options_.shows(events.rank);
-  Rank rank{analyze_rank(linked, own, fix_order_), origin_ns};
-  rank.health = health_of(linked, options_.steps);
-  add_totals(linked, rank.totals);
-  if (options_.steps != StepRange{}) rank.all_steps = range_of(find_steps(linked));
-  ranks_.insert(std::ranges::upper_bound(ranks_, events.rank, {}, &Rank::number), std::move(rank));
-  drop_charts();
+  std::unique_ptr<Rank>& rank = ranks_[events.rank];
+  if (rank) std::erase(charted_, &rank->analysis.report);
+  rank = std::make_unique<Rank>(analyze_rank(linked, options_, fix_order_), origin_ns);
+  rank->health = health_of(linked, options_.steps);
+  add_totals(linked, rank->totals);
+  if (options_.steps != StepRange{}) rank->all_steps = range_of(find_steps(linked));
+  if (options_.shows(events.rank)) keep_charts_of_few(linked, rank->analysis.report);
 }
 
-void JobAnalysis::drop_charts() {
-  std::vector<RankReport*> shown;
-  for (Rank& rank : ranks_) {
-    if (options_.shows(rank.number())) shown.push_back(&rank.analysis.report);
-  }
-  drop_most_charts(std::move(shown));
+void JobAnalysis::keep_charts_of_few(const LinkedRank& linked, RankReport& added) {
+  charted_.push_back(&added);
+  if (ranks_.size() > most_ranks_with_charts) drop_most_charts(charted_);
+  if (!options_.with_timelines || std::ranges::count(charted_, &added) == 0) return;
+  added.timeline = median_step_timeline(linked);
+  added.machine_curves = brief_machine_curves(linked);
 }
 
 void JobAnalysis::check_selection() const {
   const auto is_shown = [this](const Rank& rank) { return options_.shows(rank.number()); };
-  if (options_.rank && std::ranges::none_of(ranks_, is_shown)) {
+  if (options_.rank && !ranks_.contains(*options_.rank)) {
+    const auto numbers = std::views::keys(ranks_);
     throw Error{fmt::format("there is no rank {}; the ranks are {}", *options_.rank,
-                            fmt::join(ranks_ | std::views::transform(&Rank::number), ", "))};
+                            trace::RankSet{{numbers.begin(), numbers.end()}}.text())};
   }
   if (options_.steps == StepRange{}) return;
   std::vector<std::int64_t> numbers;
-  for (const Rank& rank : ranks_ | std::views::filter(is_shown)) {
+  for (const Rank& rank : each_of(ranks_) | std::views::filter(is_shown)) {
     if (!rank.analysis.report.steps.empty()) return;
     if (rank.all_steps)
       numbers.insert(numbers.end(), {rank.all_steps->first, rank.all_steps->last});
@@ -104,8 +109,8 @@ void JobAnalysis::set_apart_own_clocks() {
   const auto has_unix_time = [](const Rank& rank) {
     return trace::is_unix_time(rank.origin_ns.value_or(0));
   };
-  if (std::ranges::none_of(ranks_, has_unix_time)) return;
-  for (Rank& rank : ranks_) {
+  if (std::ranges::none_of(each_of(ranks_), has_unix_time)) return;
+  for (Rank& rank : each_of(ranks_)) {
     if (!rank.origin_ns || has_unix_time(rank)) continue;
     rank.origin_ns.reset();
     rank.health.add(
@@ -121,13 +126,13 @@ Report JobAnalysis::finish() && {
   check_selection();
   set_apart_own_clocks();
   std::int64_t origin_ns = std::numeric_limits<std::int64_t>::max();
-  for (const Rank& rank : ranks_)
+  for (const Rank& rank : each_of(ranks_))
     origin_ns = std::min(origin_ns, rank.origin_ns.value_or(origin_ns));
 
   Report report;
   std::vector<RankAnalysis> analyses;
   analyses.reserve(ranks_.size());
-  for (Rank& rank : ranks_) {
+  for (Rank& rank : each_of(ranks_)) {
     if (options_.shows(rank.number())) add_to(report, rank.health, rank.totals);
     const std::int64_t shift_ns = rank.origin_ns.value_or(origin_ns) - origin_ns;
     shift_times(rank.analysis.report, shift_ns);
@@ -136,6 +141,7 @@ Report JobAnalysis::finish() && {
   }
   for (const trace::Source& source : unranked_ | std::views::values)
     report.health.add(Health{issues_of(source)});
+  ranks_.clear();
   conclude(std::move(analyses), fix_order_, options_, report);
   report.health.coverage.missing_ranks = report.job.missing_ranks;
   return report;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -44,15 +45,16 @@ class JobAnalysis {
  private:
   struct Rank;
 
-  void drop_charts();
+  void keep_charts_of_few(const LinkedRank& linked, RankReport& added);
   void set_apart_own_clocks();
   void check_selection() const;
 
   AnalysisOptions options_;
   std::vector<std::size_t> fix_order_;
-  std::vector<Rank> ranks_;  // In order.
   // The sources with no rank, by their clock's base and their pid, since a file may come twice.
   std::map<std::pair<std::int64_t, std::int64_t>, trace::Source> unranked_;
+  std::map<std::int64_t, std::unique_ptr<Rank>> ranks_;
+  std::vector<RankReport*> charted_;  // Those of `ranks_` that still have their charts.
 };
 
 }  // namespace stepscope::analyzer

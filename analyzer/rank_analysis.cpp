@@ -5,7 +5,6 @@
 
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
-#include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/metrics/host/python_time.h"
 #include "analyzer/metrics/host/wall_time.h"
 #include "analyzer/metrics/memory/memory_periods.h"
@@ -16,7 +15,7 @@
 namespace stepscope::analyzer {
 namespace {
 
-// All but what needs the graph.
+// All but the charts, and what needs the graph.
 RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   RankReport report{
       .rank = rank.events.rank,
@@ -30,9 +29,6 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .counters = step_counters(rank),
       .processes = processes_of(rank),
       .compiles = compiled_functions(rank, rank.window),
-      .timeline = options.with_timelines ? median_step_timeline(rank) : Timeline{},
-      .machine_curves =
-          options.with_timelines ? brief_machine_curves(rank) : std::vector<MachineCurve>{},
   };
   const std::vector<base::Job> metrics{
       [&] { report.memory = memory_use(rank); },

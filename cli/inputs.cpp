@@ -1,13 +1,36 @@
 #include "cli/inputs.h"
 
-#include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "cli/console.h"
 
 namespace stepscope::cli {
+namespace {
 
 namespace fs = std::filesystem;
+
+// A folder may hold a log for each of thousands of ranks, so only the first few are named.
+class Notes {
+ public:
+  // A job may be read more than once, and what is told again counts once.
+  void add(const std::string& text) {
+    if (all_.insert(text).second && first_.size() < most_named) first_.push_back(text);
+  }
+
+  void tell(const std::string& in_all) const {
+    for (const std::string& text : first_) say(text);
+    if (all_.size() > first_.size()) say("in all, " + std::to_string(all_.size()) + ' ' + in_all);
+  }
+
+ private:
+  static constexpr std::size_t most_named = 8;
+
+  std::set<std::string> all_;
+  std::vector<std::string> first_;
+};
+
+}  // namespace
 
 void Inputs::declare(Arguments& arguments) {
   arguments.add(paths_, {.names = "INPUT",
@@ -17,25 +40,25 @@ void Inputs::declare(Arguments& arguments) {
 }
 
 void Inputs::open(const std::function<void(const inputs::Job&)>& use) const {
-  std::vector<std::string> notes;
-  // A job may be read more than once.
-  const auto note = [&](const std::string& text) {
-    if (std::ranges::count(notes, text) == 0) notes.push_back(text);
-  };
+  Notes skipped;
+  Notes leftovers;
   {
     ProgressLine line{"Reading"};
-    const inputs::Observer observer{
-        .progress = [&](double done) { line.update(done); },
-        .on_skip = [&](const fs::path& path,
-                       const std::string& why) { note("skipped " + path.string() + ": " + why); },
-        .on_leftover =
-            [&](const fs::path& folder) {
-              note("reading on in " + folder.string() + ", which a killed recorder has left");
-            }};
+    const inputs::Observer observer{.progress = [&](double done) { line.update(done); },
+                                    .on_skip =
+                                        [&](const fs::path& path, const std::string& why) {
+                                          skipped.add("skipped " + path.string() + ": " + why);
+                                        },
+                                    .on_leftover =
+                                        [&](const fs::path& folder) {
+                                          leftovers.add("reading on in " + folder.string() +
+                                                        ", which a killed recorder has left");
+                                        }};
     use(inputs::Job{{paths_.begin(), paths_.end()}, observer});
     line.update(1);
   }
-  for (const std::string& text : notes) say(text);
+  skipped.tell("files were skipped");
+  leftovers.tell("folders of spools were read");
 }
 
 void Inputs::protect_from(const fs::path& output) const {

@@ -18,6 +18,8 @@ namespace fs = std::filesystem;
 using importers::ForeignFile;
 using importers::Part;
 
+constexpr std::size_t most_files_ahead = 32;
+
 std::optional<std::int64_t> rank_in(const std::string& name) {
   const std::size_t word = name.rfind("rank");
   if (word == std::string::npos) return std::nullopt;
@@ -100,7 +102,8 @@ Part InputFiles::import(std::size_t index, trace::Sink& sink) {
 
 void InputFiles::read_early_after(std::size_t index) {
   const std::size_t helpers = threads_for(std::numeric_limits<std::size_t>::max()) - 1;
-  for (std::size_t next = index + 1; next < files_.size() && early_.size() < helpers; ++next) {
+  const std::size_t end = std::min(files_.size(), index + most_files_ahead);
+  for (std::size_t next = index + 1; next < end && early_.size() < helpers; ++next) {
     const File& file = files_[next];
     // Our own traces are read on several threads as it is, and a pipe may never end.
     if (std::error_code unknown; !file.was_read && !file.glance.foreign && !file.glance.is_ours &&
@@ -136,12 +139,12 @@ void InputFiles::note_lost_files(std::size_t index, trace::Source& source) {
 }
 
 void InputFiles::finish() const {
+  std::set<fs::path> with_traces;
+  for (const File& file : files_) {
+    if (!file.is_skipped()) with_traces.insert(file.folders.begin(), file.folders.end());
+  }
   for (const fs::path& folder : folders_) {
-    const auto was_read_from_it = [&](const File& file) {
-      return !file.is_skipped() && file.folders.contains(folder);
-    };
-    if (std::ranges::none_of(files_, was_read_from_it))
-      throw ForeignFile{folder, "this folder holds no trace"};
+    if (!with_traces.contains(folder)) throw ForeignFile{folder, "this folder holds no trace"};
   }
   if (!observer_.on_skip) return;
   for (const SkippedFile& file : skipped_) observer_.on_skip(file.path, file.reason);

@@ -21,6 +21,7 @@ class InputFiles {
   InputFiles(Listing listing, const Observer& observer);
 
   std::size_t size() const { return files_.size(); }
+  const std::filesystem::path& path(std::size_t index) const { return files_[index].path; }
   // False if any is a pipe.
   bool can_be_read_again() const;
   // The ranks that a file is likely to have, before it is read.

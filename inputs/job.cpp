@@ -78,6 +78,19 @@ std::optional<fs::path> Job::only_trace() const {
   return listing.skipped.empty() && is_plain_trace(file) ? std::optional{file} : std::nullopt;
 }
 
+bool Job::has_more_ranks_than(std::size_t count) const {
+  if (!can_be_read_again()) return false;
+  std::set<std::int64_t> ranks;
+  std::size_t unannounced = 0;
+  for (const ListedFile& file : list_inputs(paths_).files) {
+    importers::Glance glance = importers::glance_at(file.path);
+    unannounced += !glance.foreign && glance.ranks.empty();
+    ranks.merge(glance.ranks);
+    if (std::max(ranks.size(), unannounced) > count) return true;
+  }
+  return false;
+}
+
 void Job::read_into(Listing listing, trace::Sink& sink) const {
   const std::vector<recorder::Leftover> leftovers = std::move(listing.leftovers);
   // The spools know how the spans went on that were open at the trace's last commit.
@@ -102,19 +115,20 @@ trace::Model Job::read(const trace::Selection& selection) const {
   return read(list_inputs(paths_), selection);
 }
 
-void Job::read_by_rank(Listing listing, const trace::Selection& selection,
-                       const TakeModel& take) const {
+FilesByRank Job::read_by_rank(Listing listing, const trace::Selection& selection,
+                              const TakeModel& take) const {
   if (!listing.leftovers.empty()) {
     take(read(std::move(listing), selection));
-    return;
+    return {};
   }
   InputFiles files{std::move(listing), observer_};
-  read_in_batches(files, selection, take);
+  FilesByRank by_rank = read_in_batches(files, selection, take);
   files.finish();
+  return by_rank;
 }
 
-void Job::read_by_rank(const trace::Selection& selection, const TakeModel& take) const {
-  read_by_rank(list_inputs(paths_), selection, take);
+FilesByRank Job::read_by_rank(const trace::Selection& selection, const TakeModel& take) const {
+  return read_by_rank(list_inputs(paths_), selection, take);
 }
 
 void Job::convert_to(const fs::path& trace) const {

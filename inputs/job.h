@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,8 @@ constexpr std::string_view standard_input = "/dev/stdin";
 
 // Of one or more inputs: "run.sqlite", or "rank0.json and 7 more".
 std::string title_of(std::span<const std::filesystem::path> inputs);
+
+using FilesByRank = std::map<std::int64_t, std::vector<std::filesystem::path>>;
 
 // A job is what some paths stand for: files of any format, folders of them, pipes, and the spools
 // that a killed recorder has left. It holds only the paths. Each reading lists them anew, and so
@@ -41,10 +44,13 @@ class Job {
   bool reads_spools(const std::filesystem::path& folder) const;
   // The stepscope trace that is all of the job, if SQLite can open it in place.
   std::optional<std::filesystem::path> only_trace() const;
+  // Whether it seems to have more ranks than that, by a glance at its files. Never with a pipe.
+  bool has_more_ranks_than(std::size_t count) const;
 
   trace::Model read(const trace::Selection& selection = {}) const;
   // Gives `take` whole ranks, a few at a time. A rank that comes again replaces what came before.
-  void read_by_rank(const trace::Selection& selection, const TakeModel& take) const;
+  // Returns the files of each rank, unless spools make it read all ranks at once.
+  FilesByRank read_by_rank(const trace::Selection& selection, const TakeModel& take) const;
   // Writes every event of every input to one trace, in a file that is absent or empty.
   void convert_to(const std::filesystem::path& trace) const;
 
@@ -57,8 +63,8 @@ class Job {
  private:
   void read_into(Listing listing, trace::Sink& sink) const;
   trace::Model read(Listing listing, const trace::Selection& selection) const;
-  void read_by_rank(Listing listing, const trace::Selection& selection,
-                    const TakeModel& take) const;
+  FilesByRank read_by_rank(Listing listing, const trace::Selection& selection,
+                           const TakeModel& take) const;
   analyzer::Report analyze(Listing listing, const analyzer::AnalysisOptions& options,
                            const trace::Selection& selection) const;
 

@@ -19,9 +19,11 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, unknown);
 }
 
-bool are_one(const fs::path& one, const fs::path& other) {
-  std::error_code unknown;
-  return fs::equivalent(one, other, unknown);
+// The same however the file is reached.
+fs::path real_name_of(const fs::path& path) {
+  std::error_code has_none;
+  const fs::path real = fs::canonical(path, has_none);
+  return has_none ? path : real;
 }
 
 // The link to a trace's spools stands for that trace, which may itself be gone.
@@ -76,7 +78,9 @@ std::set<fs::path> earlier_runs_among(const std::set<fs::path>& entries) {
 
 class Lister {
  public:
-  explicit Lister(std::span<const fs::path> inputs) : inputs_{inputs} {}
+  explicit Lister(std::span<const fs::path> inputs) : inputs_{inputs} {
+    for (const fs::path& input : inputs) accounted_for_.insert(real_name_of(input));
+  }
 
   Listing list() && {
     for (const fs::path& input : inputs_) {
@@ -94,8 +98,8 @@ class Lister {
  private:
   bool add(const std::optional<recorder::Leftover>& found) {
     if (!found) return false;
-    const auto is_it = [&](const auto& known) { return are_one(known.folder, found->folder); };
-    if (std::ranges::none_of(listing_.leftovers, is_it)) listing_.leftovers.push_back(*found);
+    if (spool_folders_.insert(real_name_of(found->folder)).second)
+      listing_.leftovers.push_back(*found);
     return true;
   }
 
@@ -126,24 +130,21 @@ class Lister {
   }
 
   void skip(const fs::path& entry, const std::string& what) {
-    const auto is_it = [&](const fs::path& input) { return are_one(input, entry); };
-    if (std::ranges::none_of(inputs_, is_it) &&
-        std::ranges::count(listing_.skipped, entry, &SkippedFile::path) == 0) {
+    if (accounted_for_.insert(real_name_of(entry)).second)
       listing_.skipped.push_back({entry, what + "; name it too if it is part of the job"});
-    }
   }
 
   ListedFile& file_at(const fs::path& path) {
     std::vector<ListedFile>& files = listing_.files;
-    std::error_code has_no_name;
-    const fs::path real = fs::canonical(path, has_no_name);
-    const auto [entry, is_new] = places_.try_emplace(has_no_name ? path : real, files.size());
+    const auto [entry, is_new] = places_.try_emplace(real_name_of(path), files.size());
     return is_new ? files.emplace_back(ListedFile{path}) : files[entry->second];
   }
 
   std::span<const fs::path> inputs_;
   Listing listing_;
   std::map<fs::path, std::size_t> places_;  // In the listing's files.
+  std::set<fs::path> accounted_for_;        // The inputs, and what was skipped.
+  std::set<fs::path> spool_folders_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inputs/input_files.h"
+#include "inputs/job.h"
 #include "trace/model/model.h"
 
 namespace stepscope::inputs {
@@ -9,7 +10,7 @@ namespace stepscope::inputs {
 // Gives `take` a model of whole ranks, again and again until all files are read. The files of one
 // rank come together, as do the ranks of one file. A file may name its rank only at its end, so a
 // rank can come again with more files. Throws Error.
-void read_in_batches(InputFiles& files, const trace::Selection& selection,
-                     const std::function<void(const trace::Model&)>& take);
+FilesByRank read_in_batches(InputFiles& files, const trace::Selection& selection,
+                            const std::function<void(const trace::Model&)>& take);
 
 }  // namespace stepscope::inputs

@@ -15,6 +15,7 @@ stepscope_library(outline
     tables/host.cpp
     tables/memory.cpp
     tables/owners.cpp
+    tables/ranks.cpp
     tables/totals.cpp
     verdict.cpp
   PUBLIC stepscope::analyzer

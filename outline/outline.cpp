@@ -11,6 +11,7 @@
 #include "analyzer/units.h"
 #include "outline/caveats.h"
 #include "outline/ending.h"
+#include "trace/model/rank_set.h"
 
 namespace stepscope::outline {
 namespace {
@@ -82,6 +83,9 @@ std::string ranks_that_have(const trace::HealthIssue& issue, const Report& repor
     return {};
   }
   if (ranks.size() == 1) return fmt::format(" (rank {})", ranks.front());
+  constexpr std::size_t longest_list = 40;
+  if (const std::string list = trace::RankSet{ranks}.text(); list.size() <= longest_list)
+    return fmt::format(" (ranks {})", list);
   return fmt::format(" (rank {} and {} more)", ranks.front(), ranks.size() - 1);
 }
 

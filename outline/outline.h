@@ -97,9 +97,7 @@ std::string checks_line(const analyzer::Report& report);
 // Which rules could not be checked, and why.
 std::vector<std::string> rule_notes(const analyzer::Report& report);
 
-// For more than one rank.
-std::optional<Table> ranks_table(const analyzer::Report& report);
-// That, who waited for whom, and the collectives: those that have rows.
+// The ranks, who waited for whom, and the collectives: those that have rows.
 std::vector<Table> job_tables(const analyzer::Report& report, std::size_t max_rows);
 // The one to show where there is room for one: the straggler, or else that with the slowest steps.
 const analyzer::RankReport* featured_rank(const analyzer::Report& report);

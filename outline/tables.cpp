@@ -68,26 +68,6 @@ Table compile_causes_table(const RankReport& rank) {
 
 }  // namespace
 
-std::optional<Table> ranks_table(const analyzer::Report& report) {
-  if (report.ranks.size() < 2) return std::nullopt;
-  Table table{{"Rank", "Steps", "Median", "GPU busy", "Communication", "Peak memory"}};
-  for (const RankReport& rank : report.ranks) {
-    const auto on_gpus = [&](auto field) {
-      return rank.devices.empty() ? std::nullopt : std::optional{sum_of(rank.devices, field)};
-    };
-    table.rows.push_back({
-        count(rank.rank),
-        count(std::ssize(rank.steps)),
-        time(rank.step_times ? std::optional{rank.step_times->median_ns} : std::nullopt),
-        time(on_gpus(&analyzer::DeviceUse::busy_ns)),
-        time(on_gpus(&analyzer::DeviceUse::communication_ns)),
-        bytes(rank.memory.empty() ? std::nullopt
-                                  : std::optional{rank.memory.front().peak.total_bytes}),
-    });
-  }
-  return without_empty_columns(std::move(table));
-}
-
 std::vector<Table> rank_tables(const RankReport& rank, std::size_t max_rows) {
   std::vector<Table> tables{
       explained_step_table(rank, max_rows / 2),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace stepscope::analyzer {
 namespace {
@@ -36,12 +37,12 @@ class JobReplay {
         meetings_[*meeting].members.push_back({rank, at});
       }
     }
-    // In this order, nearly all that an end needs is known already, and the recursion is shallow.
+    // In this order, nearly all that an end needs is known already.
     std::ranges::sort(order_, {}, [this](Place place) { return measured(place).end_ns; });
   }
 
   Replayed run() {
-    for (const Place place : order_) end_of(place);
+    for (const Place place : order_) settle(place);
     Replayed replayed{.path_ns = std::vector<std::int64_t>(schedules_.size())};
     for (std::size_t rank = 0; rank < schedules_.size(); ++rank) {
       std::int64_t total_ns = 0;
@@ -64,6 +65,7 @@ class JobReplay {
   };
   struct Meeting {
     std::vector<Place> members;
+    bool is_being_timed = false;
     std::optional<Timed> last_arrival;
     std::int64_t measured_last_arrival_ns = std::numeric_limits<std::int64_t>::min();
     // There is one transfer, so a fix that only some ranks' findings ask for shortens it for all.
@@ -108,12 +110,41 @@ class JobReplay {
     return meeting;
   }
 
-  Timed end_of(Place place) {
-    Exchange& exchange = exchanges_[place.rank][place.collective];
-    if (exchange.end) return *exchange.end;
-    if (exchange.is_being_timed) return {};  // Only collectives that were matched wrongly loop.
-    exchange.is_being_timed = true;
+  Exchange& exchange_at(Place place) { return exchanges_[place.rank][place.collective]; }
 
+  // It is unknown only in a loop, which only collectives that were matched wrongly make.
+  Timed end_of(Place place) { return exchange_at(place).end.value_or(Timed{}); }
+
+  // Times an end after all that it needs. Where clocks disagree that chain may be as long as the
+  // trace, so it is kept in a list and not on the stack.
+  void settle(Place first) {
+    for (pending_.push_back(first); !pending_.empty();) {
+      const Place place = pending_.back();
+      Exchange& exchange = exchange_at(place);
+      if (!std::exchange(exchange.is_being_timed, true)) {
+        queue_needs_of(place);
+        continue;
+      }
+      if (!exchange.end) exchange.end = time_end_of(place);
+      pending_.pop_back();
+    }
+  }
+
+  void queue_needs_of(Place place) {
+    const auto queue_arrival_at = [this](Place member) {
+      for (const Bound& bound : skeletons_[member.rank]->collectives[member.collective].arrival) {
+        const Place earlier{member.rank, bound.collective};
+        if (bound.collective != Bound::origin && !exchange_at(earlier).is_being_timed)
+          pending_.push_back(earlier);
+      }
+    };
+    queue_arrival_at(place);
+    const auto index = schedules_[place.rank].collectives[place.collective].meeting;
+    if (!index || std::exchange(meetings_[*index].is_being_timed, true)) return;
+    for (const Place member : meetings_[*index].members) queue_arrival_at(member);
+  }
+
+  Timed time_end_of(Place place) {
     const Skeleton& skeleton = *skeletons_[place.rank];
     Interval transfer = measured(place);
     double keeps = keeps_of(place);
@@ -125,10 +156,8 @@ class JobReplay {
       transfer.start_ns = meeting.measured_last_arrival_ns;
       if (meeting.last_arrival->time_ns > start.time_ns) start = *meeting.last_arrival;
     }
-    exchange.end = {
-        start.time_ns + std::llround(keeps * static_cast<double>(transfer.duration_ns())),
-        start.cause};
-    return *exchange.end;
+    return {start.time_ns + std::llround(keeps * static_cast<double>(transfer.duration_ns())),
+            start.cause};
   }
 
   void trace_path(std::size_t rank, std::vector<std::int64_t>& path_ns) {
@@ -155,6 +184,7 @@ class JobReplay {
   std::vector<std::vector<Exchange>> exchanges_;
   std::vector<Meeting> meetings_;
   std::vector<Place> order_;
+  std::vector<Place> pending_;
 };
 
 }  // namespace

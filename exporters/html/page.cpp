@@ -22,6 +22,7 @@ namespace stepscope::exporters {
 namespace {
 
 constexpr std::size_t rows_per_table = 1000;
+constexpr std::size_t rows_of_a_large_job = 64;
 constexpr std::int64_t least_plotted_bytes = 1024;
 
 constexpr std::string_view frame = R"(<!doctype html>
@@ -193,7 +194,8 @@ std::string whole_page(std::string_view title, std::string_view body) {
 
 std::string to_html(const analyzer::Report& report, std::string_view title) {
   std::string body = verdict_html(report);
-  const std::vector<outline::Table> tables = outline::job_tables(report, rows_per_table);
+  const std::vector<outline::Table> tables = outline::job_tables(
+      report, report.ranks.size() > rows_of_a_large_job ? rows_of_a_large_job : rows_per_table);
   if (!tables.empty())
     body += report.ranks.size() > 1 ? "<h2>Ranks</h2>\n" : "<h2>Communication</h2>\n";
   for (const outline::Table& table : tables) body += table_html(table);

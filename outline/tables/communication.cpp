@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "outline/tables/cells.h"
+#include "outline/tables/ranks.h"
 
 namespace stepscope::outline {
 namespace {
@@ -13,21 +14,23 @@ Cell split_time(const analyzer::CollectiveTime& sum, std::int64_t ns) {
   return time(sum.matched > 0 ? std::optional{ns} : std::nullopt);
 }
 
-Table waits_table(const analyzer::Report& report) {
+Table waits_table(const analyzer::Report& report, std::size_t max_rows) {
   Table table{{"Rank", "Waiting", "Transfer", "Most for rank", "Others wait for it",
                "Critical path", "Clock skew"}};
   const auto is_matched = [](const RankReport& rank) { return rank.communication.matched > 0; };
   if (std::ranges::none_of(report.ranks, is_matched)) return table;
   const std::int64_t path_ns = sum_of(report.ranks, &RankReport::job_path_ns);
-  for (const RankReport& rank : report.ranks) {
+  for (const NotableRank& notable : notable_ranks(report, max_rows)) {
+    const RankReport& rank = *notable.rank;
     const analyzer::RankCommunication& own = rank.communication;
-    table.rows.push_back({count(rank.rank), split_time(own, own.waiting_ns),
-                          split_time(own, own.transfer_ns),
-                          own.waited_for.empty() ? Cell{"-"} : count(own.waited_for.front().rank),
-                          split_time(own, own.kept_waiting_ns),
-                          report.ranks.size() > 1 ? share(rank.job_path_ns, path_ns) : Cell{"-"},
-                          time(own.clock_skew_ns)});
+    table.rows.push_back(
+        {rank_number(rank.rank), split_time(own, own.waiting_ns), split_time(own, own.transfer_ns),
+         own.waited_for.empty() ? Cell{"-"} : rank_number(own.waited_for.front().rank),
+         split_time(own, own.kept_waiting_ns),
+         report.ranks.size() > 1 ? share(rank.job_path_ns, path_ns) : Cell{"-"},
+         time(own.clock_skew_ns)});
   }
+  table.rows_left_out = report.ranks.size() - table.rows.size();
   return table;
 }
 
@@ -54,7 +57,7 @@ Table collectives_table(const analyzer::JobFigures& job) {
 }  // namespace
 
 std::vector<Table> job_tables(const analyzer::Report& report, std::size_t max_rows) {
-  std::vector<Table> tables{ranks_table(report).value_or(Table{}), waits_table(report),
+  std::vector<Table> tables{ranks_table(report, max_rows), waits_table(report, max_rows),
                             first_rows(collectives_table(report.job), max_rows)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;

@@ -188,6 +188,22 @@ TEST(JobReplay, NoRankLeavesBeforeTheLastHasCome) {
   EXPECT_EQ(replay(skeleton(0, 10), skeleton(100, 130), {1}).total_ns[0], 20 * ms);
 }
 
+// The second rank's clock says that all of its own calls came after the meeting.
+TEST(JobReplay, FollowsAChainOfAnyLength) {
+  constexpr std::uint32_t calls = 200'000;
+  constexpr auto origin = Skeleton::Bound::origin;
+  std::array<RankSchedule, 2> schedules{{{.collectives = {{{0, 0}, 0}}}}};
+  const Skeleton waiting{.collectives = {{.arrival = {{origin, 0}}}},
+                         .periods = {{.begin = {{origin, 0}}, .end = {{0, 0}}}}};
+  Skeleton busy;
+  for (std::uint32_t at = 0; at < calls; ++at) {
+    schedules[1].collectives.push_back({{at + 1, at + 1}});
+    busy.collectives.push_back({.arrival = {{at == 0 ? origin : at - 1, 1}}});
+  }
+  schedules[1].collectives.back().meeting = 0;
+  EXPECT_EQ(replay_job(schedules, std::array{&waiting, &std::as_const(busy)}).total_ns[0], calls);
+}
+
 TEST(WhatIfQuestion, NeedsAPatternAndASpeed) {
   for (const char* wrong :
        {"", "gemm", "=2x", "gemm=", "gemm=2", "gemm=0x", "gemm=-1x", "gemm=nanx", "gpu:=2x"}) {

@@ -1,11 +1,12 @@
 // viewer_frames TRACE: prints the seconds that it takes to open the trace and build its first
 // frame. Then, for each zoom from the whole trace to a microsecond, the milliseconds that it takes
 // to build a frame of the timeline at the 99th percentile. With --open-only, it opens the overview
-// and does no more.
+// and does no more; with --all-tabs, it then shows each tab once.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <random>
+#include <string_view>
 
 #include "tests/support/headless_gui.h"
 
@@ -56,6 +57,12 @@ int main(int argc, char** argv) {
     return 2;
   }
   std::cout << open_seconds << '\n';
+  if (only_opens && std::string_view{argv[2]} == "--all-tabs") {
+    for (std::size_t tab = 0; tab < stepscope::trace::count_of<viewer::Tab>; ++tab) {
+      app.workspace()->focus().tab = static_cast<viewer::Tab>(tab);
+      HeadlessGui::frame(app);
+    }
+  }
   if (only_opens) return 0;
   ImGui::GetIO().AddMousePosEvent(900, 200);
   for (std::int64_t width_ns = app.workspace()->focus().document.extent.duration_ns();

@@ -76,6 +76,7 @@ std::vector<TypicalStep::Work> mean_work(const LinkedRank& rank, std::span<const
     return std::tie(right.ns, left.name, left.in) < std::tie(left.ns, right.name, right.in);
   });
   all.resize(std::min(all.size(), most_work));
+  all.shrink_to_fit();  // Each of a job's ranks keeps it.
   return all;
 }
 
