@@ -106,11 +106,15 @@ stepscope_origin ThreadState::begin_operator(const stepscope_operator& descripti
 }
 
 void ThreadState::label(std::int64_t key, std::int64_t bytes) {
-  if (depth_ == 0 || depth_ > max_depth || is_operator(innermost().site)) return;
-  attach({.sequence = static_cast<std::uint64_t>(key),
-          .flops = -1,
-          .bytes = bytes,
-          .input_count = spool::OperatorDetail::is_label});
+  const spool::OperatorDetail detail{.sequence = static_cast<std::uint64_t>(key),
+                                     .flops = -1,
+                                     .bytes = bytes,
+                                     .input_count = spool::OperatorDetail::is_label};
+  label(std::as_bytes(std::span{&detail, 1}));
+}
+
+void ThreadState::label(std::span<const std::byte> tail) {
+  if (depth_ > 0 && depth_ <= max_depth && !is_operator(innermost().site)) attach(tail);
 }
 
 void ThreadState::tie_to_forward(const stepscope_origin& forward) {
@@ -119,14 +123,16 @@ void ThreadState::tie_to_forward(const stepscope_origin& forward) {
   if (spool::kind_of(frame.site) != STEPSCOPE_KIND_BACKWARD) return;
   frame.module = forward.module;
   show(depth_ - 1);
-  attach({.sequence = forward.sequence, .flops = -1, .bytes = -1, .forward = forward.site});
+  const spool::OperatorDetail detail{
+      .sequence = forward.sequence, .flops = -1, .bytes = -1, .forward = forward.site};
+  attach(std::as_bytes(std::span{&detail, 1}));
 }
 
-void ThreadState::attach(const spool::OperatorDetail& detail) {
+void ThreadState::attach(std::span<const std::byte> tail) {
   const Frame& frame = innermost();
-  if (frame.detail_start + sizeof detail > sizeof details_) return;
-  std::memcpy(details_ + frame.detail_start, &detail, sizeof detail);
-  details_used_ = frame.detail_start + sizeof detail;
+  if (frame.detail_start + tail.size() > sizeof details_) return;
+  std::memcpy(details_ + frame.detail_start, tail.data(), tail.size());
+  details_used_ = frame.detail_start + tail.size();
 }
 
 // Keeps as many inputs as fit in a record.

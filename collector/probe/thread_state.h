@@ -28,6 +28,8 @@ class ThreadState {
   stepscope_origin begin_operator(const stepscope_operator& description, std::uint64_t sequence);
 
   void label(std::int64_t key, std::int64_t bytes);
+  // With a whole tail, which begins with an OperatorDetail.
+  void label(std::span<const std::byte> tail);
   void tie_to_forward(const stepscope_origin& forward);
 
   // Ends the innermost span that is not loose.
@@ -112,7 +114,7 @@ class ThreadState {
   bool raise_nested_span();
 
   // Gives the innermost span this tail, in place of any that it has.
-  void attach(const spool::OperatorDetail& detail);
+  void attach(std::span<const std::byte> tail);
   void stash(const stepscope_operator& description, std::uint64_t sequence);
 
   Spool* spool_;

@@ -2,6 +2,8 @@
 stepscope_library(recorder_core
   SOURCES
     decode/call_table.cpp
+    decode/collective_details.cpp
+    decode/collective_ledger.cpp
     decode/compile_details.cpp
     decode/decoder.cpp
     decode/event_records.cpp

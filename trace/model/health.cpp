@@ -108,6 +108,8 @@ constexpr auto wordings = std::to_array<std::pair<Cause, std::string_view>>({
     {Cause::compiles_not_recorded, "stopped recording torch.compile"},
     {Cause::compiles_not_recorded, "stopped recording graph breaks"},
     {Cause::compiles_not_recorded, "stopped recording the compiling"},
+    {Cause::collectives_not_recorded, "collectives are not recorded"},
+    {Cause::collectives_not_recorded, "stopped recording collectives"},
     {Cause::counters_thinned, "counters keep fewer values"},
     {Cause::compiles_thinned, "the latest compiles"},
     {Cause::too_many_steps, "steps are too many"},

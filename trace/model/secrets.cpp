@@ -55,8 +55,8 @@ bool is_profilers_entry(std::string_view key) {
 }
 
 bool is_process_entry(std::string_view key) {
-  return key.starts_with("setting ") ||
-         std::ranges::find(process_entries, key) != process_entries.end();
+  return key.starts_with("setting ") || key.starts_with("group ") || key.starts_with("wrapper ") ||
+         key == "pipeline" || std::ranges::find(process_entries, key) != process_entries.end();
 }
 
 void drop_secrets(Source& source) {

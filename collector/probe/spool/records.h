@@ -20,7 +20,8 @@ enum class RecordType : std::uint16_t {
   compile,
   gpu,
   note,
-  detail
+  detail,
+  collective
 };
 
 struct RecordHead {

@@ -83,6 +83,15 @@ Caller Callers::find(const PythonFrame* innermost) {
   return caller;
 }
 
+Place Callers::find_place(const PythonFrame* innermost) {
+  for (const PythonFrame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {
+    const PythonPosition position = python_position_of(frame);
+    const Place place = position.code != nullptr ? place_at(position) : Place{};
+    if (place.file != nullptr) return place;
+  }
+  return {};
+}
+
 bool Callers::is_in_module(const PythonFrame* innermost) {
   const void* const call_code = module_call_code.load(std::memory_order_relaxed);
   for (const PythonFrame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {

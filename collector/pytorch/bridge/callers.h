@@ -30,6 +30,8 @@ class Callers {
  public:
   // May run Python, to name a module that it has not seen before.
   Caller find(const PythonFrame* innermost);
+  // Runs no Python.
+  Place find_place(const PythonFrame* innermost);
   // Safe inside an allocator.
   static bool is_in_module(const PythonFrame* innermost);
 

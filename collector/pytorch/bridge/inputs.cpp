@@ -9,30 +9,6 @@ namespace {
 constexpr std::size_t longest_described_list = 32;
 constexpr std::size_t longest_setting = 8;
 
-stepscope_dtype dtype_of(c10::ScalarType type) {
-  using Type = c10::ScalarType;
-  switch (type) {
-    case Type::Float: return STEPSCOPE_DTYPE_F32;
-    case Type::BFloat16: return STEPSCOPE_DTYPE_BF16;
-    case Type::Half: return STEPSCOPE_DTYPE_F16;
-    case Type::Double: return STEPSCOPE_DTYPE_F64;
-    case Type::Long: return STEPSCOPE_DTYPE_I64;
-    case Type::Int: return STEPSCOPE_DTYPE_I32;
-    case Type::Short: return STEPSCOPE_DTYPE_I16;
-    case Type::Char: return STEPSCOPE_DTYPE_I8;
-    case Type::Byte: return STEPSCOPE_DTYPE_U8;
-    case Type::Bool: return STEPSCOPE_DTYPE_BOOL;
-    case Type::ComplexFloat: return STEPSCOPE_DTYPE_C64;
-    case Type::ComplexDouble: return STEPSCOPE_DTYPE_C128;
-    default: return c10::isFloat8Type(type) ? STEPSCOPE_DTYPE_F8 : STEPSCOPE_DTYPE_UNKNOWN;
-  }
-}
-
-bool has_plain_sizes(const at::Tensor& tensor) {
-  return tensor.defined() && !tensor.is_nested() &&
-         !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
-}
-
 stepscope_tensor describe_tensor(const at::Tensor& tensor) {
   if (!has_plain_sizes(tensor)) return {};
   const c10::IntArrayRef sizes = tensor.sizes();
@@ -86,6 +62,30 @@ class InputWriter {
 };
 
 }  // namespace
+
+stepscope_dtype dtype_of(c10::ScalarType type) {
+  using Type = c10::ScalarType;
+  switch (type) {
+    case Type::Float: return STEPSCOPE_DTYPE_F32;
+    case Type::BFloat16: return STEPSCOPE_DTYPE_BF16;
+    case Type::Half: return STEPSCOPE_DTYPE_F16;
+    case Type::Double: return STEPSCOPE_DTYPE_F64;
+    case Type::Long: return STEPSCOPE_DTYPE_I64;
+    case Type::Int: return STEPSCOPE_DTYPE_I32;
+    case Type::Short: return STEPSCOPE_DTYPE_I16;
+    case Type::Char: return STEPSCOPE_DTYPE_I8;
+    case Type::Byte: return STEPSCOPE_DTYPE_U8;
+    case Type::Bool: return STEPSCOPE_DTYPE_BOOL;
+    case Type::ComplexFloat: return STEPSCOPE_DTYPE_C64;
+    case Type::ComplexDouble: return STEPSCOPE_DTYPE_C128;
+    default: return c10::isFloat8Type(type) ? STEPSCOPE_DTYPE_F8 : STEPSCOPE_DTYPE_UNKNOWN;
+  }
+}
+
+bool has_plain_sizes(const at::Tensor& tensor) {
+  return tensor.defined() && !tensor.is_nested() &&
+         !tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+}
 
 void describe_inputs(std::string_view name, Inputs inputs, Thread& thread) {
   InputWriter writer{thread, inputs.size()};

@@ -11,6 +11,10 @@ namespace stepscope::bridge {
 
 using Inputs = c10::ArrayRef<const c10::IValue>;
 
+stepscope_dtype dtype_of(c10::ScalarType type);
+// Others may throw when they are asked for their sizes.
+bool has_plain_sizes(const at::Tensor& tensor);
+
 // Fills `thread.inputs`, which point into the tensors and into `thread.settings`.
 void describe_inputs(std::string_view name, Inputs inputs, Thread& thread);
 

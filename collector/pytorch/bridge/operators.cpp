@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <string>
 #include <string_view>
 
 #include "categories.h"
+#include "collective_ranges.h"
 #include "origins.h"
 #include "padding.h"
 #include "ranges.h"
@@ -112,13 +112,6 @@ void open_call(const at::RecordFunction& function, Thread& thread) {
   thread.calls.push_back(call);
 }
 
-void turn_off(const std::exception& error) {
-  if (operators_are_off.exchange(true)) return;
-  const std::string_view text = error.what();
-  const std::string cause{text.substr(0, text.find('\n'))};
-  stepscope_report_omission(("operators are not recorded from here on: " + cause).c_str());
-}
-
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
   if (!stepscope_is_recording() || operators_are_off.load(std::memory_order_relaxed))
     return nullptr;
@@ -127,18 +120,21 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function
     // The compiler runs operators on tensors that hold no data.
     if (thread.activity == Activity::compiling) return nullptr;
     close_ended_ranges(thread);
+    if (function.isAsync()) {
+      if (auto range = begin_collective_range(function, thread)) return range;
+    }
     if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync())
       return std::make_unique<Range>(function, thread);
     open_call(function, thread);
   } catch (const std::exception& error) {
-    turn_off(error);
+    if (!operators_are_off.exchange(true)) report_failure("operators", error);
   }
   return nullptr;
 }
 
 void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
   if (range != nullptr) {
-    static_cast<Range*>(range)->end();
+    static_cast<Context*>(range)->end();
     return;
   }
   Thread* thread = Thread::existing();

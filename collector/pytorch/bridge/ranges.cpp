@@ -6,13 +6,22 @@
 
 namespace stepscope::bridge {
 
-Range::Range(const at::RecordFunction& function, Thread& thread) : owner_{thread.ended_ranges} {
-  const std::string_view name = function.name();
-  const Place place = thread.callers.find(innermost_frame()).place;
-  span_ = stepscope_begin_loose(stepscope_site_of(
-      STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_NONE, name.data(), name.size(), place.file, place.line));
+stepscope_site range_site(std::string_view name, Place place) {
+  return stepscope_site_of(STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_NONE, name.data(), name.size(),
+                           place.file, place.line);
+}
+
+Range::Range(std::string_view name, Place place, Thread& thread)
+    : span_{stepscope_begin_loose(range_site(name, place))}, owner_{thread.ended_ranges} {}
+
+Range::Range(const at::RecordFunction& function, Thread& thread)
+    : Range{function.name(), thread.callers.find(innermost_frame()).place, thread} {
   const std::int64_t bytes = bytes_of_first(function.inputs());
   if (bytes >= 0 && span_.site != 0) stepscope_label(-1, bytes);
+}
+
+void Range::label(const stepscope_collective& collective) const {
+  if (span_.site != 0) stepscope_label_collective(&collective);
 }
 
 void Range::end() {

@@ -2,17 +2,30 @@
 #pragma once
 
 #include <ATen/record_function.h>
+#include <stepscope/collectives.h>
 
 #include <memory>
+#include <string_view>
 
 #include "thread.h"
 
 namespace stepscope::bridge {
 
-class Range final : public at::ObserverContext {
+// What PyTorch keeps for us from the start of a range to its end.
+class Context : public at::ObserverContext {
+ public:
+  virtual void end() = 0;
+};
+
+stepscope_site range_site(std::string_view name, Place place);
+
+class Range final : public Context {
  public:
   Range(const at::RecordFunction& function, Thread& thread);
-  void end();
+  Range(std::string_view name, Place place, Thread& thread);
+  // Only before anything else begins.
+  void label(const stepscope_collective& collective) const;
+  void end() override;
 
  private:
   stepscope_range span_{};

@@ -3,7 +3,11 @@
 #include <pthread.h>
 
 #include <new>
+#include <string>
+#include <string_view>
 #include <utility>
+
+#include "shared.h"
 
 namespace stepscope::bridge {
 namespace {
@@ -12,6 +16,10 @@ namespace {
 thread_local Thread* this_thread = nullptr;
 
 std::atomic<int> differentiating_threads{0};
+
+struct BackwardPass {
+  Place place;
+};
 
 pthread_key_t thread_exit_key() {
   static const pthread_key_t key = [] {
@@ -42,10 +50,23 @@ bool is_any_thread_differentiating() {
   return differentiating_threads.load(std::memory_order_relaxed) > 0;
 }
 
+Place place_of_backward_pass() {
+  return is_any_thread_differentiating() ? Shared<BackwardPass>{}->place : Place{};
+}
+
+void report_failure(const char* subject, const std::exception& error) {
+  const std::string_view text = error.what();
+  const std::string cause{text.substr(0, text.find('\n'))};
+  stepscope_report_omission((subject + (" are not recorded from here on: " + cause)).c_str());
+}
+
 // Returns the activity that it replaces.
 extern "C" STEPSCOPE_API Activity stepscope_bridge_set_activity(Activity activity) {
   const Activity before = std::exchange(Thread::current().activity, activity);
-  if (activity == Activity::differentiating) ++differentiating_threads;
+  if (activity == Activity::differentiating && differentiating_threads++ == 0) {
+    const Place place = Thread::current().callers.find_place(innermost_frame());
+    Shared<BackwardPass>{}->place = place;
+  }
   if (before == Activity::differentiating) --differentiating_threads;
   return before;
 }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -43,7 +44,14 @@ struct EndedRanges {
   std::vector<stepscope_range> ranges;
 };
 
+struct CollectiveThread;
+
 bool is_any_thread_differentiating();
+// The line that has called the backward pass which is running, if one is.
+Place place_of_backward_pass();
+
+// Tells the user that `subject`, in the plural, are no longer recorded.
+void report_failure(const char* subject, const std::exception& error);
 
 struct Thread {
   static Thread& current();
@@ -55,6 +63,7 @@ struct Thread {
   std::vector<stepscope_tensor> inputs;  // Room to describe those of one operator.
   std::vector<std::int64_t> settings;
   std::shared_ptr<EndedRanges> ended_ranges = std::make_shared<EndedRanges>();
+  std::shared_ptr<CollectiveThread> collectives;  // Null until it has called one.
   Callers callers;
 };
 

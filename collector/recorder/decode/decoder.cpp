@@ -16,6 +16,7 @@ namespace {
 constexpr std::int64_t shortest_collection_ns = 200'000;
 // Such a pause is kept in a step without detail too, and after the last step, for its line.
 constexpr std::int64_t long_pause_ns = 1'000'000;
+constexpr std::size_t most_transfer_tracks = 256;
 
 }  // namespace
 
@@ -89,6 +90,7 @@ bool Decoder::dispatch(spool::RecordType type, Bytes record, Thread& thread) {
     case Type::detail: return take_and_add<spool::DetailRecord>(record, thread);
     case Type::compile: return take_and_add<spool::CompileRecord>(record, thread);
     case Type::gpu: return take_and_add<spool::GpuRecord>(record, thread);
+    case Type::collective: return take_and_add<spool::CollectiveRecord>(record, thread);
     case Type::thread: return take_and_add<spool::ThreadRecord>(record, thread);
     case Type::span: return thread && take_and_add<spool::SpanRecord>(record, thread);
     case Type::counter: return thread && take_and_add<spool::CounterRecord>(record, thread);
@@ -132,11 +134,23 @@ trace::ThreadId Decoder::thread_id(std::uint32_t thread) {
   return known->second;
 }
 
-// The probe numbers threads from 1.
-trace::ThreadId Decoder::threadless_track() {
-  const trace::ThreadId track = thread_id(0);
-  sink_->catalog().threads[track].name = "ranges";
-  return track;
+// The probe numbers threads upwards from 1. Transfers that overlap get tracks of their own, since
+// a collective around another one would count as only its wrapper.
+trace::ThreadId Decoder::threadless_track(const trace::Span& span) {
+  const auto track = [this](std::uint32_t number, const char* name) {
+    const trace::ThreadId id = thread_id(number);
+    sink_->catalog().threads[id].name = name;
+    return id;
+  };
+  if (sink_->catalog()[span.site].role != trace::Role::collective) return track(0, "ranges");
+  std::vector<std::int64_t>& ends_ns = transfer_ends_ns_;
+  auto free = std::ranges::find_if(ends_ns, [&](std::int64_t ns) { return ns < span.start_ns; });
+  if (free == ends_ns.end()) {
+    if (ends_ns.size() < most_transfer_tracks) ends_ns.emplace_back();
+    free = ends_ns.end() - 1;
+  }
+  *free = span.end_ns();
+  return track(~static_cast<std::uint32_t>(free - ends_ns.begin()), "transfers");
 }
 
 bool Decoder::add(const spool::ThreadRecord& record, Bytes, Thread& thread) {
@@ -172,9 +186,10 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
   if (!start_ns || !end_ns) return clock_->is_early(record.start_ticks);
   trace::Span span{.start_ns = *start_ns,
                    .duration_ns = std::max<std::int64_t>(*end_ns - *start_ns, 0),
-                   .thread = record.is_threadless != 0 ? threadless_track() : *thread,
+                   .thread = *thread,
                    .site = sites_.id(record.site),
                    .module = sites_.name(record.module)};
+  if (record.is_threadless != 0) span.thread = threadless_track(span);
   if (!tail.empty() && !operators_.describe(span, tail, dialect_.get())) return false;
   const trace::Role role = sink_->catalog()[span.site].role;
   // Launches are looked up in the order in which spans ended, and an evaluation is told late.
@@ -215,6 +230,11 @@ bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
                                   .thread = *thread,
                                   .name = sites_.name(record.site)});
   return true;
+}
+
+bool Decoder::add(const spool::CollectiveRecord& record, Bytes tail, Thread&) {
+  const auto time_ns = clock_->to_ns(record.ticks);
+  return time_ns ? collectives_.add(record, tail, *time_ns) : clock_->is_early(record.ticks);
 }
 
 bool Decoder::add(const spool::GpuRecord& record, Bytes tail, Thread&) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "collector/probe/spool/records.h"
+#include "collector/recorder/decode/collective_ledger.h"
 #include "collector/recorder/decode/gpu_decoder.h"
 #include "collector/recorder/decode/memory_ledger.h"
 #include "collector/recorder/decode/operator_details.h"
@@ -71,6 +72,8 @@ class Decoder {
   // Does the same for the threads that the source has already.
   void adopt_threads();
 
+  trace::CollectiveLog collective_log() const { return collectives_.log(sink_->catalog(), sites_); }
+
   void save(ResumePoint& point) const;
   // Goes on where another decoder stopped. That one knew the live blocks, so memory ends there.
   void resume(const ResumePoint& point);
@@ -104,11 +107,12 @@ class Decoder {
   bool add(const spool::DetailRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::CompileRecord& record, Bytes tail, Thread& thread);
   bool add(const spool::GpuRecord& record, Bytes tail, Thread& thread);
+  bool add(const spool::CollectiveRecord& record, Bytes tail, Thread& thread);
   template <class Record>
   bool hold(const Record& record, trace::ThreadId thread);
 
   trace::ThreadId thread_id(std::uint32_t thread);
-  trace::ThreadId threadless_track();
+  trace::ThreadId threadless_track(const trace::Span& span);
   bool is_in_window(const trace::Span& span) const;
   void apply(const Ordered& event);
   void adopt_framework(std::string_view name);
@@ -126,6 +130,8 @@ class Decoder {
   MemoryLedger memory_;
   StepBuilder steps_;
   GpuDecoder gpu_;
+  CollectiveLedger collectives_;
+  std::vector<std::int64_t> transfer_ends_ns_;  // Of the latest on each of their tracks.
   std::unordered_map<std::uint32_t, trace::ThreadId> threads_;
   std::deque<Ordered> ordered_;
   std::size_t held_over_ = 0;

@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "collector/recorder/decode/collective_details.h"
+
 namespace stepscope::recorder {
 namespace {
-
-std::string dtype_name(std::uint32_t dtype) {
-  constexpr std::array names{"",    "f32", "bf16", "f16", "i64", "u8",  "bool",
-                             "f64", "i32", "i16",  "i8",  "f8",  "c64", "c128"};
-  static_assert(names.size() == STEPSCOPE_DTYPE_C128 + 1);
-  return dtype < names.size() ? names[dtype] : "";
-}
 
 void add_item(std::string& list, std::string_view item) {
   if (!list.empty()) list += ',';
@@ -79,6 +74,13 @@ std::optional<InputLists> list_inputs(std::int64_t count, Bytes inputs) {
 
 }  // namespace
 
+std::string dtype_name(std::uint32_t dtype) {
+  constexpr std::array names{"",    "f32", "bf16", "f16", "i64", "u8",  "bool",
+                             "f64", "i32", "i16",  "i8",  "f8",  "c64", "c128"};
+  static_assert(names.size() == STEPSCOPE_DTYPE_C128 + 1);
+  return dtype < names.size() ? names[dtype] : "";
+}
+
 bool OperatorDetails::describe(trace::Span& span, Bytes tail, trace::Dialect* dialect) {
   Bytes inputs = tail;
   const auto detail = take<spool::OperatorDetail>(inputs);
@@ -98,6 +100,12 @@ std::optional<trace::ArgumentsId> OperatorDetails::decode(const spool::OperatorD
                                                           Bytes inputs) {
   if (detail.input_count == spool::OperatorDetail::is_label) {
     return catalog_->intern(trace::Arguments{.bytes = std::max(detail.bytes, trace::absent)});
+  }
+  if (detail.input_count == spool::CollectiveDetail::is_next) {
+    const auto collective = CollectiveDetails::read(inputs);
+    if (!collective) return std::nullopt;
+    return catalog_->intern(
+        collective->arguments((*catalog_)[sites_->name(collective->site)], *catalog_));
   }
   const std::optional<InputLists> lists = list_inputs(detail.input_count, inputs);
   if (!lists) return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "collector/recorder/decode/site_map.h"
 #include "collector/recorder/decode/tail_cache.h"
@@ -8,6 +9,9 @@
 #include "trace/model/dialect.h"
 
 namespace stepscope::recorder {
+
+// "f32" for the probe's number of it. Empty if that is not known.
+std::string dtype_name(std::uint32_t dtype);
 
 // Decodes the tails of operator records.
 class OperatorDetails {

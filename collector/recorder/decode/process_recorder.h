@@ -51,7 +51,7 @@ class ProcessRecorder {
   std::optional<std::string> finish();
 
   // As of the latest drain, with or without detail.
-  trace::CollectiveLog collective_log() const { return {}; }
+  trace::CollectiveLog collective_log() const { return decoder_.collective_log(); }
 
   trace::Source& source() { return sink_->catalog().sources[source_]; }
   trace::SourceId source_id() const { return source_; }

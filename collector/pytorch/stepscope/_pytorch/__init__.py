@@ -22,6 +22,7 @@ def start() -> None:
         garbage,
         gpu,
         gpu_pace,
+        groups,
         hooks,
         loader,
         loop,
@@ -31,6 +32,7 @@ def start() -> None:
         settings,
         steps,
         triton_compiles,
+        wrappers,
     )
 
     _probe.describe_process("framework", "pytorch")
@@ -53,6 +55,7 @@ def start() -> None:
     _probe.describe_process("records_pauses", "true")
     _probe.before_step.append(loop.see_step)
     pauses = (garbage, checkpoints, evaluation, triton_compiles)
-    for part in (modules, steps, loader, padding, ranks, gpu, gpu_pace, settings, *pauses):
+    job = (ranks, groups, wrappers)
+    for part in (modules, steps, loader, padding, *job, gpu, gpu_pace, settings, *pauses):
         part.PART.attempt(part.install)
     _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))

@@ -1,0 +1,56 @@
+"""Turns on the bridge's hook for collectives, and tells it where the loop waits for them."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from ctypes import c_bool, c_int64
+from typing import Any
+
+import torch
+
+from stepscope import _probe
+from stepscope._pytorch import hooks, loop
+
+
+def _watch_skipped_keys(operator: Any) -> hooks.Watch:
+    """A call on a stand-in for a group is dispatched in Python, which cannot run our kernel."""
+    keys = (yield).result
+    if keys is not None and operator.namespace == "c10d":
+        keys.append(torch._C.DispatchKey.BackendSelect)
+
+
+def _hook_waits(library: ctypes.CDLL) -> None:
+    begin = _probe.declare(library, "stepscope_bridge_begin_wait", result=c_bool)
+    end = _probe.declare(library, "stepscope_bridge_end_wait", result=c_bool)
+    tell_sender = _probe.declare(library, "stepscope_bridge_tell_sender", c_int64)
+    plain = torch.distributed.Work.wait
+
+    # pybind11 takes it for the override of a subclass. Only by this name and first argument does
+    # it see that the override is calling the base class, and not call the override again.
+    @functools.wraps(plain)
+    def wait(self: Any, *arguments: Any, **options: Any) -> Any:
+        # A thread that waits for collectives counts as part of the training loop.
+        if hooks.is_being_traced() or not loop.is_here() or not begin():
+            return plain(self, *arguments, **options)
+        try:
+            return plain(self, *arguments, **options)
+        finally:
+            if end():
+                tell_sender(_sender_of(self))
+
+    hooks.hide_from_compiler(wait, with_callees=True)
+    hooks.replace(torch.distributed.Work, "wait", wait)
+
+
+def _sender_of(work: Any) -> int:
+    try:
+        return int(work._source_rank())
+    except RuntimeError:
+        return -1
+
+
+def start(library: ctypes.CDLL, part: hooks.Part) -> None:
+    part.watch(torch._ops.TorchBindOpOverload, "_fallthrough_keys", _watch_skipped_keys)
+    _probe.declare(library, "stepscope_bridge_watch_collectives")()
+    _hook_waits(library)
