@@ -93,8 +93,13 @@ stepscope_library(analyzer
     ranks/calls.cpp
     ranks/charts.cpp
     ranks/clocks.cpp
+    ranks/figures.cpp
+    ranks/groups.cpp
     ranks/matching.cpp
     ranks/meetings.cpp
+    ranks/origins.cpp
+    ranks/rounds.cpp
+    ranks/shape.cpp
     ranks/shift.cpp
     replay/critical_path.cpp
     replay/edit.cpp

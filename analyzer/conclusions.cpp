@@ -4,6 +4,7 @@
 
 #include "analyzer/plan/stages.h"
 #include "analyzer/ranks/meetings.h"
+#include "analyzer/rules/echo.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -22,6 +23,40 @@ void add_verdict(Verdict verdict, std::int64_t rank, RuleStatus& status,
     status.status = Status::not_checked;
     status.how_to_check = std::move(unknown->how_to_check);
   }
+}
+
+std::vector<const Finding*> name_findings(std::vector<Verdict>& verdicts) {
+  std::vector<const Finding*> findings;
+  for (std::size_t rule = 0; rule < verdicts.size(); ++rule) {
+    auto* diagnosis = std::get_if<Diagnosis>(&verdicts[rule]);
+    if (diagnosis == nullptr) continue;
+    diagnosis->finding.rule = all_rules()[rule].name;
+    findings.push_back(&diagnosis->finding);
+  }
+  return findings;
+}
+
+// A finding about the job speaks for those that see the same time on single ranks: on its late
+// ranks if it has any, and else on all. They stay for the gates, and promise nothing.
+// Returns the rules that have no finding of their own left.
+std::set<std::size_t> silence_explained(std::span<const JobVerdict> of_job,
+                                        std::span<RankAnalysis> ranks) {
+  std::set<std::size_t> silent;
+  for (std::size_t cause = 0; cause < of_job.size(); ++cause) {
+    const JobVerdict& verdict = of_job[cause];
+    for (const std::string_view name : verdict.explains) {
+      const auto rule = static_cast<std::size_t>(find_rule(name) - all_rules().data());
+      for (std::size_t at = 0; at < ranks.size(); ++at) {
+        auto* echo = std::get_if<Diagnosis>(&ranks[at].verdicts[rule]);
+        if (echo == nullptr || !(verdict.late_ranks.empty() || verdict.late_ranks.contains(at)))
+          continue;
+        explain_by(all_rules()[cause].name, echo->finding);
+        echo->finding.saving_ns = echo->finding.saving_ns_per_step = 0;
+      }
+      if (verdict.late_ranks.empty()) silent.insert(rule);
+    }
+  }
+  return silent;
 }
 
 // One for each rule. Those that judge single ranks have nothing to say here.
@@ -70,14 +105,16 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
   std::vector<Scenarios> scenarios;
   for (RankAnalysis& rank : ranks) {
     job.numbers.push_back(rank.report.rank);
+    job.findings.push_back(name_findings(rank.verdicts));
     job.calls.push_back(std::move(rank.calls));
     job.schedules.push_back(std::move(rank.schedule));
     scenarios.push_back(std::move(rank.scenarios));
     report.ranks.push_back(std::move(rank.report));
   }
-  convene(job);
+  match_ranks(job);
   add_communication(job, report);
   std::vector<JobVerdict> job_verdicts = check_job({job, report, options.thresholds});
+  const std::set<std::size_t> silent = silence_explained(job_verdicts, ranks);
   std::set<std::size_t> late_ranks;
   for (const JobVerdict& each : job_verdicts)
     late_ranks.insert(each.late_ranks.begin(), each.late_ranks.end());
@@ -104,6 +141,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
     }
   }
   std::ranges::move(savings.of_fixes(order), std::back_inserter(replayed));
+  std::erase_if(replayed, [&](const Savings& each) { return silent.contains(each.rule); });
   make_plan(replayed, options.rank, report);
   for (Finding& finding : report.findings) {
     const auto amend = find_rule(finding.rule)->amend;

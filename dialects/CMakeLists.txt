@@ -15,6 +15,7 @@ stepscope_library(dialects
     find_dialect.cpp
     gpu/models.cpp
     gpu/peaks.cpp
+    parallelism.cpp
     pytorch/formulas.cpp
     pytorch/guard.cpp
     pytorch/habits.cpp

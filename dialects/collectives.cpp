@@ -113,10 +113,13 @@ CollectiveLabels read_collective(const trace::Catalog& catalog, const Collective
   if (name.empty()) name = own_name.substr(0, own_name.find('(', 1));
   return {.name = std::string{name},
           .group = std::string{labels.text("Process Group Name")},
+          .description = std::string{labels.text("Process Group Description")},
           .members = std::string{labels.text("Process Group Ranks")},
+          .group_size = labels.integer("Group size"),
           .route = route_of(own_name, labels, rank),
           .bytes = bytes_of(catalog, rows, labels),
-          .sequence = labels.integer("Seq")};
+          .sequence = labels.integer("Seq"),
+          .is_numbered = labels.text("numbered") == "true"};
 }
 
 }  // namespace stepscope::inline dialects

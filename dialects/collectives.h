@@ -34,10 +34,13 @@ struct CollectiveRows {
 struct CollectiveLabels {
   std::string name;
   std::string group;
+  std::string description;  // Of the group.
   std::string members;
+  std::optional<std::int64_t> group_size;
   std::string route;  // "0->1", for a send or a receive.
   std::optional<std::int64_t> bytes;
   std::optional<std::int64_t> sequence;
+  bool is_numbered = false;  // The sequence of its span counts collectives.
 };
 
 CollectiveLabels read_collective(const trace::Catalog& catalog, const CollectiveRows& rows,

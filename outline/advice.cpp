@@ -8,7 +8,7 @@
 #include <ranges>
 #include <set>
 
-#include "analyzer/plan/stages.h"
+#include "analyzer/rules/echo.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "outline/outline.h"
@@ -28,11 +28,6 @@ constexpr double minor_share = 0.01;
 // What a finding would save alone is worth a word once it differs from its credit by this factor.
 constexpr double notable_overlap = 1.1;
 constexpr std::size_t most_unchecked_named = 4;
-
-bool is_echo(const Finding& finding) {
-  return std::ranges::any_of(
-      finding.evidence, [](const auto& each) { return each.first == analyzer::explained_by_key; });
-}
 
 bool is_paid_once(const Finding& finding, const Report& report) {
   return report.plan.has_steps && !finding.saving_ns_per_step;

@@ -74,6 +74,19 @@ const RankReport* blamed_rank(const Report& report) {
   return rank == report.ranks.end() ? nullptr : &*rank;
 }
 
+// "16 ranks on 2 hosts (data 2 x tensor 8)"
+std::string describe_ranks(const Report& report) {
+  std::string text = format_count(std::ssize(report.ranks), "rank");
+  if (report.job.hosts > 1) text += " on " + format_count(report.job.hosts, "host");
+  std::vector<std::string> dimensions;
+  dimensions.reserve(report.job.shape.size());
+  for (const analyzer::Dimension& each : report.job.shape) {
+    dimensions.push_back(fmt::format("{}{} {}", each.is_sharded ? "sharded " : "",
+                                     trace::name_of(each.axis), each.size));
+  }
+  return dimensions.empty() ? text : fmt::format("{} ({})", text, fmt::join(dimensions, " x "));
+}
+
 // Empty if all have it.
 std::string ranks_that_have(const trace::HealthIssue& issue, const Report& report) {
   const std::vector<std::int64_t>& ranks = issue.ranks;
@@ -93,7 +106,7 @@ std::string ranks_that_have(const trace::HealthIssue& issue, const Report& repor
 
 std::vector<std::string> headline(const Report& report) {
   std::vector<std::string> facts{hardware_of(report)};
-  if (report.ranks.size() > 1) facts.push_back(format_count(std::ssize(report.ranks), "rank"));
+  if (report.ranks.size() > 1) facts.push_back(describe_ranks(report));
   const RankReport* rank = featured_rank(report);
   if (rank != nullptr && rank->step_times) {
     facts.push_back(format_count(std::ssize(rank->steps), "step"));
@@ -128,11 +141,7 @@ std::vector<std::string> warnings(const Report& report) {
                                 ranks_that_have(issue, report)));
   }
   for (std::string& line : ending_warnings(report)) lines.push_back(std::move(line));
-  if (report.ranks.size() > 1 && report.job.missing_ranks > 0) {
-    lines.push_back(
-        fmt::format("no trace of {} of the job's {} ranks: waiting for those counts as transfer",
-                    report.job.missing_ranks, *report.job.world_size));
-  }
+  lines.insert(lines.end(), report.job.lacks.begin(), report.job.lacks.end());
   return lines;
 }
 

@@ -31,6 +31,14 @@ TimePerStep time_by_place(const RankReport& rank, bool is_on_gpu) {
   return times;
 }
 
+TimePerStep time_by_sampled_line(const RankReport& rank) {
+  TimePerStep times;
+  for (const PythonLine& line : rank.host.python.lines) {
+    if (!line.location.empty()) times[line.location] += each_step(line.total_ns, rank.steady_steps);
+  }
+  return times;
+}
+
 // Empty if none is longer by more than `least_ns`.
 std::string longest_excess(const TimePerStep& slow, TimePerStep usual, std::int64_t least_ns) {
   std::string longest;
@@ -56,7 +64,13 @@ Excess find_excess(const RankReport& slow, const RankReport& usual) {
     return longest_excess(time_by(slow, is_on_gpu), time_by(usual, is_on_gpu), excess.part_ns / 4);
   };
   excess.name = longest_in(time_by_name);
-  if (excess.part_ns > 0) excess.location = longest_in(time_by_place);
+  if (excess.part_ns == 0) return excess;
+  // Samples know the very line, where spans know only the lines around it.
+  if (excess.part != Part::compute && slow.host.python.samples > 0) {
+    excess.location =
+        longest_excess(time_by_sampled_line(slow), time_by_sampled_line(usual), excess.part_ns / 4);
+  }
+  if (excess.location.empty()) excess.location = longest_in(time_by_place);
   return excess;
 }
 

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analyzer/rules/echo.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 
@@ -174,8 +175,7 @@ class Planner {
         cause->alone_ns[rank] += fix->added_ns[rank];
         cause->added_ns[rank] += std::exchange(fix->added_ns[rank], 0);
       }
-      for (Finding* finding : findings_of(*fix))
-        finding->evidence.emplace_back(explained_by_key, std::string{cause->rule});
+      for (Finding* finding : findings_of(*fix)) explain_by(cause->rule, *finding);
     }
   }
 
@@ -190,7 +190,7 @@ class Planner {
           finding.saving_ns_per_step || !finding.saving_ns)
         continue;
       finding.saving_ns = 0;
-      finding.evidence.emplace_back(explained_by_key, compile->rule);
+      explain_by(compile->rule, finding);
     }
   }
 

@@ -13,9 +13,6 @@
 
 namespace stepscope::analyzer {
 
-// In a finding's evidence: the rule that explains the same time.
-constexpr const char* explained_by_key = "explained_by";
-
 // `replayed` is in the order of the replay, and by the report's ranks. Fills in the plan and the
 // findings' savings, joins findings of one cause, and sorts them. `only_rank` sets the pace if
 // given.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyzer/link/operator_costs.h"
 #include "dialects/collectives.h"
 
 namespace stepscope::analyzer {
@@ -17,22 +18,34 @@ Pattern pattern_of(const CollectiveTraits& traits) {
   return traits.has_root ? Pattern::rooted : Pattern::symmetric;
 }
 
-std::pair<CallKind, std::optional<std::int64_t>> read_kind(const LinkedRank& rank,
-                                                           const CollectiveRows& rows) {
-  const CollectiveLabels labels = read_collective(rank.catalog, rows, rank.events.rank);
+trace::ProcessGroup group_of(const CollectiveLabels& labels, const RankCalls& rank) {
+  if (const trace::ProcessGroup* known = rank.layout.find_group(labels.group)) return *known;
+  // A collective without labels can be in the process's only group, and in no other.
+  const auto& all = rank.layout.groups;
+  if (labels.group.empty() && all.size() == 1) return {.ranks = all.front().ranks};
+  return {.name = labels.group,
+          .description = labels.description,
+          .ranks = trace::RankSet::parse(labels.members).value_or(trace::RankSet{})};
+}
+
+CallKind read_kind(const CollectiveLabels& labels, const RankCalls& rank) {
   const CollectiveTraits traits = classify_collective(labels.name);
   CallKind kind{.name = labels.name,
-                .group = labels.group,
+                .group = group_of(labels, rank),
                 .bytes = labels.bytes,
                 .pattern = pattern_of(traits)};
-  const std::string group = fmt::format("{} {}", labels.group, labels.members);
-  if (traits.is_pair) {
-    if (!labels.route.empty()) kind.identity = fmt::format("{} {}", group, labels.route);
-    return {kind, std::nullopt};  // Each rank counts its own sends.
+  kind.group_size =
+      kind.group.ranks.empty()
+          ? std::clamp<std::int64_t>(labels.group_size.value_or(0), 0, trace::RankSet::most_ranks)
+          : kind.group.ranks.size();
+  const std::string group = fmt::format("{} {}", kind.group.name, kind.group.ranks.text());
+  if (!traits.is_pair) {
+    kind.identity =
+        fmt::format("{} {} {}", group, kind.name, traits.has_one_size ? kind.bytes.value_or(0) : 0);
+  } else if (!labels.route.empty()) {
+    kind.identity = fmt::format("{} {}", group, labels.route);
   }
-  kind.identity =
-      fmt::format("{} {} {}", group, kind.name, traits.has_one_size ? kind.bytes.value_or(0) : 0);
-  return {kind, labels.sequence};
+  return kind;
 }
 
 // Of intervals in order, that which holds the time.
@@ -45,17 +58,21 @@ std::optional<std::uint32_t> index_at(const auto& ranges, std::int64_t time_ns, 
 
 class CallReader {
  public:
-  CallReader(const LinkedRank& rank, std::vector<CallKind>& kinds) : rank_{rank}, kinds_{kinds} {}
+  CallReader(const LinkedRank& rank, RankCalls& described) : rank_{rank}, described_{described} {}
 
   Call read(const Collective& collective) {
     const SpanIndex range = rank_.enclosing(collective.span, [this](const trace::Span& span) {
       return rank_.site(span).role == trace::Role::collective;
     });
-    Call call = call_like(rows_of(collective, range));
-    if (range != no_span && rank_.events.spans[range].sequence != trace::absent &&
-        numbers_collective_ranges(rank_.events.facts.framework)) {
-      call.sequence = rank_.events.spans[range].sequence;
+    auto [call, is_numbered] = call_like(rows_of(collective, range));
+    if (is_numbered) {
+      call.sequence = sequence_of(collective.span);
+    } else if (numbers_collective_ranges(rank_.events.facts.framework) && sequence_of(range)) {
+      call.sequence = sequence_of(range);
     }
+    call.phase = phase_of(collective);
+    call.is_on_gpu = collective.kernel != no_gpu_event;
+    call.exposed_ns = take_exposed_ns(collective.time);
     const std::int64_t issued_ns = collective.kernel == no_gpu_event
                                        ? collective.time.start_ns
                                        : rank_.launches[collective.kernel].issued_ns;
@@ -68,6 +85,35 @@ class CallReader {
   }
 
  private:
+  struct Template {
+    Call call;
+    bool is_numbered = false;
+  };
+
+  std::optional<std::int64_t> sequence_of(SpanIndex span) const {
+    if (span == no_span || rank_.events.spans[span].sequence == trace::absent) return std::nullopt;
+    return rank_.events.spans[span].sequence;
+  }
+
+  // A library's own thread may run it. The loop has then just issued it.
+  Phase phase_of(const Collective& collective) const {
+    constexpr SpanIndex farthest = 64;
+    if (collective.span == no_span) return Phase::other;
+    for (SpanIndex back = 0; back <= std::min(collective.span, farthest); ++back) {
+      const SpanIndex span = collective.span - back;
+      if (rank_.is_in_loop(rank_.events.spans[span])) return rank_.attribution.of(span).phase;
+    }
+    return Phase::other;
+  }
+
+  std::int64_t take_exposed_ns(const Interval& time) {
+    std::int64_t exposed_ns = 0;
+    for (const Interval& unclaimed : claimed_.gaps_in(time))
+      exposed_ns += rank_.activity[Part::communication].overlap_ns(unclaimed);
+    claimed_.insert(time);
+    return exposed_ns;
+  }
+
   CollectiveRows rows_of(const Collective& collective, SpanIndex range) const {
     CollectiveRows rows;
     if (collective.kernel != no_gpu_event) {
@@ -83,34 +129,53 @@ class CallReader {
     return rows;
   }
 
-  const Call& call_like(const CollectiveRows& rows) {
-    const auto [call, is_new] = calls_.try_emplace(rows);
-    if (!is_new) return call->second;
-    const auto [kind, sequence] = read_kind(rank_, rows);
-    const auto [index, is_new_kind] = kind_indices_.try_emplace(kind, kinds_.size());
-    if (is_new_kind) kinds_.push_back(kind);
-    return call->second = {.sequence = sequence, .kind = index->second};
+  const Template& call_like(const CollectiveRows& rows) {
+    const auto [known, is_new] = templates_.try_emplace(rows);
+    if (!is_new) return known->second;
+    const CollectiveLabels labels = read_collective(rank_.catalog, rows, rank_.events.rank);
+    const CallKind kind = read_kind(labels, described_);
+    const auto [index, is_new_kind] = kind_indices_.try_emplace(kind, described_.kinds.size());
+    if (is_new_kind) described_.kinds.push_back(kind);
+    // In a profiler's trace, each rank counts its own sends and receives together.
+    const auto sequence = kind.pattern == Pattern::pair ? std::nullopt : labels.sequence;
+    return known->second = {{.sequence = sequence, .kind = index->second}, labels.is_numbered};
   }
 
   const LinkedRank& rank_;
-  std::vector<CallKind>& kinds_;
-  std::map<CollectiveRows, Call> calls_;
+  RankCalls& described_;
+  Coverage claimed_;
+  std::map<CollectiveRows, Template> templates_;
   std::map<CallKind, std::uint32_t> kind_indices_;
 };
+
+double flops_in(const LinkedRank& rank, const Interval& time) {
+  double flops = 0;
+  for (const SpanIndex index : rank.spans_in(time)) {
+    const std::int64_t own = rank.catalog[rank.events.spans[index].arguments].flops;
+    if (own > 0 && costed_operator(rank, index) == index) flops += static_cast<double>(own);
+  }
+  return flops;
+}
 
 }  // namespace
 
 RankCalls describe_calls(const LinkedRank& rank) {
-  RankCalls described;
+  RankCalls described{.has_clock_of_host = rank.events.facts.tool == trace::Tool::recorder,
+                      .layout = trace::read_layout(rank.catalog, rank.events.sources)};
   for (const trace::SourceId id : rank.events.sources) {
-    const std::int64_t size = rank.catalog.sources[id].world_size;
-    if (size > described.world_size.value_or(0)) described.world_size = size;
+    const trace::Source& source = rank.catalog.sources[id];
+    if (source.world_size > described.world_size.value_or(0))
+      described.world_size = source.world_size;
+    if (described.host.empty()) described.host = source.host;
   }
-  CallReader reader{rank, described.kinds};
+  CallReader reader{rank, described};
   described.calls.reserve(rank.collectives.size());
   for (const Collective& collective : rank.collectives)
     described.calls.push_back(reader.read(collective));
-  for (const Interval& period : rank.periods) described.period_ns.push_back(period.duration_ns());
+  for (const Interval& period : rank.periods) {
+    described.period_ns.push_back(period.duration_ns());
+    if (!rank.collectives.empty()) described.period_flops.push_back(flops_in(rank, period));
+  }
   return described;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analyzer/link/linked_rank.h"
+#include "trace/model/job_layout.h"
 
 namespace stepscope::analyzer {
 
@@ -19,7 +20,8 @@ struct CallKind {
   };
 
   std::string name;
-  std::string group;
+  trace::ProcessGroup group;    // Whatever the trace does not tell of it is empty.
+  std::int64_t group_size = 0;  // 0 if it is not known.
   std::optional<std::int64_t> bytes;
   Pattern pattern = Pattern::symmetric;
   // The same on every rank that takes part. Empty if those cannot be told.
@@ -33,13 +35,22 @@ struct Call {
   std::optional<std::int64_t> step;      // Its number, if the program marked it.
   std::optional<std::uint32_t> period;   // In LinkedRank::periods.
   std::uint32_t kind = 0;
+  Phase phase = Phase::other;  // In which the loop issued it.
+  bool is_on_gpu = false;
+  // The part of it that nothing overlaps. Time in several at once counts for the first.
+  std::int64_t exposed_ns = 0;
 };
 
 struct RankCalls {
   std::optional<std::int64_t> world_size;
+  std::string host;
+  bool has_clock_of_host = false;  // It is the same as that of the other ranks there.
+  trace::JobLayout layout;
   std::vector<CallKind> kinds;
   std::vector<Call> calls;              // One for each of LinkedRank::collectives.
   std::vector<std::int64_t> period_ns;  // The length of each of LinkedRank::periods.
+  // For each of those, the arithmetic that the operators' shapes imply. Empty without collectives.
+  std::vector<double> period_flops;
 };
 
 RankCalls describe_calls(const LinkedRank& rank);

@@ -15,7 +15,7 @@ Cell split_time(const analyzer::CollectiveTime& sum, std::int64_t ns) {
 }
 
 Table waits_table(const analyzer::Report& report, std::size_t max_rows) {
-  Table table{{"Rank", "Waiting", "Transfer", "Most for rank", "Others wait for it",
+  Table table{{"Rank", "Waiting", "Transfer", "Most for rank", "Waits that it began",
                "Critical path", "Clock skew"}};
   const auto is_matched = [](const RankReport& rank) { return rank.communication.matched > 0; };
   if (std::ranges::none_of(report.ranks, is_matched)) return table;
@@ -26,7 +26,7 @@ Table waits_table(const analyzer::Report& report, std::size_t max_rows) {
     table.rows.push_back(
         {rank_number(rank.rank), split_time(own, own.waiting_ns), split_time(own, own.transfer_ns),
          own.waited_for.empty() ? Cell{"-"} : rank_number(own.waited_for.front().rank),
-         split_time(own, own.kept_waiting_ns),
+         split_time(own, own.caused_waiting_ns),
          report.ranks.size() > 1 ? share(rank.job_path_ns, path_ns) : Cell{"-"},
          time(own.clock_skew_ns)});
   }
@@ -34,31 +34,38 @@ Table waits_table(const analyzer::Report& report, std::size_t max_rows) {
   return table;
 }
 
-Table collectives_table(const analyzer::JobFigures& job) {
-  Table table{{"Collective", "Time", "Calls", "Size"}};
-  const bool is_split = sum_of(job.collectives, &analyzer::CollectiveTotal::matched) > 0;
-  if (is_split) {
+// "all_reduce, tensor 0-7"
+std::string name_with_group(const analyzer::CollectiveTotal& total) {
+  if (total.ranks.empty())
+    return total.group.empty() ? total.name
+                               : fmt::format("{} in group {}", total.name, total.group);
+  const bool has_axis = total.axis != analyzer::Axis::unknown;
+  return fmt::format("{}, {} {}", total.name, has_axis ? trace::name_of(total.axis) : "ranks",
+                     total.ranks);
+}
+
+Table collectives_table(const analyzer::JobFigures& job, std::size_t max_rows) {
+  Table table{{"Collective", "Time", "Calls", "Size", "Waiting", "Transfer", "Bus bandwidth"}};
+  if (sum_of(job.collectives, &analyzer::CollectiveTotal::matched) > 0)
     table.headers.front() += ", on all ranks";
-    table.headers.insert(table.headers.end(), {"Waiting", "Transfer"});
-  }
   for (const analyzer::CollectiveTotal& each : job.collectives) {
-    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-        {each.group.empty() ? each.name : fmt::format("{} in group {}", each.name, each.group)},
-        time(each.total_ns),
-        count(each.count),
-        bytes(each.bytes)});
-    if (is_split)
-      row.insert(row.end(),
-                 {split_time(each, each.waiting_ns), split_time(each, each.transfer_ns)});
+    const auto& rate = each.bus_bytes_per_second;
+    table.rows.push_back({{name_with_group(each)},
+                          time(each.total_ns),
+                          count(each.count),
+                          bytes(each.bytes),
+                          split_time(each, each.waiting_ns),
+                          split_time(each, each.transfer_ns),
+                          rate ? Cell{analyzer::format_rate(*rate, "B/s"), *rate} : Cell{"-"}});
   }
-  return table;
+  return without_empty_columns(first_rows(std::move(table), max_rows));
 }
 
 }  // namespace
 
 std::vector<Table> job_tables(const analyzer::Report& report, std::size_t max_rows) {
   std::vector<Table> tables{ranks_table(report, max_rows), waits_table(report, max_rows),
-                            first_rows(collectives_table(report.job), max_rows)};
+                            collectives_table(report.job, max_rows)};
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }

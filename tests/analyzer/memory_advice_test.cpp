@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "analyzer/plan/stages.h"
+#include "analyzer/rules/echo.h"
 #include "tests/analyzer/memory_fixture.h"
 
 namespace stepscope::analyzer {

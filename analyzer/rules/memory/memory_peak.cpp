@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/rules/echo.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/units.h"
 #include "dialects/gpu/models.h"
@@ -176,8 +177,7 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
       finding.title = "The job was killed with its memory nearly full";
       finding.stops_the_job = true;
     }
-    if (use.out_of_memory && was_stopped_by_leak(subject))
-      finding.evidence.emplace_back("explained_by", std::string{"memory-leak"});
+    if (use.out_of_memory && was_stopped_by_leak(subject)) explain_by("memory-leak", finding);
     return Diagnosis{std::move(finding)};
   }
   if (use.usable_bytes || is_host_label(use.device) || shows_only_memory(subject.rank))
