@@ -12,6 +12,8 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -21,6 +23,7 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/running_process.h"
+#include "base/text.h"
 
 namespace stepscope::trace {
 namespace {
@@ -29,8 +32,26 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr int open_flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-// All signatures are this long, so that one write replaces one whole.
-constexpr std::size_t signature_bytes = 128;
+// The signature is the first line and the notice the second. Each is this long, so that one write
+// replaces it whole.
+constexpr std::size_t line_bytes = 128;
+constexpr off_t signature_line = 0;
+constexpr off_t notice_line = line_bytes;
+// A holder touches its file every second.
+constexpr auto time_to_show_life = 3s;
+constexpr auto most_clock_skew = 24h;
+
+std::string read_line(int file, off_t line) {
+  std::string text(line_bytes, ' ');
+  return pread(file, text.data(), text.size(), line) > 0 ? std::string{trimmed(text)} : "";
+}
+
+void write_line(int file, off_t line, std::string text) {
+  text.resize(line_bytes - 1, ' ');
+  text += '\n';
+  [[maybe_unused]] const ssize_t written = pwrite(file, text.data(), text.size(), line);
+  futimens(file, nullptr);  // NFS sends what was written only before such a change.
+}
 
 struct Signature {
   static Signature of_this_process() {
@@ -42,10 +63,8 @@ struct Signature {
   }
 
   static std::optional<Signature> read_from(int file) {
-    std::string text(signature_bytes, ' ');
-    if (pread(file, text.data(), text.size(), 0) <= 0) return std::nullopt;
     Signature found;
-    std::istringstream words{text};
+    std::istringstream words{read_line(file, signature_line)};
     words >> found.pid >> found.start >> found.boot >> found.pid_space;
     return words && found.pid > 0 ? std::optional{found} : std::nullopt;
   }
@@ -87,21 +106,67 @@ bool settles_it(Lock outcome, const fs::path& path) {
   return outcome == Lock::taken && is_on_a_local_disk(fs::absolute(path).parent_path());
 }
 
-bool has_holder(int file, const fs::path& path, std::chrono::seconds patience) {
+enum class Holder { there, doubtful, gone };
+
+// By this process's own clock, from all its looks at that claim.
+struct Silence {
+  static Silence of(const fs::path& path, const timespec& touched) {
+    static std::mutex mutex;
+    static std::map<fs::path, Silence> all;
+    const std::scoped_lock lock{mutex};
+    const auto now = std::chrono::steady_clock::now();
+    const std::pair stamp{touched.tv_sec, touched.tv_nsec};
+    Silence& known = all.try_emplace(path, Silence{stamp, now}).first->second;
+    if (known.stamp != stamp) known = {stamp, now, true};
+    return known;
+  }
+
+  std::pair<time_t, long> stamp;
+  std::chrono::steady_clock::time_point since;
+  bool follows_life = false;
+};
+
+Holder judge_by_time(const fs::path& path, const timespec& touched, Claim::Patience patience) {
+  const Silence silence = Silence::of(path, touched);
+  const auto length = std::chrono::steady_clock::now() - silence.since;
+  const std::chrono::seconds age{std::abs(time(nullptr) - touched.tv_sec)};
+  if (length > patience.in_all || age > most_clock_skew) return Holder::gone;
+  if (silence.follows_life || age < patience.in_all || !patience.is_renewed) return Holder::there;
+  return length < time_to_show_life ? Holder::doubtful : Holder::gone;
+}
+
+Holder holder_now(int file, const fs::path& path, Claim::Patience patience) {
   const Lock outcome = lock(file, LOCK_SH);
-  if (outcome == Lock::busy) return true;
+  if (outcome == Lock::busy) return Holder::there;
   flock(file, LOCK_UN);
   const auto signature = Signature::read_from(file);
   if (const auto is_running = signature ? signature->is_running() : std::nullopt)
-    return *is_running;
+    return *is_running ? Holder::there : Holder::gone;
   struct stat status{};
-  return !settles_it(outcome, path) && fstat(file, &status) == 0 &&
-         time(nullptr) - status.st_mtime < patience.count();
+  if (settles_it(outcome, path) || fstat(file, &status) != 0) return Holder::gone;
+  return judge_by_time(path, status.st_mtim, patience);
+}
+
+// NFS asks its server about a file when that is opened, so each look opens it anew.
+Claim opened(const fs::path& path) { return {path, open(path.c_str(), O_RDONLY | open_flags)}; }
+
+Holder look_at(const fs::path& path, Claim::Patience patience) {
+  const int file = open(path.c_str(), O_RDONLY | open_flags);
+  if (file < 0) return errno == EACCES ? Holder::there : Holder::gone;
+  const Claim closer{path, file};
+  return holder_now(file, path, patience);
+}
+
+bool has_holder(const fs::path& path, Claim::Patience patience) {
+  for (;; std::this_thread::sleep_for(100ms)) {
+    if (const Holder holder = look_at(path, patience); holder != Holder::doubtful)
+      return holder == Holder::there;
+  }
 }
 
 }  // namespace
 
-std::unique_ptr<Claim> Claim::take(const fs::path& path, std::chrono::seconds patience) {
+std::unique_ptr<Claim> Claim::take(const fs::path& path, Patience patience) {
   // Each further round follows a holder that has just left.
   for (int round = 0; round < 100; ++round) {
     int file = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | open_flags, 0666);
@@ -114,11 +179,12 @@ std::unique_ptr<Claim> Claim::take(const fs::path& path, std::chrono::seconds pa
       continue;
     }
     auto claim = std::make_unique<Claim>(path, file);
-    if (!is_new && has_holder(file, path, patience)) return nullptr;
+    if (!is_new && has_holder(path, patience)) return nullptr;
     const Lock outcome = lock_for_good(file);
     if (outcome == Lock::busy) return nullptr;
     if (!claim->is_in_place()) continue;
     claim->sign();
+    if (!is_new) claim->post("");
     if (!is_new && !settles_it(outcome, path)) {
       // Of several that take an abandoned claim over at once, the last to sign has it.
       std::this_thread::sleep_for(50ms);
@@ -131,14 +197,22 @@ std::unique_ptr<Claim> Claim::take(const fs::path& path, std::chrono::seconds pa
   return nullptr;
 }
 
-bool Claim::is_held(const fs::path& path) {
-  const Claim look{path, open(path.c_str(), O_RDONLY | open_flags)};
-  return look.file_ < 0 ? errno == EACCES : has_holder(look.file_, path, usual_patience);
+bool Claim::is_held(const fs::path& path) { return has_holder(path, usual_patience); }
+
+bool Claim::may_be_held(const fs::path& path) {
+  return look_at(path, usual_patience) != Holder::gone;
+}
+
+std::string Claim::holder_of(const fs::path& path) {
+  return read_line(opened(path).file_, signature_line);
+}
+
+std::string Claim::notice_in(const fs::path& path) {
+  return read_line(opened(path).file_, notice_line);
 }
 
 bool Claim::is_from_elsewhere(const fs::path& path) {
-  const Claim look{path, open(path.c_str(), O_RDONLY | open_flags)};
-  const auto signature = Signature::read_from(look.file_);
+  const auto signature = Signature::read_from(opened(path).file_);
   return signature && signature->boot != Signature::of_this_process().boot;
 }
 
@@ -150,11 +224,12 @@ Claim::~Claim() {
 // On a full disk the claim rests on its lock and its time.
 void Claim::sign() const {
   const auto [pid, start, boot, pid_space] = Signature::of_this_process();
-  std::string text =
-      std::to_string(pid) + ' ' + std::to_string(start) + ' ' + boot + ' ' + pid_space;
-  text.resize(signature_bytes - 1, ' ');
-  text += '\n';
-  [[maybe_unused]] const ssize_t written = pwrite(file_, text.data(), text.size(), 0);
+  write_line(file_, signature_line,
+             std::to_string(pid) + ' ' + std::to_string(start) + ' ' + boot + ' ' + pid_space);
+}
+
+void Claim::post(std::string_view notice) const {
+  write_line(file_, notice_line, std::string{notice});
 }
 
 void Claim::renew() {
@@ -194,5 +269,9 @@ std::unique_ptr<Claim> claim_for_writing(const fs::path& trace) try {
 }
 
 bool is_being_written(const fs::path& trace) { return Claim::is_held(claim_path(trace, "writer")); }
+
+bool may_be_written(const fs::path& trace) {
+  return Claim::may_be_held(claim_path(trace, "writer"));
+}
 
 }  // namespace stepscope::trace

@@ -1,32 +1,15 @@
 #include "trace/store/journal.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sqlite3.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-
 #include "base/error.h"
+#include "trace/store/claim.h"
 
 namespace stepscope::trace {
 namespace {
-
-// A reader on another machine would not see the log's index, which is shared memory.
-bool is_on_a_network(const std::filesystem::path& path) {
-  constexpr std::uint32_t ceph = 0x00C3'6400;
-  constexpr std::uint32_t lustre = 0x0BD0'0BD0;
-  constexpr std::uint32_t gpfs = 0x4750'4653;
-  constexpr std::uint32_t beegfs = 0x1983'0326;
-  constexpr std::uint32_t smb2 = 0xFE53'4D42;
-  constexpr std::array<std::uint32_t, 6> types{NFS_SUPER_MAGIC, ceph, lustre, gpfs, beegfs, smb2};
-  struct statfs system{};
-  return statfs(path.c_str(), &system) == 0 &&
-         std::ranges::count(types, static_cast<std::uint32_t>(system.f_type)) > 0;
-}
 
 // SQLite would find out only at the first write, when there is no way back.
 bool can_share_memory(const std::filesystem::path& path) {
@@ -44,7 +27,8 @@ bool can_share_memory(const std::filesystem::path& path) {
 
 void start_journal(Database& database) {
   database.execute("PRAGMA journal_mode = DELETE; PRAGMA synchronous = NORMAL");
-  const bool has_log = database.has_locks() && !is_on_a_network(database.path()) &&
+  // A reader on another machine would not see the log's index, which is shared memory.
+  const bool has_log = database.has_locks() && is_on_a_local_disk(database.path()) &&
                        can_share_memory(database.path()) &&
                        database.try_execute("PRAGMA journal_mode = WAL");
   // Writing pages before the commit would lock readers out.

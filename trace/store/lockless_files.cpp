@@ -1,12 +1,17 @@
 #include "trace/store/lockless_files.h"
 
+#include <mntent.h>
 #include <sqlite3.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <exception>
 #include <memory>
 #include <new>
+#include <string>
+#include <vector>
 
 #include "trace/store/claim.h"
 
@@ -14,7 +19,7 @@ namespace stepscope::trace {
 namespace {
 
 // A reader that was killed on another host holds the writer up for this long.
-constexpr std::chrono::seconds longest_turn{30};
+constexpr Claim::Patience longest_turn{.in_all = std::chrono::seconds{30}, .is_renewed = false};
 
 sqlite3_vfs& plain_vfs() {
   static sqlite3_vfs* const found = sqlite3_vfs_find("unix-none");
@@ -38,7 +43,7 @@ struct Turns {
 
 int lock(sqlite3_file* file, int level) try {
   Turns& turns = Turns::of(file);
-  if (level < turns.first_level_with_turn() || turns.turn || !is_being_written(turns.path))
+  if (level < turns.first_level_with_turn() || turns.turn || !may_be_written(turns.path))
     return SQLITE_OK;
   turns.turn = Claim::take(claim_path(turns.path, "turn"), longest_turn);
   return turns.turn ? SQLITE_OK : SQLITE_BUSY;
@@ -96,6 +101,26 @@ bool lacks_locks(sqlite3* connection) {
     return errno == ENOSYS || errno == ENOLCK || errno == ENOTSUP || errno == EINVAL;
   file->pMethods->xUnlock(file, SQLITE_LOCK_NONE);
   return false;
+}
+
+bool keeps_locks_to_itself(const std::filesystem::path& file, const char* mount_table) {
+  constexpr std::array options{"localflock", "nolock", "local_lock=all", "local_lock=posix",
+                               "nobrl"};
+  const std::unique_ptr<FILE, int (*)(FILE*)> table{setmntent(mount_table, "re"), endmntent};
+  std::error_code unknown;
+  const std::string place = std::filesystem::weakly_canonical(file, unknown);
+  std::vector<char> text(1 << 16);
+  std::size_t longest = 0;
+  bool is_so = false;
+  for (mntent mount{};
+       table && getmntent_r(table.get(), &mount, text.data(), 1 << 16) != nullptr;) {
+    const std::string folder = std::filesystem::path{mount.mnt_dir} / "";
+    if (!place.starts_with(folder) || folder.size() < longest) continue;
+    longest = folder.size();
+    is_so = std::ranges::any_of(
+        options, [&](const char* each) { return hasmntopt(&mount, each) != nullptr; });
+  }
+  return is_so;
 }
 
 const char* lockless_vfs() {

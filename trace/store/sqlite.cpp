@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <exception>
+#include <thread>
 
 #include "base/error.h"
 #include "base/output_file.h"
@@ -66,17 +67,29 @@ Database::Database(std::filesystem::path path, Access access)
   const int flags =
       access == Access::create ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
   open("", flags);
-  if (lacks_locks(handle())) {
+  if (lacks_locks(handle()) || (!is_on_a_local_disk(path_) && keeps_locks_to_itself(path_))) {
     vfs_ = lockless_vfs();
     open("", flags);
   }
   if (access == Access::create) return;
   // A writer without a log was killed in a commit. Only a writer can undo the half that it did.
-  if (!try_execute("PRAGMA schema_version") &&
-      sqlite3_extended_errcode(handle()) == SQLITE_READONLY_ROLLBACK) {
+  // A living one whose locks do not reach this host looks the same, and is waited for.
+  const auto finds_half_a_commit = [this] {
+    return !try_execute("PRAGMA schema_version") &&
+           sqlite3_extended_errcode(handle()) == SQLITE_READONLY_ROLLBACK;
+  };
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{lock_wait_ms};
+  while (finds_half_a_commit()) {
+    if (is_being_written(path_) && Claim::is_from_elsewhere(claim_path(path_, "writer"))) {
+      if (std::chrono::steady_clock::now() > deadline)
+        throw Error{path_, "its recorder on another host is in the middle of a commit; try again"};
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      continue;
+    }
     open("", SQLITE_OPEN_READWRITE);
     try_execute("PRAGMA schema_version");
     open("", SQLITE_OPEN_READONLY);
+    break;
   }
   if (!try_execute("PRAGMA schema_version")) {
     const int code = sqlite3_errcode(handle());
@@ -152,7 +165,7 @@ void Database::scan(const std::string& table, const std::string& columns, std::i
 // A reader keeps writers out, except in WAL mode. The path may also have come to name another file.
 std::unique_ptr<Database> Database::twin() try {
   if (query_integer("SELECT journal_mode = 'wal' FROM pragma_journal_mode") != 0) return nullptr;
-  if (!has_locks() && is_being_written(path_)) return nullptr;  // It would wait for our turn.
+  if (!has_locks() && may_be_written(path_)) return nullptr;  // It would wait for our turn.
   auto other = std::make_unique<Database>(path_, Access::read_only);
   other->execute("BEGIN; PRAGMA schema_version");
   int has_moved = 1;
