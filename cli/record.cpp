@@ -37,10 +37,12 @@ class RecordCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.add(options_.output, {"-o,--output",
-                                    "The trace to write; %h, %p, %r and %t stand for host, pid, "
-                                    "rank and time. By default, a new name in this folder.",
-                                    "TRACE"});
+    arguments.add(options_.output,
+                  {"-o,--output",
+                   "The trace to write, or a FOLDER/ that the nodes of a job share. "
+                   "%h, %p, %r and %t stand for host, pid, rank and time. By "
+                   "default, a new name in this folder.",
+                   "TRACE"});
     arguments.add(
         options_.force,
         {"--force", "Replace TRACE if it exists, and do not move it to a numbered name."});

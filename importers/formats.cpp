@@ -122,7 +122,8 @@ Part import_stream(std::unique_ptr<InputStream> input, trace::Sink& sink,
                     foreign_likeness(path, head).value_or(first_refusal.value_or(unclaimed(head)))};
 }
 
-Glance glance_at(const fs::path& path) try {
+Glance glance_at(const fs::path& path,
+                 const std::function<void(std::span<const trace::Source>)>& see_sources) try {
   InputStream input{path};
   if (holds_nothing(input.head()) && (input.is_cut_off() || is_named_like_a_trace(path))) {
     return {.foreign = plainly_foreign(input).value_or("this file is empty"), .is_lost = true};
@@ -138,7 +139,9 @@ Glance glance_at(const fs::path& path) try {
   }
   if (is_our_database(head) && input.is_plain_file()) {
     Glance glance{.is_ours = true};
-    for (const trace::Source& source : trace::sources_in_trace(path)) {
+    const std::vector<trace::Source> sources = trace::sources_in_trace(path);
+    if (see_sources) see_sources(sources);
+    for (const trace::Source& source : sources) {
       if (has_rank(source)) glance.ranks.insert(source.rank);
     }
     return glance;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -35,8 +36,10 @@ struct Glance {
   std::set<std::int64_t> ranks;  // Those that it names there.
 };
 
-// Not for a pipe. It leaves errors for import_file to tell.
-Glance glance_at(const std::filesystem::path& path);
+// Not for a pipe. It leaves errors for import_file to tell. `see_sources` gets those of our own
+// traces.
+Glance glance_at(const std::filesystem::path& path,
+                 const std::function<void(std::span<const trace::Source>)>& see_sources = {});
 
 bool is_database(std::string_view head);
 

@@ -47,8 +47,10 @@ InputFiles::InputFiles(Listing listing, const Observer& observer)
       skipped_{std::move(listing.skipped)} {
   for (ListedFile& listed : listing.files) {
     File& file = files_.emplace_back(File{std::move(listed)});
-    if (listing.files.size() > 1 && !is_stream(file.path))
-      file.glance = importers::glance_at(file.path);
+    if (listing.files.size() > 1 && !is_stream(file.path)) {
+      file.glance = file.early_glance ? *std::exchange(file.early_glance, std::nullopt)
+                                      : importers::glance_at(file.path);
+    }
     traced_ranks_.insert(file.glance.ranks.begin(), file.glance.ranks.end());
   }
   std::ranges::stable_sort(files_, {}, [](const File& file) { return file.glance.part; });

@@ -4,10 +4,12 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/parse_number.h"
+#include "collector/recorder/files/job_traces.h"
 #include "collector/recorder/spool/spool_folder.h"
-#include "importers/formats.h"
+#include "inputs/earlier_runs.h"
 #include "inputs/file_kinds.h"
+#include "trace/store/claim.h"
+#include "trace/store/journal.h"
 
 namespace stepscope::inputs {
 namespace {
@@ -33,7 +35,8 @@ std::set<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
     const std::string name = entry.path().filename();
-    if (name.starts_with('.') || name.ends_with("-wal") || name.ends_with("-shm")) continue;
+    const auto ends_with = [&](const char* ending) { return name.ends_with(ending); };
+    if (name.starts_with('.') || std::ranges::any_of(trace::journal_endings, ends_with)) continue;
     std::error_code dangling;
     if (name.ends_with(link_ending) && entry.is_symlink(dangling)) {
       const fs::path trace = folder / name.substr(0, name.size() - link_ending.size());
@@ -46,34 +49,10 @@ std::set<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
-// Each "X.N" beside an "X" is a run that had to make way for that one. Ranks that record under one
-// name at the same time get numbers too, so the latest trace of each further rank stays.
-std::set<fs::path> earlier_runs_among(const std::set<fs::path>& entries) {
-  std::map<fs::path, std::multimap<std::int64_t, fs::path, std::greater<>>> numbered;
-  for (const fs::path& entry : entries) {
-    const std::string ending = entry.extension();
-    if (ending.empty()) continue;
-    const std::int64_t number =
-        parse_number<std::int64_t>(std::string_view{ending}.substr(1)).value_or(0);
-    const fs::path latest = fs::path{entry}.replace_extension();
-    if (number > 0 && entries.contains(latest) && !is_folder(latest) && !is_folder(entry))
-      numbered[latest].emplace(number, entry);
-  }
-
-  std::set<fs::path> earlier;
-  for (const auto& [latest, others] : numbered) {
-    std::set<std::int64_t> ranks = importers::glance_at(latest).ranks;
-    const auto is_taken = [&](std::int64_t rank) { return ranks.contains(rank); };
-    for (const auto& [number, other] : others) {
-      importers::Glance glance = importers::glance_at(other);
-      if (ranks.empty() || glance.ranks.empty() || std::ranges::any_of(glance.ranks, is_taken)) {
-        earlier.insert(other);
-      } else {
-        ranks.merge(glance.ranks);
-      }
-    }
-  }
-  return earlier;
+// Its recorder has only just begun.
+bool is_yet_to_be_written(const fs::path& file) {
+  std::error_code gone;
+  return fs::file_size(file, gone) == 0 && trace::may_be_written(file);
 }
 
 class Lister {
@@ -92,6 +71,7 @@ class Lister {
       }
     }
     if (listing_.files.empty()) add_traces_of_leftovers();
+    if (inputs_.size() == 1 && !is_folder(inputs_.front())) add_numbered_peers_of(inputs_.front());
     return std::move(listing_);
   }
 
@@ -104,21 +84,50 @@ class Lister {
   }
 
   void add_folder(const fs::path& folder) {
-    const std::set<fs::path> entries = entries_of(folder);
-    const std::set<fs::path> earlier = earlier_runs_among(entries);
-    bool has_leftover = false;
-    for (const fs::path& entry : entries) {
+    std::set<fs::path> files;
+    for (const fs::path& entry : entries_of(folder)) {
       if (is_folder(entry)) {
         skip(entry, "this is a folder");
-      } else if (earlier.contains(entry)) {
-        skip(entry, "this is an earlier run than " + entry.stem().string());
-      } else {
-        const bool goes_on = add(recorder::leftover_of(entry));
-        has_leftover |= goes_on;
-        if (!goes_on || !recorder::is_blank(entry)) file_at(entry).folders.insert(folder);
+      } else if (!is_yet_to_be_written(entry)) {
+        files.insert(files.end(), entry);
       }
     }
+    FolderSurvey survey = survey_runs(files);
+    skip_earlier_runs(survey.earlier, files);
+    bool has_leftover = false;
+    for (const fs::path& entry : files) {
+      if (survey.earlier.contains(entry)) continue;
+      const bool goes_on = add(recorder::leftover_of(entry));
+      has_leftover |= goes_on;
+      if (goes_on && recorder::is_blank(entry)) continue;
+      ListedFile& file = file_at(entry);
+      file.folders.insert(folder);
+      if (auto taken = survey.glances.extract(entry)) file.early_glance = std::move(taken.mapped());
+    }
     if (!has_leftover) listing_.folders.push_back(folder);
+  }
+
+  void skip_earlier_runs(const std::set<fs::path>& earlier, const std::set<fs::path>& files) {
+    constexpr std::size_t most_named = 4;
+    if (earlier.size() > most_named) {
+      skip(*earlier.begin(),
+           "this and " + std::to_string(earlier.size() - 1) + " more files are of earlier runs");
+      return;
+    }
+    for (const fs::path& file : earlier) {
+      const bool is_numbered = files.contains(fs::path{file}.replace_extension());
+      skip(file, "this is an earlier run than " +
+                     (is_numbered ? file.stem().string() : "the folder's latest"));
+    }
+  }
+
+  void add_numbered_peers_of(const fs::path& input) {
+    if (std::error_code unknown; !fs::is_regular_file(input, unknown)) return;
+    for (const fs::path& peer : recorder::numbered_peers_of(input)) {
+      if (peer == input) continue;
+      add(recorder::leftover_of(peer));
+      file_at(peer).is_named = true;
+    }
   }
 
   // A file that is named beside the spools is their trace, perhaps under a new name.

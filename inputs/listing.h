@@ -3,12 +3,14 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "collector/recorder/files/leftovers.h"
+#include "importers/formats.h"
 #include "importers/input_stream.h"
 
 namespace stepscope::inputs {
@@ -19,6 +21,7 @@ struct ListedFile {
   bool is_named = false;                    // If not, it is skipped unless it is a trace.
   // A pipe whose head has been looked at, and which cannot be opened again.
   std::unique_ptr<importers::InputStream> opened;
+  std::optional<importers::Glance> early_glance;  // If the listing needed one.
 };
 
 struct SkippedFile {
@@ -33,8 +36,9 @@ struct Listing {
   std::vector<SkippedFile> skipped;
 };
 
-// A folder stands for the files in it, without the runs that `record` has moved out of the way. A
-// trace comes with the spools that its killed recorder has left. What is named twice, by itself and
+// A folder stands for the files in it, without those that `record` wrote for earlier jobs. A trace
+// comes with the spools that its killed recorder has left and, if it is the only input, with the
+// traces of the peers that were given the same name. What is named twice, by itself and
 // through its folder, say, is listed once. Throws Error.
 Listing list_inputs(std::span<const std::filesystem::path> inputs);
 

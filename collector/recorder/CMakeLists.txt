@@ -15,6 +15,8 @@ stepscope_library(recorder_core
     decode/process_recorder.cpp
     decode/site_map.cpp
     decode/span_history.cpp
+    files/job_membership.cpp
+    files/job_traces.cpp
     files/leftovers.cpp
     files/numbered_traces.cpp
     files/tidying.cpp

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "collector/recorder/files/job_membership.h"
 #include "collector/recorder/files/leftovers.h"
 #include "collector/recorder/files/tidying.h"
 #include "collector/recorder/spool/spool_folder.h"
@@ -65,6 +66,7 @@ ReservedName reserve_numbered_name(const fs::path& trace) {
 fs::path move_to_numbered_name(const fs::path& trace) {
   const fs::path file = past_links(trace);
   for (const auto& [number, earlier] : numbered_traces_of(trace)) remove_abandoned_copy_of(earlier);
+  remove_dead_job_claims_beside(trace);
   const auto [target, claim] = reserve_numbered_name(trace);
   try {
     const bool has_journal =

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "collector/probe/spool/places.h"
+#include "collector/recorder/files/job_membership.h"
 #include "collector/recorder/spool/spool_file.h"
 #include "collector/recorder/spool/spool_folder.h"
 #include "trace/store/claim.h"
@@ -205,6 +206,7 @@ void fold_into_trace(const Leftover& leftover, const trace::FindDialect& find_di
   if (!claim || !fs::equivalent(spool_link_of(trace), folder, ignored)) return;
   rewrite_with_spools({folder, trace}, find_dialect, go_on);
   fs::remove(spool_link_of(trace), ignored);
+  remove_dead_job_claims_beside(trace);
   // If this trace was copied together with its link, the original still needs the spools.
   if (!linked_trace(folder, *control)) remove_spool_folder(folder, {});
   tell_user("completed " + trace.string() + " from what its killed recorder had left");

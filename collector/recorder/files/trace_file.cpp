@@ -55,13 +55,15 @@ bool has_recorder_here(const fs::path& trace) {
 }
 
 // A crash may have left it without its header.
-bool is_a_trace(const fs::path& path) {
-  std::string head(100, '\0');
-  std::ifstream{path, std::ios::binary}.read(head.data(), std::ssize(head));
-  return trace::has_trace_header(head) || has_spool_link(path);
-}
+bool is_a_trace(const fs::path& path) { return begins_as_trace(path) || has_spool_link(path); }
 
 }  // namespace
+
+bool begins_as_trace(const fs::path& path) {
+  std::string head(100, '\0');
+  std::ifstream{path, std::ios::binary}.read(head.data(), std::ssize(head));
+  return trace::has_trace_header(head);
+}
 
 fs::path expand_trace_name(std::string_view pattern) {
   std::string name;

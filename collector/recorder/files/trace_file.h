@@ -22,6 +22,8 @@ constexpr std::string_view default_trace_name = "stepscope.%h.%p.%t.sqlite";
 // Replaces %h, %p, %r and %t by host, pid, rank and Unix time in ns, and %% by %.
 std::filesystem::path expand_trace_name(std::string_view pattern);
 
+bool begins_as_trace(const std::filesystem::path& path);
+
 // The file of a recording, from before the job starts until it is finished. Every method throws
 // Error if the file cannot be written.
 class TraceFile {

@@ -16,6 +16,7 @@
 #include "collector/probe/spool/gpu_plug_in.h"
 #include "collector/probe/spool/launcher.h"
 #include "collector/probe/spool/places.h"
+#include "collector/recorder/files/job_membership.h"
 #include "collector/recorder/files/tidying.h"
 #include "collector/recorder/files/trace_file.h"
 #include "collector/recorder/launch/detached_recorder.h"
@@ -79,7 +80,7 @@ void allow_many_open_files() {
 }
 
 void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& folder, TraceFile& file,
-                      const RecordOptions& options) {
+                      JobMembership& membership, const RecordOptions& options) {
   allow_many_open_files();
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;
@@ -108,9 +109,12 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& fold
     file.keep_up();
     folder.keep_up();
     recorder.poll();
+    membership.keep_up(sink.catalog());
     supervisor.after_drain(recorder);
   }
+  membership.leave();
   recorder.finish(fate.wait_status);
+  membership.keep_up(sink.catalog());
   supervisor.finish();
 
   if (!recorder.found_probe() && folder.problem().empty() && !folder.was_removed()) {
@@ -147,7 +151,9 @@ void run_on_file(const std::string& command, const std::filesystem::path& file) 
 
 int record_command(const RecordOptions& options) {
   options.limits.check();
-  TraceFile file{expand_trace_name(options.output.empty() ? default_trace_name : options.output),
+  JobMembership membership{options.output.empty() ? default_trace_name : options.output,
+                           options.command};
+  TraceFile file{membership.trace(),
                  options.force ? TraceFile::IfExists::replace : TraceFile::IfExists::move_aside,
                  "use --force to replace it", options.tell_user};
   const std::vector<std::filesystem::path> old_leftovers = sweep_spool_places();
@@ -168,7 +174,7 @@ int record_command(const RecordOptions& options) {
   const auto record = [&](const WaitForJob& wait_until) {
     attempt([&] {
       folder.take_over();
-      record_until_end(job.pid(), wait_until, folder, file, options);
+      record_until_end(job.pid(), wait_until, folder, file, membership, options);
     });
   };
   // It runs in this process and not in a detached recorder, which no signal reaches.

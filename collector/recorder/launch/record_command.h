@@ -15,7 +15,7 @@ namespace stepscope::recorder {
 
 struct RecordOptions {
   std::vector<std::string> command;
-  std::string output;      // May hold %h, %p, %r and %t. Empty for a unique name.
+  std::string output;      // A file or a folder, with %h, %p, %r or %t. Empty for a unique name.
   std::string step_range;  // Empty unless ranges of this name are to be the steps.
   bool force = false;
   bool leaves_gpu_untraced = false;
