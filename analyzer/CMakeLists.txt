@@ -15,6 +15,12 @@ stepscope_library(analyzer
     metrics/host/stack_tally.cpp
     evidence/starvation.cpp
     evidence/tensor_cores.cpp
+    hang/blame.cpp
+    hang/disagreement.cpp
+    hang/solver.cpp
+    hang/standing.cpp
+    hang/waits.cpp
+    hang/words.cpp
     link/activity.cpp
     link/attribution.cpp
     link/batches.cpp

@@ -7,6 +7,8 @@
 #include <ranges>
 
 #include "analyzer/conclusions.h"
+#include "analyzer/hang/solver.h"
+#include "analyzer/hang/words.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine_curves.h"
 #include "analyzer/metrics/metrics.h"
@@ -26,6 +28,7 @@ struct JobAnalysis::Rank {
   std::optional<std::int64_t> origin_ns;  // The Unix time that its times count from.
   Health health;
   Totals totals;
+  StandingRank standing;
   std::optional<StepRange> all_steps;  // Whatever range was asked for.
 };
 
@@ -47,6 +50,23 @@ std::optional<StepRange> range_of(const std::vector<trace::Step>& steps) {
   if (steps.empty()) return std::nullopt;
   const auto [first, last] = std::ranges::minmax(steps, {}, &trace::Step::number);
   return StepRange{first.number, last.number};
+}
+
+// Without events, as in flight records alone, times count from the start of the hang.
+std::shared_ptr<const Hang> hang_of(std::span<const StandingRank> ranks, std::int64_t origin_ns) {
+  std::optional<Hang> hang = find_hang(ranks);
+  if (!hang) return nullptr;
+  const bool has_origin = origin_ns != std::numeric_limits<std::int64_t>::max() &&
+                          trace::is_unix_time(origin_ns) == trace::is_unix_time(hang->since_ns);
+  hang->since_ns = has_origin ? hang->since_ns - origin_ns : 0;
+  return std::make_shared<const Hang>(*std::move(hang));
+}
+
+// A rule can only name a rank that has a record, and another would seem to be blamed.
+void name_missing_suspect(Report& report) {
+  const auto finding = std::ranges::find(report.findings, hang_rule_name, &Finding::rule);
+  if (finding != report.findings.end())
+    finding->rank = words_for(*report.hang).rank.value_or(finding->rank);
 }
 
 }  // namespace
@@ -73,6 +93,7 @@ void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> orig
   rank = std::make_unique<Rank>(analyze_rank(linked, options_, fix_order_), origin_ns);
   rank->health = health_of(linked, options_.steps);
   add_totals(linked, rank->totals);
+  rank->standing = read_standing(linked.catalog, events.rank, events.sources);
   if (options_.steps != StepRange{}) rank->all_steps = range_of(find_steps(linked));
   if (options_.shows(events.rank)) keep_charts_of_few(linked, rank->analysis.report);
 }
@@ -132,17 +153,21 @@ Report JobAnalysis::finish() && {
   Report report;
   std::vector<RankAnalysis> analyses;
   analyses.reserve(ranks_.size());
+  std::vector<StandingRank> standing;
   for (Rank& rank : each_of(ranks_)) {
     if (options_.shows(rank.number())) add_to(report, rank.health, rank.totals);
     const std::int64_t shift_ns = rank.origin_ns.value_or(origin_ns) - origin_ns;
     shift_times(rank.analysis.report, shift_ns);
     rank.analysis.schedule.clock_offset_ns = shift_ns;
     analyses.push_back(std::move(rank.analysis));
+    standing.push_back(std::move(rank.standing));
   }
+  report.hang = hang_of(standing, origin_ns);
   for (const trace::Source& source : unranked_ | std::views::values)
     report.health.add(Health{issues_of(source)});
   ranks_.clear();
   conclude(std::move(analyses), fix_order_, options_, report);
+  name_missing_suspect(report);
   report.health.coverage.missing_ranks = report.job.missing_ranks;
   return report;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyzer/hang/hang.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "compare/timing_gates.h"
@@ -228,6 +229,12 @@ std::optional<Gate> check_ending(const Report& run) {
   return std::nullopt;
 }
 
+// Whatever the budget is about, a job that never ends is not within it.
+bool must_check_hang(const Budget& budget, const Report& run) {
+  return std::ranges::count(budget.fail_on, hang_rule_name) == 0 &&
+         std::ranges::count(run.findings, hang_rule_name, &Finding::rule) > 0;
+}
+
 // The host's own times say nothing of a GPU that it runs ahead of. A saved report has no steps, and
 // its facts count a step whose end on the GPU is known as whole.
 bool has_only_host_times(const RankReport& rank) {
@@ -297,6 +304,8 @@ Check check_run(const Budget& budget, std::span<const Report> baselines, const R
                               ? unless_unlike(std::move(gate), basis, budget, baselines, comparison)
                               : std::move(gate));
   };
+  if (must_check_hang(budget, run))
+    check.gates.push_back(check_rule(std::string{hang_rule_name}, budget, run));
   if (const std::optional<Gate> ending = check_ending(run)) check.gates.push_back(*ending);
   if (budget.slowdown)
     add(unless_unpaced(check_slowdown(comparison, *budget.slowdown), run), Basis{}, true);

@@ -27,6 +27,7 @@ stepscope_library(dialects
     pytorch/operator_forms.cpp
     pytorch/pauses.cpp
     pytorch/stacks.cpp
+    pytorch/standing_stack.cpp
     work_kinds.cpp
     xla/names.cpp
   PUBLIC stepscope::trace

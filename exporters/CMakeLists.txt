@@ -22,6 +22,7 @@ stepscope_library(exporters
     json/communication.cpp
     json/explained_steps.cpp
     json/gpu.cpp
+    json/hang.cpp
     json/host.cpp
     json/memory.cpp
     json/owners.cpp

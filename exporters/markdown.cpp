@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "exporters/exporters.h"
+#include "outline/hang.h"
 #include "outline/outline.h"
 #include "outline/printable.h"
 
@@ -82,6 +83,9 @@ std::string to_markdown(const analyzer::Report& report, std::string_view title) 
   for (const std::string& warning : outline::warnings(report))
     text += fmt::format("\n> {}\n", escaped(warning));
   text += verdict_markdown(report);
+  for (const outline::Table& table : outline::hang_tables(report, rows_per_table))
+    text += table_markdown(table);
+  if (outline::shows_only_flight_records(report)) return text;
   for (const outline::Table& table : outline::job_tables(report, rows_per_table))
     text += table_markdown(table);
 

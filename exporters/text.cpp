@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "exporters/exporters.h"
+#include "outline/hang.h"
 #include "outline/outline.h"
 #include "outline/printable.h"
 
@@ -193,6 +194,9 @@ std::string to_text(const analyzer::Report& report, std::string_view title, Term
   write_step(report, screen);
   write_plan(report, screen);
   write_findings(report, screen);
+  for (const outline::Table& table : outline::hang_tables(report, rows_per_table))
+    screen.table(table);
+  if (outline::shows_only_flight_records(report)) return std::move(screen).finish();
   for (const outline::Table& table : outline::job_tables(report, rows_per_table))
     screen.table(table);
   if (const analyzer::RankReport* rank = outline::featured_rank(report))

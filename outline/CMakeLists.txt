@@ -3,6 +3,7 @@ stepscope_library(outline
     advice.cpp
     caveats.cpp
     ending.cpp
+    hang.cpp
     outline.cpp
     palette.cpp
     printable.cpp

@@ -11,6 +11,7 @@
 #include "analyzer/rules/echo.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "outline/hang.h"
 #include "outline/outline.h"
 
 namespace stepscope::outline {
@@ -78,7 +79,8 @@ std::string gain_of(const Finding& finding, const Report& report) {
 std::string title_of(const Finding& worst, const Report& report) {
   const std::string gain = gain_of(worst, report);
   std::string title = gain.empty() ? worst.title : fmt::format("{}  {}", gain, worst.title);
-  if (report.ranks.size() == 1) return title;
+  // The title of a hang names its ranks, and may blame none.
+  if (report.ranks.size() == 1 || worst.rule == analyzer::hang_rule_name) return title;
   const auto count = std::ranges::count(report.findings, worst.rule, &Finding::rule);
   if (count == 1) return fmt::format("{} (rank {})", title, worst.rank);
   return fmt::format("{} ({} ranks, most on rank {})", title, count, worst.rank);
@@ -184,6 +186,7 @@ PlanChart plan_chart(const Report& report) {
 std::string findings_heading(const Report& report) {
   const std::int64_t unchecked = count_of(report, Status::not_checked);
   if (!std::ranges::all_of(advice(report), &Advice::is_minor)) return "Findings";
+  if (shows_only_flight_records(report)) return "These flight records show no hang";
   if (4 * unchecked <= std::ssize(report.rules))
     return report.findings.empty() ? "No findings" : "Nothing that was found is worth 1%";
   std::string_view opening = report.findings.empty() ? "Nothing was found, but"
@@ -195,6 +198,8 @@ std::string findings_heading(const Report& report) {
 }
 
 std::string checks_line(const Report& report) {
+  if (shows_only_flight_records(report))
+    return fmt::format("Nothing else was checked: {}.", analyzer::only_a_flight_record);
   const std::int64_t clean = count_of(report, Status::clean);
   std::string line =
       fmt::format("{} {}check{} clean.", clean, report.findings.empty() ? "" : "other ",
@@ -210,6 +215,7 @@ std::string checks_line(const Report& report) {
 }
 
 std::vector<std::string> rule_notes(const Report& report) {
+  if (shows_only_flight_records(report)) return {};
   std::map<std::string_view, std::vector<std::string_view>> unchecked;
   for (const analyzer::RuleStatus& rule : report.rules) {
     if (rule.status == Status::not_checked) unchecked[rule.how_to_check].push_back(rule.rule);

@@ -11,6 +11,7 @@
 #include "analyzer/units.h"
 #include "outline/caveats.h"
 #include "outline/ending.h"
+#include "outline/hang.h"
 #include "trace/model/rank_set.h"
 
 namespace stepscope::outline {
@@ -105,6 +106,8 @@ std::string ranks_that_have(const trace::HealthIssue& issue, const Report& repor
 }  // namespace
 
 std::vector<std::string> headline(const Report& report) {
+  if (shows_only_flight_records(report))
+    return {"flight records", format_count(std::ssize(report.ranks), "rank")};
   std::vector<std::string> facts{hardware_of(report)};
   if (report.ranks.size() > 1) facts.push_back(describe_ranks(report));
   const RankReport* rank = featured_rank(report);
@@ -156,6 +159,10 @@ const RankReport* featured_rank(const Report& report) {
 std::string describe_featured_rank(const Report& report) {
   const RankReport* rank = featured_rank(report);
   if (rank == nullptr) return {};
+  if (report.hang) {
+    return fmt::format("rank {}{}", rank->rank,
+                       report.hang->suspects.contains(rank->rank) ? ", a suspect of the hang" : "");
+  }
   if (rank == blamed_rank(report)) return fmt::format("rank {}, the late one", rank->rank);
   return fmt::format("rank {}{}", rank->rank, rank->step_times ? ", the slowest" : "");
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/hang/standing.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -40,6 +42,10 @@ void withdraw_promise(Diagnosis& diagnosis, const LinkedRank& rank,
 
 Verdict judge(const Rule& rule, const Subject& subject, const MissingEvidence& missing) {
   using Extent = Lack::Extent;
+  if (rule.name != hang_rule_name &&
+      has_only_flight_records(subject.rank.catalog, subject.rank.events.sources)) {
+    return NotChecked{std::string{only_a_flight_record}};
+  }
   // Without detail it is not even known whether the rule applies.
   if (subject.rank.periods.empty() && std::ranges::count(rule.needs, Need::detail) > 0)
     return NotChecked{missing[Need::detail].remedy};

@@ -16,6 +16,7 @@
 #include "exporters/html/roofline.js.h"
 #include "exporters/html/timeline.js.h"
 #include "exporters/markup.h"
+#include "outline/hang.h"
 #include "outline/outline.h"
 
 namespace stepscope::exporters {
@@ -194,6 +195,9 @@ std::string whole_page(std::string_view title, std::string_view body) {
 
 std::string to_html(const analyzer::Report& report, std::string_view title) {
   std::string body = verdict_html(report);
+  for (const outline::Table& table : outline::hang_tables(report, rows_per_table))
+    body += table_html(table);
+  if (outline::shows_only_flight_records(report)) return whole_page(title, body);
   const std::vector<outline::Table> tables = outline::job_tables(
       report, report.ranks.size() > rows_of_a_large_job ? rows_of_a_large_job : rows_per_table);
   if (!tables.empty())

@@ -7,6 +7,7 @@
 #include "exporters/json/document.h"
 #include "exporters/json/explained_steps.h"
 #include "exporters/json/gpu.h"
+#include "exporters/json/hang.h"
 #include "exporters/json/host.h"
 #include "exporters/json/memory.h"
 #include "exporters/json/owners.h"
@@ -271,6 +272,7 @@ Json report_json(const analyzer::Report& report) {
             {"kernel_ns", totals.kernel_ns},
             {"recompiles", totals.recompiles}}},
           {"job", job_json(report.job)},
+          {"hang", hang_json(report.hang.get())},
           {"ranks", Json::array()},
           {"plan", plan_json(report.plan)},
           {"findings", array_of(report.findings, finding_json)},

@@ -45,7 +45,8 @@ bool says(const Source& source, const char* key, std::string_view value) {
 // These importers have always chosen their metadata, and name a source after its file.
 bool is_from_another_importer(const Source& source) {
   return says(source, "tool", "nsight") || says(source, "format", "compile-log") ||
-         says(source, "format", "memory-snapshot") || says(source, "format", "memory-timeline");
+         says(source, "format", "memory-snapshot") || says(source, "format", "memory-timeline") ||
+         says(source, "format", "flight-record");
 }
 
 }  // namespace

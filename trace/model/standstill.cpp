@@ -136,6 +136,11 @@ void note_standstill(Source& source, const Standstill& standstill) {
   source.metadata[key] = std::move(text);
 }
 
+bool is_flight_record(const Source& source) {
+  const auto format = source.metadata.find("format");
+  return format != source.metadata.end() && format->second == "flight-record";
+}
+
 // A call that is left out would change who is blamed, so any damage costs the whole entry.
 std::optional<Standstill> read_standstill(const Source& source) {
   const auto entry = source.metadata.find(key);

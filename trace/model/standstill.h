@@ -48,5 +48,7 @@ struct Standstill {
 // It replaces the source's earlier one.
 void note_standstill(Source& source, const Standstill& standstill);
 std::optional<Standstill> read_standstill(const Source& source);
+// Also one that is too damaged to have a standstill.
+bool is_flight_record(const Source& source);
 
 }  // namespace stepscope::trace
