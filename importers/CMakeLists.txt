@@ -27,6 +27,9 @@ stepscope_library(importers
     compile_log/structured_log.cpp
     compile_log/text_log.cpp
     database_copy.cpp
+    flight/dump.cpp
+    flight/importer.cpp
+    flight/standstill.cpp
     foreign_kinds.cpp
     formats.cpp
     input_stream.cpp
@@ -50,6 +53,7 @@ stepscope_library(importers
     pickle/document.cpp
     pickle/reader.cpp
     pickle/value_stack.cpp
+    rank_in_name.cpp
     scratch_file.cpp
     snapshot/categories.cpp
     snapshot/clock.cpp

@@ -13,8 +13,8 @@ class ForeignFile : public Error {
   ForeignFile(const std::filesystem::path& path, const std::string& what_it_is)
       : Error{path, what_it_is +
                         "; stepscope reads its own traces, torch.profiler and Chrome JSON, Nsight "
-                        "Systems SQLite exports, and PyTorch's memory snapshots, memory timelines "
-                        "and compile logs"},
+                        "Systems SQLite exports, and PyTorch's memory snapshots, memory timelines, "
+                        "compile logs and flight records"},
         cause_{what_it_is} {}
 
   // Without the file's name and the list of formats.

@@ -7,6 +7,7 @@
 #include "importers/chrome/importer.h"
 #include "importers/compile_log/importer.h"
 #include "importers/database_copy.h"
+#include "importers/flight/importer.h"
 #include "importers/foreign_file.h"
 #include "importers/foreign_kinds.h"
 #include "importers/input_stream.h"
@@ -49,6 +50,7 @@ constexpr auto formats = std::to_array<Format>({
     {.claims = is_our_database, .read_database = trace::read_trace},
     {.claims = is_database, .read_database = import_nsight_export},
     // Pickles, and JSON of one fixed shape.
+    {.claims = is_flight_record, .read_stream = import_flight_record},
     {.claims = is_pickle, .read_stream = import_memory_snapshot, .part = Part::companion},
     {.claims = is_memory_timeline, .read_stream = import_memory_timeline, .part = Part::companion},
     // Any JSON.
@@ -145,6 +147,9 @@ Glance glance_at(const fs::path& path,
       if (has_rank(source)) glance.ranks.insert(source.rank);
     }
     return glance;
+  }
+  if (format->claims == is_flight_record) {
+    if (const auto rank = rank_of_flight_record(path)) return {.ranks = {*rank}};
   }
   if (format->read_stream != import_chrome_trace) return {.part = format->part};
   const ChromeBeginning beginning = read_chrome_beginning(input);

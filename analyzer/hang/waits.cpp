@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "dialects/collectives.h"
+#include "dialects/pytorch/standing_stack.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -128,7 +129,11 @@ void Waits::find_members(WaitGroup& group) {
       group.missing.push_back(number);
     }
   };
-  if (all.empty()) {
+  if (all.empty() && group.facts.name == pytorch::default_group) {
+    // Gloo's flight records do not list the members.
+    const std::int64_t last = std::min(ranks.back().rank, std::ssize(ranks) + most_missing);
+    for (std::int64_t number = 0; number <= last; ++number) add(number);
+  } else if (all.empty()) {
     for (const std::size_t place : group.counts | std::views::keys) add(ranks[place].rank);
   } else if (all.size() <= std::ssize(ranks) + most_missing) {
     for (const std::int64_t number : all.all()) add(number);

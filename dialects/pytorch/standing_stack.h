@@ -22,6 +22,9 @@ struct StandingStack {
 // `text` has one "file(line): function" a line, innermost first.
 StandingStack read_standing_stack(std::string_view text);
 
+// The name of the process group that has all ranks.
+constexpr std::string_view default_group = "0";
+
 // On a GPU, these run the backward pass while the caller waits.
 constexpr bool is_backward_thread(std::string_view name) { return name.starts_with("pt_autograd"); }
 

@@ -38,6 +38,14 @@ Value Document::find(Value dict, Value key) const {
   return Value::none;
 }
 
+std::vector<std::pair<Value, Value>> Document::pairs(Value dict, std::size_t most) const {
+  std::vector<std::pair<Value, Value>> found;
+  const Container range = type_of(dict) == Type::dict ? container(dict) : Container{};
+  for (std::size_t at = 0; at + 1 < range.size && found.size() < most; at += 2)
+    found.emplace_back(cells_[range.offset + at], cells_[range.offset + at + 1]);
+  return found;
+}
+
 std::uint64_t Document::contents_id(Value value) const {
   if (!is_container(value) || container(value).size == 0) return 0;
   return std::uint64_t{container(value).offset} << 32 | container(value).size;

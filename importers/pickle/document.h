@@ -47,6 +47,8 @@ class Document {
   }
   // Looks among the first 64 keys, so that a huge dict costs little however often it is shared.
   Value find(Value dict, Value key) const;
+  // The first `most` keys, each with its value.
+  std::vector<std::pair<Value, Value>> pairs(Value dict, std::size_t most) const;
   // Two containers with the same number have the same items. 0 if there are none.
   std::uint64_t contents_id(Value value) const;
   // Whether the pickle ended inside this container.

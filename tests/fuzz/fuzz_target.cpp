@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "importers/chrome/importer.h"
 #include "importers/compile_log/importer.h"
+#include "importers/flight/importer.h"
 #include "importers/formats.h"
 #include "importers/memory_timeline/importer.h"
 #include "importers/nsight/importer.h"
@@ -42,6 +43,7 @@ void read_python_memory(const std::filesystem::path& path, trace::Sink& /*sink*/
 const std::map<std::string, Parser, std::less<>> parsers{
     {"chrome", from_stream<import_chrome_trace>},
     {"compile_log", from_stream<import_compile_log>},
+    {"flight", from_stream<import_flight_record>},
     {"memory_timeline", from_stream<import_memory_timeline>},
     {"snapshot", from_stream<import_memory_snapshot>},
     {"nsight", [](const auto& path, auto& sink) { import_nsight_export(path, sink, {}); }},

@@ -234,3 +234,31 @@ FROM compile
 JOIN thread ON thread.id = compile.thread
 JOIN source ON source.id = thread.source
 JOIN source_clock AS clock ON clock.id = thread.source;
+
+-- No interface: each line of a standstill as a JSON array of its fields, from the line's kind on.
+-- Of the bytes that the entry escapes, only the line breaks of a stack are given back.
+CREATE VIEW standstill_line AS
+SELECT source.rank, entry.source, line.key AS position, line.value AS fields
+FROM source_metadata AS entry
+JOIN source ON source.id = entry.source
+JOIN json_each('[["' || replace(replace(replace(replace(replace(entry.value,
+  '\', '\\'), '"', '\"'), '%0A', '\n'), char(9), '","'), char(10), '"],["') || '"]]') AS line
+WHERE entry.key = 'standstill';
+
+CREATE VIEW standing_threads AS
+SELECT rank, CAST(json_extract(fields, '$[1]') AS INTEGER) AS tid,
+  nullif(json_extract(fields, '$[2]'), '') AS thread,
+  nullif(json_extract(fields, '$[3]'), '') AS state, json_extract(fields, '$[4]') = '1' AS holds_gil,
+  json_extract(fields, '$[5]') = '1' AS is_main, nullif(json_extract(fields, '$[6]'), '') AS stack,
+  source
+FROM standstill_line WHERE json_extract(fields, '$[0]') = 'thread';
+
+CREATE VIEW last_collectives AS
+SELECT rank, position, nullif(json_extract(fields, '$[1]'), '') AS name,
+  json_extract(fields, '$[2]') AS process_group,
+  nullif(CAST(json_extract(fields, '$[5]') AS INTEGER), -1) AS sequence,
+  nullif(CAST(json_extract(fields, '$[4]') AS INTEGER), -1) AS peer,
+  nullif(json_extract(fields, '$[6]'), '') AS inputs,
+  nullif(json_extract(fields, '$[8]'), '') AS progress,
+  nullif(json_extract(fields, '$[9]'), '') AS stack, source
+FROM standstill_line WHERE json_extract(fields, '$[0]') = 'call';

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "outline/hang.h"
 #include "outline/printable.h"
 #include "outline/tables/critical_path.h"
 #include "outline/tables/explained_step.h"
@@ -74,7 +75,10 @@ class OverviewPanel final : public Panel {
         findings_heading_{outline::findings_heading(focus.document.report)},
         checks_line_{outline::checks_line(focus.document.report)},
         warnings_{outline::warnings(focus.document.report)},
-        rule_notes_{outline::rule_notes(focus.document.report)} {}
+        rule_notes_{outline::rule_notes(focus.document.report)} {
+    for (outline::Table& table : outline::hang_tables(focus.document.report, rows_per_table))
+      hang_tables_.emplace_back(std::move(table));
+  }
 
   void draw() override {
     draw_verdict();
@@ -85,7 +89,8 @@ class OverviewPanel final : public Panel {
     }
     ImGui::SameLine(0, em());
     const Pane steps{"steps"};
-    draw_steps();
+    for (DataTable& table : hang_tables_) table.draw(table.full_height());
+    if (!shows_only_flight_records_) draw_steps();
   }
 
   std::string as_text() const override {
@@ -176,6 +181,8 @@ class OverviewPanel final : public Panel {
   std::string checks_line_;
   std::vector<std::string> warnings_;
   std::vector<std::string> rule_notes_;
+  std::vector<DataTable> hang_tables_;
+  bool shows_only_flight_records_ = outline::shows_only_flight_records(focus_.document.report);
   Cached<std::size_t, OfRank> of_rank_;
 };
 
