@@ -5,6 +5,8 @@ stepscope_library(viewer_model
     model/document.cpp
     model/focus.cpp
     model/follower.cpp
+    model/job_words.cpp
+    model/large_job.cpp
     model/live_memory.cpp
     model/loading.cpp
     model/python/python_flame.cpp

@@ -6,6 +6,7 @@
 #include "trace/store/writer.h"
 #include "viewer/model/call_tree.h"
 #include "viewer/model/compile_log.h"
+#include "viewer/model/job_words.h"
 #include "viewer/model/live_memory.h"
 #include "viewer/model/loading.h"
 #include "viewer/model/rank_grid.h"
@@ -101,10 +102,52 @@ TEST(Ranks, LineUpOnTheJobsClock) {
 }
 
 TEST(Ranks, ShowTheirHighestWhereStepsShareAColumn) {
-  const RankGrid grid = grid_of_steps(sketched_job(2)->report, analyzer::Part::loader, 2);
+  const RankGrid grid = grid_of_steps(sketched_job(2)->report, analyzer::Part::loader, 2, 2);
   EXPECT_THAT(grid.columns, ElementsAre(0, 4));
   EXPECT_EQ(grid.rows.at(1).at(1)->ns, 450 * us);
   EXPECT_EQ(grid.rows.at(1).at(1)->step, 5);
+}
+
+analyzer::Report job_of(std::int64_t count) {
+  analyzer::Report report;
+  for (std::int64_t number = 0; number < count; ++number) {
+    analyzer::RankReport& rank = report.ranks.emplace_back(analyzer::RankReport{.rank = number});
+    rank.parts.steady_ns[analyzer::Part::communication] = 10 * ms;
+    rank.communication.caused_waiting_ns = us;
+  }
+  return report;
+}
+
+TEST(Ranks, ThatShareARowShowTheMostUnusual) {
+  analyzer::Report report = job_of(1000);
+  report.ranks[517].parts.steady_ns[analyzer::Part::communication] = ms;
+  report.ranks[3].parts.steady_ns[analyzer::Part::communication] = 12 * ms;
+  const RankGrid grid = grid_of_steps(report, analyzer::Part::communication, 10, 10);
+  ASSERT_EQ(grid.rows.size(), 10U);
+  EXPECT_EQ(grid.first_ranks[5], 500);
+  EXPECT_EQ(grid.rows[5][0]->rank, 517U);
+  EXPECT_EQ(grid.rows[0][0]->ns, 12 * ms);
+}
+
+TEST(Ranks, KeepTheirPlacesOnTheMapWhereOneIsMissing) {
+  analyzer::Report report = job_of(1024);
+  report.ranks.erase(report.ranks.begin() + 33);
+  const RankGrid grid = grid_of_ranks(report, &analyzer::RankCommunication::caused_waiting_ns);
+  EXPECT_EQ(grid.rows.size(), 32U);
+  EXPECT_FALSE(grid.rows[1][1]);
+  EXPECT_EQ(report.ranks[grid.rows[1][2]->rank].rank, 34);
+}
+
+TEST(Ranks, AreToldWithTheirGroupsAndTheWaitsThatTheyBegan) {
+  analyzer::Report report = job_of(8);
+  EXPECT_EQ(origins_line(report), "");
+  report.ranks[5].communication.caused_waiting_ns = 93 * us;
+  report.ranks[5].communication.host = "node1";
+  EXPECT_EQ(origins_line(report), "Rank 5 on node1 began 93% of the waiting.");
+  report.job.shape = {{.axis = analyzer::Axis::data, .groups = {"0, 4", "1, 5", "2, 6", "3, 7"}},
+                      {.axis = analyzer::Axis::tensor, .groups = {"0-3", "4-7"}}};
+  EXPECT_EQ(groups_line(report.job, report.ranks[5]),
+            "Rank 5 on node1 is in these groups: data 1, 5; tensor 4-7.");
 }
 
 TEST(Tables, SortByNumberAndFilterByEveryWord) {

@@ -116,5 +116,54 @@ TEST_F(Following, GoingToAStepThatWasPassedOverReadsIt) {
   EXPECT_FALSE(follow());
 }
 
+class FollowingLarge : public Following {
+ protected:
+  static constexpr std::int64_t ranks = 40;
+
+  FollowingLarge() {
+    std::filesystem::create_directory(path);
+    for (std::int64_t rank = 0; rank < ranks; ++rank) {
+      trace::Writer writer{file_of(rank), trace::Writer::Mode::bulk};
+      test::TraceSketch job{writer, {.rank = rank, .world_size = ranks}};
+      for (int number = 0; number < sketched_steps; ++number)
+        sketch_step(job, number, (7 * rank + number) * ms);
+      writer.finish();
+    }
+    open();
+  }
+
+  std::filesystem::path file_of(std::int64_t rank) const { return path / std::to_string(rank); }
+};
+
+TEST_F(FollowingLarge, ReportsOnAllRanksAndReadsOneWhenItIsChosen) {
+  EXPECT_EQ(std::ssize(document->report.ranks), ranks);
+  EXPECT_LE(document->ranks.size(), 8U);
+  ASSERT_FALSE(document->holds(33));
+  const analyzer::Report* analyzed = &document->report;
+  focus->choose({33, 5});
+  ASSERT_TRUE(follow());
+  EXPECT_EQ(&document->report, analyzed);
+  EXPECT_EQ(focus->rank_view().linked.events.rank, 33);
+  EXPECT_EQ(focus->selected, (EventRef{focus->rank, EventType::step, 5}));
+  EXPECT_EQ(document->time_of(*focus->selected), document->time_of({0, EventType::step, 5}));
+  EXPECT_FALSE(follower.is_busy(*focus));
+}
+
+TEST_F(FollowingLarge, LetsGoOfRanksThatWereChosenLongAgo) {
+  for (std::int64_t rank = 21; rank < ranks; ++rank) {
+    focus->choose({rank});
+    follow();
+  }
+  EXPECT_TRUE(document->holds(ranks - 2));
+  EXPECT_FALSE(document->holds(25));
+}
+
+TEST_F(FollowingLarge, TriesARankWhoseFileHasGoneOnlyOnce) {
+  std::filesystem::remove(file_of(33));
+  focus->choose({33});
+  EXPECT_FALSE(follow());
+  EXPECT_FALSE(follower.is_busy(*focus));
+}
+
 }  // namespace
 }  // namespace stepscope::viewer

@@ -20,6 +20,7 @@ using test::TraceSketch;
 constexpr std::array jobs{
     +[](trace::Sink& sink) { sketch_job(sink, 1); },
     +[](trace::Sink& sink) { sketch_job(sink, 4); },
+    +[](trace::Sink& sink) { sketch_job(sink, 70); },
     +[](trace::Sink& sink) { sketch_sampled_job(sink, __FILE__); },
     +[](trace::Sink& sink) { const TraceSketch nothing_happened{sink}; },
     +[](trace::Sink& sink) { TraceSketch{sink}.span("", 5, 5); },

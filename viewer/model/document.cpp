@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "outline/printable.h"
 #include "outline/tables/cells.h"
+#include "viewer/model/large_job.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -74,8 +75,13 @@ const analyzer::MemoryUse* RankView::use_of(const MemoryCurve& curve) const {
   return use == report->memory.end() ? nullptr : &*use;
 }
 
-Document::Document(std::string name, trace::Model trace, const Progress& progress)
-    : title{std::move(name)}, model{std::move(trace)}, looks_{looks_of(model.catalog)} {
+Document::Document(std::string name, trace::Model trace, const Progress& progress,
+                   std::shared_ptr<const LargeJob> whole)
+    : title{std::move(name)},
+      model{std::move(trace)},
+      large_job{std::move(whole)},
+      report{large_job ? large_job->report : held_report},
+      looks_{looks_of(model.catalog)} {
   if (model.ranks.empty()) throw Error{title, "the trace is empty: nothing was recorded"};
   analyzer::JobAnalysis job{{.with_timelines = false}};
   for (const trace::RankEvents& events : model.ranks) {
@@ -87,10 +93,13 @@ Document::Document(std::string name, trace::Model trace, const Progress& progres
       progress(static_cast<double>(ranks.size()) / static_cast<double>(model.ranks.size()));
   }
   job.add_launchers(model.catalog);
-  report = std::move(job).finish();
+  held_report = std::move(job).finish();
   for (std::size_t at = 0; at < ranks.size(); ++at) {
-    ranks[at].report = &report.ranks[at];
-    ranks[at].skew_ns = report.ranks[at].communication.clock_skew_ns.value_or(0);
+    ranks[at].report = &held_report.ranks[at];
+    const auto in_job =
+        std::ranges::find(report.ranks, model.ranks[at].rank, &analyzer::RankReport::rank);
+    if (in_job != report.ranks.end())
+      ranks[at].skew_ns = in_job->communication.clock_skew_ns.value_or(0);
   }
   extent = extent_of(ranks);
 }
@@ -123,11 +132,17 @@ std::string Document::label_of(const EventRef& event) const {
 }
 
 bool Document::is_live() const {
+  if (large_job) return large_job->is_live;
   return std::ranges::any_of(model.catalog.sources, &trace::Source::is_being_recorded);
 }
 
+bool Document::holds(std::int64_t number) const {
+  return model.ranks[place_of_rank(number)].rank == number;
+}
+
 std::size_t Document::place_of_rank(std::int64_t number) const {
-  return std::ranges::lower_bound(model.ranks, number, {}, &trace::RankEvents::rank) -
+  return std::ranges::lower_bound(model.ranks.begin(), model.ranks.end() - 1, number, {},
+                                  &trace::RankEvents::rank) -
          model.ranks.begin();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,8 @@
 #include "viewer/model/timeline/tracks.h"
 
 namespace stepscope::viewer {
+
+struct LargeJob;
 
 // Its own times are on its own clock. The timeline's are the job's, on which collectives line up.
 struct RankView {
@@ -54,8 +57,9 @@ struct SiteLook {
 
 class Document {
  public:
-  // `progress` is told of each rank that is done.
-  Document(std::string name, trace::Model trace, const Progress& progress = {});
+  // `progress` is told of each rank that is done. Of a large job, the trace has only some ranks.
+  Document(std::string name, trace::Model trace, const Progress& progress = {},
+           std::shared_ptr<const LargeJob> whole = {});
   Document(const Document&) = delete;
   Document& operator=(const Document&) = delete;
 
@@ -69,13 +73,18 @@ class Document {
   std::string label_of(const EventRef& event) const;
   // Whether a recorder may still add to it.
   bool is_live() const;
-  // Of a rank's number among the ranks.
+  // Whether the events of the rank with that number are here.
+  bool holds(std::int64_t number) const;
+  // Of that rank among `ranks`, or else of one near it.
   std::size_t place_of_rank(std::int64_t number) const;
 
   std::string title;
   trace::Model model;
-  std::deque<RankView> ranks;  // One or more.
-  analyzer::Report report;
+  std::deque<RankView> ranks;                 // One or more.
+  std::shared_ptr<const LargeJob> large_job;  // Null if `ranks` has all.
+  // Of `ranks` alone, and so always in step with their events, even where the job has run on.
+  analyzer::Report held_report;
+  const analyzer::Report& report;  // Of all of the job's ranks.
   Interval extent;
 
  private:

@@ -29,8 +29,7 @@ Focus::Focus(const Document& opened)
 
 void Focus::take_over(const Focus& earlier) {
   tab = earlier.tab;
-  rank = std::min(document.place_of_rank(earlier.rank_view().linked.events.rank),
-                  document.ranks.size() - 1);
+  rank = document.place_of_rank(earlier.rank_view().linked.events.rank);
   layout.take_over(earlier.layout);
   search = {document, earlier.search.query()};
   shows_critical_path = earlier.shows_critical_path;
@@ -41,8 +40,12 @@ void Focus::take_over(const Focus& earlier) {
     if (const auto step = rank_view().step_at(time.start_ns + time.duration_ns() / 2))
       select(EventRef{rank, EventType::step, *step});
   }
+  take_over_view(earlier);
+  if (earlier.wanted) choose(*earlier.wanted);
+}
 
-  // A view that reached the end moves on with it, and one of everything stays so.
+// A view that reached the end moves on with it, and one of everything stays so.
+void Focus::take_over_view(const Focus& earlier) {
   const Interval shown = earlier.view.destination();
   const Interval& before = earlier.document.extent;
   const bool reached_end = shown.end_ns >= before.end_ns;
@@ -50,6 +53,17 @@ void Focus::take_over(const Focus& earlier) {
   const std::int64_t by_ns = reached_end ? document.extent.end_ns - before.end_ns : 0;
   view.show({shown.start_ns + by_ns, shown.end_ns + by_ns});
   view.arrive();
+}
+
+void Focus::choose(const RankChoice& choice) {
+  wanted = document.holds(choice.rank) ? std::nullopt : std::optional{choice};
+  if (wanted) return;
+  rank = document.place_of_rank(choice.rank);
+  layout.reveal({rank, 0}, std::nullopt);
+  const std::vector<trace::Step>& steps = rank_view().linked.steps;
+  const auto step = std::ranges::find(steps, choice.step, &trace::Step::number);
+  if (step != steps.end())
+    go_to(EventRef{rank, EventType::step, static_cast<std::uint32_t>(step - steps.begin())});
 }
 
 void Focus::select(const EventRef& event) {

@@ -33,6 +33,14 @@ class Focus {
   // Lets go of the selection or, if there is none, of whatever stands out.
   void release();
 
+  // By the numbers of the rank and the step. A step goes to the timeline.
+  struct RankChoice {
+    std::int64_t rank = 0;
+    std::optional<std::int64_t> step;
+  };
+  // A rank that the document does not hold is `wanted`, until one that does takes over.
+  void choose(const RankChoice& choice);
+
   // These go to the timeline.
   void go_to(const EventRef& event);
   void go_to(const analyzer::Finding& finding);
@@ -46,6 +54,7 @@ class Focus {
   const Document& document;
   Tab tab = Tab::overview;
   std::size_t rank;  // For the tabs that show one.
+  std::optional<RankChoice> wanted;
   TimeView view;
   TrackLayout layout;
   std::optional<EventRef> selected;
@@ -65,6 +74,7 @@ class Focus {
   std::vector<std::optional<Instant>> instants;
 
  private:
+  void take_over_view(const Focus& earlier);
   void reveal(const EventRef& event);
   void keep_in_sight(const EventRef& event);
   void show_around(const Interval& time, bool needs_whole_step = false);

@@ -14,6 +14,7 @@ constexpr std::chrono::seconds shortest_rest{1};
 constexpr int rest_ratio = 3;
 // In a wider view, the detail of a few steps would not show.
 constexpr std::int64_t most_steps_in_view = 200;
+constexpr std::size_t most_chosen_ranks = 8;
 
 fs::file_time_type last_change_of(const Paths& inputs) {
   auto latest = fs::file_time_type::min();
@@ -53,6 +54,11 @@ bool Follower::follows(const Focus& shown) const {
          shown.document.is_live();
 }
 
+// A rank whose files have gone is tried only once.
+bool Follower::wants_rank(const Focus& shown) const {
+  return shown.wanted && (chosen_ranks_.empty() || chosen_ranks_.back() != shown.wanted->rank);
+}
+
 Loading::Result Follower::poll(const Focus& shown, Clock::time_point now) {
   if (loading_) {
     if (!loading_->is_done()) return {};
@@ -64,15 +70,21 @@ Loading::Result Follower::poll(const Focus& shown, Clock::time_point now) {
     return {};
   }
   const std::optional<std::int64_t> step = unread_step_in(shown);
-  is_for_detail_ = can_read_again_ && step && step != focus_step_;
+  const bool wants_step = can_read_again_ && step && step != focus_step_;
+  is_for_detail_ = wants_step || wants_rank(shown);
   if (!is_for_detail_ && (!follows(shown) || now < rests_until_)) return {};
   const fs::file_time_type version = last_change_of(inputs_);
   if (!is_for_detail_ && version == read_version_) return {};
 
-  if (is_for_detail_) focus_step_ = step;
-  read_version_ = version;
+  if (wants_step) focus_step_ = step;
+  if (wants_rank(shown)) chosen_ranks_.push_back(shown.wanted->rank);
+  if (chosen_ranks_.size() > most_chosen_ranks) chosen_ranks_.pop_front();
+  Loading::Wanted wanted{focus_step_, {chosen_ranks_.begin(), chosen_ranks_.end()}};
+  wanted.ranks.insert(shown.rank_view().linked.events.rank);
+  if (is_for_detail_) wanted.analyzed = shown.document.large_job;
+  if (!wanted.analyzed) read_version_ = version;
   started_ = now;
-  loading_ = std::make_unique<Loading>(inputs_, focus_step_);
+  loading_ = std::make_unique<Loading>(inputs_, std::move(wanted));
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "inputs/job.h"
+#include "viewer/model/large_job.h"
 
 namespace stepscope::viewer {
 namespace {
@@ -46,9 +47,9 @@ class Notes {
 
 }  // namespace
 
-Loading::Loading(Paths inputs, std::optional<std::int64_t> focus, std::filesystem::path baseline)
+Loading::Loading(Paths inputs, Wanted wanted, std::filesystem::path baseline)
     : inputs_{std::move(inputs)},
-      focus_{focus},
+      wanted_{std::move(wanted)},
       baseline_{std::move(baseline)},
       result_{std::async(std::launch::async, &Loading::load, this)} {}
 
@@ -69,11 +70,18 @@ Loading::Result Loading::load() try {
         baseline.title(), baseline.read_run({.with_timelines = false}, sample));
   }
   const inputs::Job job{inputs_, notes.observer(stage(0, reading_share))};
-  trace::Model model = job.read({.extent = sample, .focus = focus_});
+  std::shared_ptr<const LargeJob> large = wanted_.analyzed;
+  if (!large && job.has_more_ranks_than(LargeJob::most_ranks_of_a_small_one))
+    large = std::make_shared<const LargeJob>(job);
+  const trace::Selection selection{.extent = sample, .focus = wanted_.step};
+  trace::Model model =
+      large ? large->read(wanted_.ranks, selection, stage(reading_share, reading_share))
+            : job.read(selection);
   result.note = notes.text();
   const Progress analyzing = stage(reading_share, 1);
   analyzing(0);
-  result.document = std::make_unique<Document>(job.title(), std::move(model), analyzing);
+  result.document =
+      std::make_unique<Document>(job.title(), std::move(model), analyzing, std::move(large));
   return result;
 } catch (const Cancelled&) {
   return {};

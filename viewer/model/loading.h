@@ -7,6 +7,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "viewer/model/baseline.h"
@@ -25,9 +26,14 @@ class Loading {
     std::string note;  // On what was skipped, or read besides.
   };
 
-  // Of a long trace it reads a sample, which has the step `focus` and those around it.
-  explicit Loading(Paths inputs, std::optional<std::int64_t> focus = {},
-                   std::filesystem::path baseline = {});
+  struct Wanted {
+    // Of a long trace it reads a sample, which has this step and those around it.
+    std::optional<std::int64_t> step;
+    std::set<std::int64_t> ranks;  // Of a large job, besides those that it reads by itself.
+    std::shared_ptr<const LargeJob> analyzed;  // That job, if it need not be analyzed anew.
+  };
+
+  explicit Loading(Paths inputs, Wanted wanted = {}, std::filesystem::path baseline = {});
   // Cancels, and waits for the thread.
   ~Loading() { cancel(); }
   Loading(const Loading&) = delete;
@@ -49,7 +55,7 @@ class Loading {
   Result load();
 
   Paths inputs_;
-  std::optional<std::int64_t> focus_;
+  Wanted wanted_;
   std::filesystem::path baseline_;
   std::atomic<double> progress_ = 0;
   std::atomic<bool> is_cancelled_ = false;

@@ -47,7 +47,7 @@ void App::open(Paths inputs, std::filesystem::path baseline) {
   cancel_loading();
   error_.clear();
   note_.clear();
-  loading_ = std::make_unique<Loading>(std::move(inputs), std::nullopt, std::move(baseline));
+  loading_ = std::make_unique<Loading>(std::move(inputs), Loading::Wanted{}, std::move(baseline));
 }
 
 void App::cancel_loading() {
@@ -138,6 +138,10 @@ void App::draw_top_bar(Requests& requests) {
   if (workspace_ && !loading_) {
     workspace_->draw_controls();
     ImGui::SameLine(0, em());
+    if (const auto& wanted = workspace_->focus().wanted; wanted && is_following()) {
+      text(fmt::format("Reading rank {}", wanted->rank), theme().accent);
+      ImGui::SameLine(0, em());
+    }
     if (follower_ && workspace_->focus().document.is_live()) {
       ImGui::Checkbox("Follow", &follower_->is_on);
       ImGui::SameLine(0, em());

@@ -120,7 +120,7 @@ class OverviewPanel final : public Panel {
     }
     parts_bar(focus_.rank_view().report->parts.steady_ns, em(1.1F));
     const analyzer::RankReport* shown = focus_.rank_view().report;
-    paragraph(shown == outline::featured_rank(focus_.document.report)
+    paragraph(shown->rank == outline::featured_rank(focus_.document.report)->rank
                   ? printable(fmt::to_string(fmt::join(step_notes_, " ")))
                   : fmt::format("These are the shares of rank {}.", shown->rank),
               theme().faint);

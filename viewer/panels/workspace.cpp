@@ -37,16 +37,14 @@ void Workspace::draw_tab(Tab tab) {
 }
 
 void Workspace::draw_rank_choice() {
-  const auto name_of = [this](std::size_t rank) {
-    return fmt::format("Rank {}", document_->model.ranks[rank].rank);
-  };
-  ImGui::SetNextItemWidth(em(6));
-  if (!ImGui::BeginCombo("##rank", name_of(focus_.rank).c_str(), ImGuiComboFlags_HeightLarge))
-    return;
-  for (std::size_t rank = 0; rank < document_->ranks.size(); ++rank) {
-    if (!ImGui::Selectable(name_of(rank).c_str(), rank == focus_.rank)) continue;
-    focus_.rank = rank;
-    focus_.layout.reveal({rank, 0}, std::nullopt);
+  const auto name_of = [](std::int64_t rank) { return fmt::format("Rank {}", rank); };
+  const std::int64_t shown = focus_.rank_view().linked.events.rank;
+  ImGui::SetNextItemWidth(em(6.8F));
+  if (!ImGui::BeginCombo("##rank", name_of(shown).c_str(), ImGuiComboFlags_HeightLarge)) return;
+  for (const analyzer::RankReport& each : document_->report.ranks) {
+    if (ImGui::Selectable(name_of(each.rank).c_str(), each.rank == shown))
+      focus_.choose({each.rank});
+    if (each.rank == shown) ImGui::SetItemDefaultFocus();
   }
   ImGui::EndCombo();
 }
@@ -56,7 +54,7 @@ void Workspace::draw_controls() {
     if (tab > 0) ImGui::SameLine(0, em(0.15F));
     draw_tab(static_cast<Tab>(tab));
   }
-  if (document_->ranks.size() == 1) return;
+  if (document_->report.ranks.size() == 1) return;
   ImGui::SameLine(0, em());
   draw_rank_choice();
 }

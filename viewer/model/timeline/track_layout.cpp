@@ -28,11 +28,14 @@ TrackLayout::TrackLayout(const Document& document) : document_{document} {
 }
 
 void TrackLayout::take_over(const TrackLayout& earlier) {
-  for (std::size_t rank = 0; rank < std::min(states_.size(), earlier.states_.size()); ++rank) {
-    const std::vector<Track>& known = earlier.document_.ranks[rank].tracks->all;
+  for (std::size_t rank = 0; rank < states_.size(); ++rank) {
+    const std::int64_t number = document_.model.ranks[rank].rank;
+    if (!earlier.document_.holds(number)) continue;
+    const std::size_t before = earlier.document_.place_of_rank(number);
+    const std::vector<Track>& known = earlier.document_.ranks[before].tracks->all;
     for (std::size_t track = 0; track < states_[rank].size(); ++track) {
       const auto same = std::ranges::find(known, track_at({rank, track}).name, &Track::name);
-      if (same != known.end()) states_[rank][track] = earlier.states_[rank][same - known.begin()];
+      if (same != known.end()) states_[rank][track] = earlier.states_[before][same - known.begin()];
     }
   }
   scroll_ = earlier.scroll_;

@@ -60,24 +60,21 @@ void draw_scale(const RankGrid& grid) {
 
 }  // namespace
 
-std::optional<HeatMapCell> draw_heat_map(const Document& document, const RankGrid& grid,
-                                         const char* column_title, float height) {
+std::optional<HeatMapCell> draw_heat_map(const RankGrid& grid, const char* column_title,
+                                         float height) {
   std::optional<HeatMapCell> hovered;
   const FontScope font{Weight::regular, 0.85F};
   const float width = ImGui::GetContentRegionAvail().x;
   if (!ImPlot::BeginPlot(column_title, {-1, height - em(1.3F)}, ImPlotFlags_CanvasOnly))
     return hovered;
-  std::vector<std::int64_t> ranks;
-  ranks.reserve(document.model.ranks.size());
-  for (const trace::RankEvents& rank : document.model.ranks) ranks.push_back(rank.rank);
   constexpr ImPlotAxisFlags bare = ImPlotAxisFlags_NoGridLines | ImPlotAxisFlags_NoTickMarks;
   ImPlot::SetupAxes(column_title, "Rank",
                     bare | (grid.columns.empty() ? ImPlotAxisFlags_NoTickLabels : 0),
                     bare | ImPlotAxisFlags_Invert);
-  ImPlot::SetupAxesLimits(0, std::ssize(grid.rows.front()), 0, std::ssize(ranks),
+  ImPlot::SetupAxesLimits(0, std::ssize(grid.rows.front()), 0, std::ssize(grid.rows),
                           ImPlotCond_Always);
   if (!grid.columns.empty()) set_up_ticks(ImAxis_X1, grid.columns, width / em(3.5F));
-  set_up_ticks(ImAxis_Y1, ranks, (height - em(4)) / em(0.9F));
+  set_up_ticks(ImAxis_Y1, grid.first_ranks, (height - em(4)) / em(0.9F));
 
   ImPlot::PushPlotClipRect();
   const auto corner_of = [](std::size_t row, std::size_t column) {

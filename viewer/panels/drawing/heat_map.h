@@ -12,7 +12,7 @@ struct HeatMapCell {
 };
 
 // Returns the cell under the pointer, if it has a value.
-std::optional<HeatMapCell> draw_heat_map(const Document& document, const RankGrid& grid,
-                                         const char* column_title, float height);
+std::optional<HeatMapCell> draw_heat_map(const RankGrid& grid, const char* column_title,
+                                         float height);
 
 }  // namespace stepscope::viewer
