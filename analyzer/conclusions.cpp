@@ -25,13 +25,11 @@ void add_verdict(Verdict verdict, std::int64_t rank, RuleStatus& status,
   }
 }
 
-std::vector<const Finding*> name_findings(std::vector<Verdict>& verdicts) {
+std::vector<const Finding*> name_findings(RankVerdicts& verdicts) {
   std::vector<const Finding*> findings;
-  for (std::size_t rule = 0; rule < verdicts.size(); ++rule) {
-    auto* diagnosis = std::get_if<Diagnosis>(&verdicts[rule]);
-    if (diagnosis == nullptr) continue;
-    diagnosis->finding.rule = all_rules()[rule].name;
-    findings.push_back(&diagnosis->finding);
+  for (auto& [rule, diagnosis] : verdicts.diagnoses) {
+    diagnosis.finding.rule = all_rules()[rule].name;
+    findings.push_back(&diagnosis.finding);
   }
   return findings;
 }
@@ -47,7 +45,7 @@ std::set<std::size_t> silence_explained(std::span<const JobVerdict> of_job,
     for (const std::string_view name : verdict.explains) {
       const auto rule = static_cast<std::size_t>(find_rule(name) - all_rules().data());
       for (std::size_t at = 0; at < ranks.size(); ++at) {
-        auto* echo = std::get_if<Diagnosis>(&ranks[at].verdicts[rule]);
+        Diagnosis* echo = ranks[at].verdicts.find(rule);
         if (echo == nullptr || !(verdict.late_ranks.empty() || verdict.late_ranks.contains(at)))
           continue;
         explain_by(all_rules()[cause].name, echo->finding);
@@ -103,6 +101,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
 
   Job job;
   std::vector<Scenarios> scenarios;
+  report.ranks.reserve(ranks.size());
   for (RankAnalysis& rank : ranks) {
     job.numbers.push_back(rank.report.rank);
     job.findings.push_back(name_findings(rank.verdicts));
@@ -136,7 +135,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
     for (std::size_t at = 0; at < ranks.size(); ++at) {
       const RankReport& rank = report.ranks[at];
       if (!options.shows(rank.rank)) continue;
-      add_verdict(std::move(ranks[at].verdicts[rule]), rank.rank, status, report.findings);
+      add_verdict(ranks[at].verdicts.take(rule), rank.rank, status, report.findings);
       if (scenarios[at].fixes.contains(rule)) report.findings.back().is_replayed = true;
     }
   }
@@ -146,7 +145,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
   for (Finding& finding : report.findings) {
     const auto amend = find_rule(finding.rule)->amend;
     if (amend && finding.is_replayed)
-      amend(*std::ranges::find(report.ranks, finding.rank, &RankReport::rank), finding);
+      amend(*std::ranges::lower_bound(report.ranks, finding.rank, {}, &RankReport::rank), finding);
   }
   std::erase_if(report.ranks, [&](const RankReport& rank) { return !options.shows(rank.rank); });
 }

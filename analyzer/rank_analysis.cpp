@@ -99,13 +99,33 @@ Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixe
 
 }  // namespace
 
+RankVerdicts::RankVerdicts(std::vector<Verdict> of_each_rule) {
+  for (std::size_t rule = 0; rule < of_each_rule.size(); ++rule) {
+    if (auto* diagnosis = std::get_if<Diagnosis>(&of_each_rule[rule]))
+      diagnoses.emplace(rule, std::move(*diagnosis));
+    if (auto* unknown = std::get_if<NotChecked>(&of_each_rule[rule]))
+      unchecked.emplace(rule, std::move(*unknown));
+  }
+}
+
+Diagnosis* RankVerdicts::find(std::size_t rule) {
+  const auto found = diagnoses.find(rule);
+  return found == diagnoses.end() ? nullptr : &found->second;
+}
+
+Verdict RankVerdicts::take(std::size_t rule) {
+  if (auto found = diagnoses.extract(rule)) return std::move(found.mapped());
+  if (auto found = unchecked.extract(rule)) return std::move(found.mapped());
+  return Clean{};
+}
+
 RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options, FixOrder& order) {
   RankReport report = summarize(rank, options);
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
   Scenarios scenarios = replay(rank, take_fixes(verdicts), options, order, report);
   report.roofline = roofline(rank, report.critical_path.total_ns());
-  return {std::move(report), std::move(verdicts), describe_calls(rank), schedule_of(rank),
-          std::move(scenarios)};
+  return {std::move(report), RankVerdicts{std::move(verdicts)}, describe_calls(rank),
+          schedule_of(rank), std::move(scenarios)};
 }
 
 }  // namespace stepscope::analyzer

@@ -1,6 +1,8 @@
 // Reduces a rank to what the job's analysis needs of it, so that its events can go.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "analyzer/analyze.h"
@@ -10,9 +12,20 @@
 
 namespace stepscope::analyzer {
 
+// By the rule's place in the table. A verdict is large, and most are clean, so those are left out.
+struct RankVerdicts {
+  explicit RankVerdicts(std::vector<Verdict> of_each_rule);
+
+  Diagnosis* find(std::size_t rule);  // Or null.
+  Verdict take(std::size_t rule);
+
+  std::map<std::size_t, Diagnosis> diagnoses;  // Their edits have gone into the scenarios.
+  std::map<std::size_t, NotChecked> unchecked;
+};
+
 struct RankAnalysis {
   RankReport report;
-  std::vector<Verdict> verdicts;  // One for each rule. Their edits have gone into the scenarios.
+  RankVerdicts verdicts;
   RankCalls calls;
   RankSchedule schedule;
   Scenarios scenarios;

@@ -21,6 +21,7 @@ Replayed replay(std::span<const RankSchedule> schedules, std::span<const Scenari
 
 RankSchedule schedule_of(const LinkedRank& rank) {
   RankSchedule schedule;
+  schedule.collectives.reserve(rank.collectives.size());
   for (const Collective& each : rank.collectives) schedule.collectives.push_back({each.time});
   return schedule;
 }

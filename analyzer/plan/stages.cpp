@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -150,11 +151,10 @@ class Planner {
   }
 
   bool name_one_place(const Fix& one, const Fix& other) {
+    std::set<std::pair<std::int64_t, std::string_view>> places;
+    for (const Finding* each : findings_of(other)) places.emplace(each->rank, each->location);
     return std::ranges::all_of(findings_of(one), [&](const Finding* finding) {
-      return !finding->location.empty() &&
-             std::ranges::any_of(findings_of(other), [&](const Finding* each) {
-               return each->rank == finding->rank && each->location == finding->location;
-             });
+      return !finding->location.empty() && places.contains({finding->rank, finding->location});
     });
   }
 
