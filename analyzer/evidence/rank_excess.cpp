@@ -71,6 +71,9 @@ Excess find_excess(const RankReport& slow, const RankReport& usual) {
         longest_excess(time_by_sampled_line(slow), time_by_sampled_line(usual), excess.part_ns / 4);
   }
   if (excess.location.empty()) excess.location = longest_in(time_by_place);
+  // A line's time includes its waits, so one that computes and then waits is as long on both ranks.
+  if (excess.location.empty() && excess.part == Part::compute && !slow.owners.lines.empty())
+    excess.location = slow.owners.lines.front().location;
   return excess;
 }
 

@@ -13,9 +13,9 @@
 namespace stepscope::analyzer {
 namespace {
 
-// Of a step, by which the rank is later than the others.
+// Of step time, by which the rank is later than the others.
 constexpr Threshold least_lateness{"straggler-share", 0.1};
-// Of the steps, in which it is that late.
+// Of the steps, in which it is late by half of that or more.
 constexpr Threshold least_late_steps{"straggler-step-share", 0.8};
 
 constexpr std::int64_t fewest_steps = 3;
@@ -24,6 +24,7 @@ struct Lateness {
   std::int64_t steps = 0;  // Those in which it met another rank.
   std::int64_t late_steps = 0;
   std::int64_t total_ns = 0;
+  std::int64_t step_ns = 0;  // Of those steps together.
   std::uint32_t group = 0;
 
   std::int64_t per_step_ns() const { return total_ns / std::max<std::int64_t>(steps, 1); }
@@ -38,7 +39,8 @@ std::vector<Lateness> measure_lateness(const Job& job, double late_share) {
       const std::int64_t step_ns = job.calls[rank].period_ns[period];
       late.group = round.group;
       ++late.steps;
-      late.late_steps += late_ns > 0 && share_of(late_ns, step_ns) >= late_share;
+      late.late_steps += late_ns > 0 && share_of(late_ns, step_ns) >= late_share / 2;
+      late.step_ns += step_ns;
       late.total_ns += std::clamp(late_ns, -step_ns, step_ns);
     }
   }
@@ -122,7 +124,8 @@ JobVerdict check(const JobSubject& subject) {
     found.verdict = NotChecked{std::move(why)};
   for (std::size_t rank = 0; rank < lateness.size(); ++rank) {
     const Lateness& late = lateness[rank];
-    if (late.total_ns <= 0 || late.late_steps == 0 ||
+    if (late.total_ns <= 0 ||
+        share_of(late.total_ns, late.step_ns) < subject.thresholds[least_lateness] ||
         share_of(late.late_steps, late.steps) < subject.thresholds[least_late_steps]) {
       continue;
     }
