@@ -186,7 +186,10 @@ PlanChart plan_chart(const Report& report) {
 std::string findings_heading(const Report& report) {
   const std::int64_t unchecked = count_of(report, Status::not_checked);
   if (!std::ranges::all_of(advice(report), &Advice::is_minor)) return "Findings";
-  if (shows_only_flight_records(report)) return "These flight records show no hang";
+  if (shows_only_flight_records(report)) {
+    return count_of(report, Status::clean) > 0 ? "These flight records show no hang"
+                                               : "The flight records that are whole show no hang";
+  }
   if (4 * unchecked <= std::ssize(report.rules))
     return report.findings.empty() ? "No findings" : "Nothing that was found is worth 1%";
   std::string_view opening = report.findings.empty() ? "Nothing was found, but"

@@ -116,6 +116,7 @@ std::vector<std::string> ending_warnings(const analyzer::Report& report) {
   }
   Lines lines;
   append(ending.failures, most_devices, "devices in all ran out of memory", lines);
+  if (report.hang) return lines;  // Its verdict says where each rank stands.
   append(ending.threads, most_threads, "threads in all have open spans; --json lists them", lines);
   append(ending.memory, most_devices, "devices in all have memory in use; --json lists them",
          lines);

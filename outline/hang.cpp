@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/hang/words.h"
+#include "base/text.h"
 #include "outline/printable.h"
 #include "outline/tables/cells.h"
 
@@ -15,6 +16,7 @@ using analyzer::Hang;
 
 constexpr std::size_t longest_ranks = 24;
 constexpr std::size_t longest_doing = 32;
+constexpr std::size_t longest_place = 48;
 
 std::string doing_of(const Hang::Stack& stack) {
   if (!stack.collective.empty()) return "in " + stack.collective;
@@ -52,10 +54,16 @@ Table frames_table(const Hang& hang) {
   const Hang::Stack& stack = hang.stacks.front();
   std::string_view whose = stack.is_of_loader_worker ? "the loader worker of " : "";
   if (stack.is_of_last_call) whose = "the last collective of ";
-  Table table{
-      {fmt::format("Stack of {}{}, innermost first", whose, analyzer::name_ranks(stack.ranks))}};
-  for (const std::string& frame : stack.frames)
-    table.rows.push_back({{.text = analyzer::short_location(frame), .full_text = frame}});
+  Table table{{fmt::format("Stack of {}{}", whose, analyzer::name_ranks(stack.ranks)), "At"}};
+  for (const std::string& frame : stack.frames) {
+    const std::string_view place = before(frame, "): ");
+    const std::size_t line = std::min(place.rfind('('), place.size());
+    const std::string location =
+        fmt::format("{}:{}", place.substr(0, line), after(place.substr(line), "(").value_or(""));
+    table.rows.push_back({{std::string{after(frame, "): ").value_or("")}},
+                          {.text = shortened(analyzer::short_location(location), longest_place),
+                           .full_text = location}});
+  }
   return table;
 }
 

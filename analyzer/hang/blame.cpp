@@ -48,15 +48,8 @@ Blame blame_minority(Kind kind, std::vector<Side> sides) {
   return blame;
 }
 
-// It may be in a wait that its log does not show, as a host is whose GPU is held up.
-bool may_wait_unseen(const StandingRank& rank) {
-  const auto& calls = rank.log.calls;
-  return rank.is_in_collective || (rank.stack.doing == Doing::running && !calls.empty() &&
-                                   calls.back().progress == Progress::unknown);
-}
-
 Places likeliest_of(const Waits& waits, Places places) {
-  const auto is_excused = [&](std::size_t place) { return may_wait_unseen(waits.ranks[place]); };
+  const auto is_excused = [&](std::size_t place) { return waits.ranks[place].may_wait_unseen(); };
   if (!std::ranges::all_of(places, is_excused)) std::erase_if(places, is_excused);
   return places;
 }
@@ -115,7 +108,7 @@ std::optional<Blame> blame_absent(const Waits& waits, Places awaited) {
   const auto is_coming = [&](std::size_t place) { return will_come(waits.ranks[place]); };
   const bool is_any_coming = std::erase_if(awaited, is_coming) > 0;
   if (is_any_coming)
-    std::erase_if(awaited, [&](std::size_t place) { return may_wait_unseen(waits.ranks[place]); });
+    std::erase_if(awaited, [&](std::size_t place) { return waits.ranks[place].may_wait_unseen(); });
   if (awaited.empty()) return std::nullopt;
   Blame blame{Kind::absent, likeliest_of(waits, std::move(awaited))};
   blame.missing_suspects = surely_awaited(waits, blame.suspects);
@@ -171,7 +164,7 @@ std::optional<Blame> blame_by_stacks(const Waits& waits) {
   if (!has_waiters) {
     // What one rank does after the others have finished keeps nobody waiting.
     const auto has_finished = [&](std::size_t place) {
-      return waits.ranks[place].stack.exit_status == 0;
+      return waits.ranks[place].stack.exit_status.value_or(0) == 0;
     };
     if (std::ranges::any_of(exited, has_finished)) return std::nullopt;
     return Blame{Kind::alone, likeliest_of(waits, stuck)};

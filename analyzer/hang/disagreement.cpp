@@ -81,7 +81,7 @@ std::vector<std::vector<std::size_t>> wait_graph(const Waits& waits) {
   std::vector<std::vector<std::size_t>> edges(ranks + waits.groups.size());
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const OpenCall* first = waits.of[rank].first();
-    if (first == nullptr) continue;
+    if (first == nullptr || first->is_presumed) continue;
     if (!first->is_pair()) {
       edges[rank].push_back(ranks + first->group);
       continue;

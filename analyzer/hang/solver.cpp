@@ -68,7 +68,7 @@ Hang::Stack stack_of(const StandingRank& rank, const OpenCall* call, bool is_sus
   }
   stack.is_suspect = is_suspect;
   if (call != nullptr) stack.collective = call->call->name;
-  if (call != nullptr || (rank.is_in_collective && !is_suspect)) stack.doing = Doing::waiting;
+  if (call != nullptr || (rank.may_wait_unseen() && !is_suspect)) stack.doing = Doing::waiting;
   return stack;
 }
 

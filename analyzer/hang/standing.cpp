@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <csignal>
 
 #include "dialects/pytorch/standing_stack.h"
 #include "trace/model/kinship.h"
@@ -19,8 +21,6 @@ using trace::Standstill;
 using trace::ThreadState;
 using Doing = Hang::Doing;
 using State = StandingRank::State;
-
-constexpr std::int64_t first_signal_status = 129;
 
 struct Record {
   const trace::Source* source;
@@ -135,13 +135,16 @@ void add_log(Record record, StandingRank& rank) {
   rank.has_flight_log = record.standstill.is_flight_record;
 }
 
-// A signal may have come from whoever ended the hang, before this rank's recorder noticed it.
+// A request to end may have come from whoever ended the hang, before this recorder noticed it.
 void add_ending(const trace::Source& source, StandingRank& rank) {
-  if (source.exit_status == trace::absent) return;
-  rank.stack.exit_status = source.exit_status;
-  if (source.exit_status >= first_signal_status) return;
+  constexpr std::array requests{128 + SIGHUP, 128 + SIGINT, 128 + SIGTERM};
+  if (source.is_being_recorded() || trace::read_facts(source).tool != trace::Tool::recorder ||
+      std::ranges::count(requests, source.exit_status) > 0) {
+    return;
+  }
   rank.state = State::exited;
   rank.stack.doing = Doing::exited;
+  if (source.exit_status != trace::absent) rank.stack.exit_status = source.exit_status;
 }
 
 }  // namespace

@@ -17,6 +17,14 @@ struct StandingRank {
     exited,  // Before the others stood still.
   };
 
+  // It may be in a wait that its log does not show. Nobody tells when a collective on a GPU ends,
+  // and a host that waits for its GPU spins, at whatever line needs a result.
+  bool may_wait_unseen() const {
+    return is_in_collective ||
+           (stack.doing == Hang::Doing::running && !log.calls.empty() &&
+            log.calls.back().progress == trace::LoggedCollective::Progress::unknown);
+  }
+
   std::int64_t rank = 0;
   std::int64_t world_size = trace::absent;
   State state = State::unrecorded;

@@ -32,16 +32,22 @@ const OpenCall* RankWaits::first() const {
 
 Waits::Waits(std::span<const StandingRank> standing) : ranks{standing}, of(standing.size()) {
   list_groups();
+  // Every process has ended by the time that its flight record is read.
+  const bool is_watched = std::ranges::any_of(ranks, &StandingRank::is_watched);
   for (std::size_t place = 0; place < ranks.size(); ++place) {
-    of[place].is_missing = ranks[place].state == State::unrecorded;
-    of[place].is_gone =
-        ranks[place].state == State::exited || ranks[place].stack.doing == Doing::stopped;
+    const State state = ranks[place].state;
+    of[place].is_missing = state == State::unrecorded || (state == State::exited && !is_watched);
+    of[place].is_gone = state == State::exited || ranks[place].stack.doing == Doing::stopped;
     count_calls(place);
   }
   for (WaitGroup& group : groups) find_finished(group);
   for (WaitGroup& group : groups) find_members(group);
-  for (std::size_t place = 0; place < ranks.size(); ++place) {
-    if (!of[place].is_missing && !of[place].is_gone) find_open_calls(place);
+  for (const bool presumes : {false, true}) {
+    presumes_last_calls_ = presumes;
+    for (std::size_t place = 0; place < ranks.size(); ++place) {
+      if (!of[place].is_missing && !of[place].is_gone) find_open_calls(place);
+    }
+    if (std::ranges::any_of(of, &RankWaits::first)) break;
   }
   mark_awaited();
 }
@@ -155,7 +161,7 @@ void Waits::find_members(WaitGroup& group) {
   }
 }
 
-bool Waits::is_collective_open(std::size_t place, const OpenCall& open) {
+bool Waits::is_collective_open(std::size_t place, OpenCall& open) {
   const LoggedCollective& call = *open.call;
   const StandingRank& rank = ranks[place];
   const WaitGroup& group = groups[open.group];
@@ -168,11 +174,10 @@ bool Waits::is_collective_open(std::size_t place, const OpenCall& open) {
     return false;
   }
   if (is_certain || call.sequence > group.least_issued) return true;
-  // A host that waits for its GPU spins, at whatever line needs a result.
-  const bool may_wait =
-      rank.is_in_collective || (rank.stack.doing == Doing::running &&
-                                group.counts.size() < group.members.size() + group.missing.size());
-  return may_wait && &call == &rank.log.calls.back() && call.sequence == group.most_issued;
+  open.is_presumed = group.counts.size() < group.members.size() + group.missing.size();
+  const bool may_be_open =
+      open.is_presumed || (presumes_last_calls_ && &call == &rank.log.calls.back());
+  return may_be_open && rank.may_wait_unseen() && call.sequence == group.most_issued;
 }
 
 bool Waits::is_pair_open(std::size_t place, OpenCall& open) const {
@@ -185,13 +190,14 @@ bool Waits::is_pair_open(std::size_t place, OpenCall& open) const {
   const auto peer = place_of(call.peer);
   const bool has_log =
       peer && !of[*peer].is_missing && !of[*peer].is_gone && ranks[*peer].is_watched;
-  const bool is_in_it = rank.is_in_collective && &call == &rank.log.calls.back();
   if (call.sequence == trace::absent || !has_log) {
     open.is_answered = peers.has_unended;
-    return is_known_to_be_open(call) || is_in_it;
+    open.is_presumed = !is_known_to_be_open(call);
+    return !open.is_presumed || rank.may_wait_unseen();
   }
   open.is_answered = peers.count >= call.sequence;
-  return !open.is_answered || (is_in_it && is_known_to_be_open(call));
+  return !open.is_answered ||
+         (presumes_last_calls_ && rank.may_wait_unseen() && &call == &rank.log.calls.back());
 }
 
 void Waits::find_open_calls(std::size_t place) {
@@ -246,7 +252,7 @@ RankSet Waits::numbers_of(std::span<const std::size_t> places) const {
 Hang::Collective Waits::describe(const OpenCall& call, std::span<const std::size_t> callers) const {
   const StandingRank& caller = ranks[callers.front()];
   std::string location = stack_from(call.call->stack).location;
-  if (location.empty() && caller.is_watched && call.call == &caller.log.calls.back())
+  if (location.empty() && caller.is_watched && caller.may_wait_unseen())
     location = caller.stack.location;
   return {*call.call, groups[call.group].facts, std::move(location), numbers_of(callers)};
 }

@@ -47,6 +47,7 @@ struct OpenCall {
   const LoggedCollective* call = nullptr;
   std::size_t group = 0;
   bool is_answered = false;  // The peer has posted its half of the pair.
+  bool is_presumed = false;  // The rank seems to wait, and no log shows that the others have come.
   bool is_early = false;     // A receive, after which the rank went on to finish other calls.
 };
 
@@ -93,13 +94,15 @@ class Waits {
   void count_calls(std::size_t place);
   void find_finished(WaitGroup& group);
   void find_members(WaitGroup& group);
-  bool is_collective_open(std::size_t place, const OpenCall& open);
+  bool is_collective_open(std::size_t place, OpenCall& open);
   bool is_pair_open(std::size_t place, OpenCall& open) const;
   void find_open_calls(std::size_t place);
   void mark_awaited();
 
   std::map<std::string, std::map<RankSet, std::size_t>, std::less<>> by_name_;
   std::map<Half, Posted> posted_;
+  // Where no call is known to be open, a rank that seems to wait is taken to wait in its last.
+  bool presumes_last_calls_ = false;
 };
 
 }  // namespace stepscope::analyzer

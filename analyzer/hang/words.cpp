@@ -89,7 +89,7 @@ std::string fix_for(const Hang::Stack& stack, bool is_awaited) {
            "or locks. DataLoader(timeout=...) turns such a wait into an error.";
   switch (stack.doing) {
     case Doing::exited:
-      return stack.exit_status == 0
+      return stack.exit_status.value_or(0) == 0
                  ? "Give every rank the same number of steps, as DistributedSampler does, and let "
                    "all ranks decide together when to stop."
                  : "Mend the error that ended that rank; the others only wait for it.";
@@ -109,9 +109,12 @@ std::string fix_for(const Hang::Stack& stack, bool is_awaited) {
                  : "Remove the wait at that line, or give it a timeout.";
     default: break;
   }
-  if (stack.location.empty() || stack.is_of_last_call)
-    return "Read the log of that rank for an error, and check its GPU. To see the line where it "
-           "stands, run the job under stepscope record.";
+  if (stack.location.empty() || stack.is_of_last_call) {
+    return fmt::format(
+        "Look for an error in the log of {}, and for an Xid error of the GPU in dmesg. Under "
+        "stepscope record, the verdict also has the line where a rank stands.",
+        name_ranks(stack.ranks));
+  }
   return "Find out why the call at that line does not return. If it waits for the GPU, look for an "
          "Xid error in dmesg.";
 }

@@ -8,6 +8,7 @@ stepscope_test(analyzer
     gpu_limits_test.cpp
     gpu_stalls_test.cpp
     groups_test.cpp
+    hang_test.cpp
     host_code_test.cpp
     incomplete_traces_test.cpp
     loader_rules_test.cpp

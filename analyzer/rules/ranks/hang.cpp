@@ -5,11 +5,23 @@
 
 #include <algorithm>
 
+#include "analyzer/hang/standing.h"
 #include "analyzer/hang/words.h"
 #include "analyzer/rules/rule.h"
+#include "trace/model/standstill.h"
 
 namespace stepscope::analyzer {
 namespace {
+
+Verdict check(const Subject& subject) {
+  const auto& [catalog, sources] = std::tie(subject.rank.catalog, subject.rank.events.sources);
+  const auto is_whole = [&](trace::SourceId id) {
+    return trace::read_standstill(catalog.sources[id]).has_value();
+  };
+  if (!has_only_flight_records(catalog, sources) || std::ranges::any_of(sources, is_whole))
+    return Clean{};
+  return NotChecked{"a flight record is cut off or damaged; dump it again"};
+}
 
 JobVerdict check_job(const JobSubject& subject) {
   const Hang* hang = subject.figures.hang.get();
@@ -34,6 +46,6 @@ JobVerdict check_job(const JobSubject& subject) {
 
 }  // namespace
 
-Rule hang_rule() { return {.name = hang_rule_name, .check_job = check_job}; }
+Rule hang_rule() { return {.name = hang_rule_name, .check = check, .check_job = check_job}; }
 
 }  // namespace stepscope::analyzer

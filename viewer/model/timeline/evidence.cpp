@@ -169,7 +169,10 @@ std::optional<std::size_t> memory_track_of(const analyzer::Finding& finding, con
 }  // namespace
 
 Evidence find_evidence(const Document& document, const analyzer::Finding& finding) {
-  Evidence evidence{.finding = &finding, .rank = document.place_of_rank(finding.rank)};
+  // The suspect of a hang may have no trace.
+  Evidence evidence{
+      .finding = &finding,
+      .rank = std::min(document.place_of_rank(finding.rank), document.ranks.size() - 1)};
   const RankView& rank = document.ranks[evidence.rank];
   Collector collector{document, evidence.rank};
   const analyzer::Rule& rule = *analyzer::find_rule(finding.rule);
