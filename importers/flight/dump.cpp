@@ -207,9 +207,11 @@ std::string inputs_of(Document& document, const Entry& entry) {
     if (count < std::ssize(types)) text += short_type(fields.text_of(types[count]));
     ++count;
     text += '[';
-    for (const Value size : document.items(sizes) | std::views::take(most_dimensions))
-      text.append(text.ends_with('[') ? "" : ", ")
-          .append(std::to_string(document.integer(size).value_or(0)));
+    for (const Value size : document.items(sizes) | std::views::take(most_dimensions)) {
+      const std::optional<std::int64_t> length = document.integer(size);
+      if (!length) return {};  // A wrong size would look like a mismatch.
+      text.append(text.ends_with('[') ? "" : ", ").append(std::to_string(*length));
+    }
     text += ']';
   }
   return text;

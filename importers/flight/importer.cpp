@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ranges>
 
 #include "base/parse_number.h"
@@ -37,6 +38,12 @@ Value add_json(simdjson::dom::element json, pickle::Document& document) {
   switch (json.type()) {
     case STRING: return document.add_text(json.get_string().value());
     case INT64: return document.add_integer(json.get_int64().value());
+    case DOUBLE: {
+      // Tools that know only one type of number write 8.0 for 8.
+      const double number = json.get_double().value();
+      if (std::abs(number) >= static_cast<double>(flight::largest_number)) return Value::none;
+      return document.add_integer(std::llround(number));
+    }
     case BOOL: return document.add_integer(json.get_bool().value() ? 1 : 0);
     case ARRAY:
       for (const simdjson::dom::element item : simdjson::dom::array{json})

@@ -60,6 +60,13 @@ def test_a_mismatch_names_the_minority(hang):
     assert [side["name"] for side in verdict["sides"]] == ["broadcast", "all_reduce"]
 
 
+@pytest.mark.parametrize("size", [8.0, None])
+def test_a_size_that_a_tool_has_rewritten_is_no_mismatch(report, folder, size):
+    dumps = waiting_for(2)
+    dumps[1].entries[-1]["input_sizes"] = [[size]]
+    assert report(folder(dumps, "{}.json"))["hang"]["suspect_ranks"] == [2]
+
+
 def test_the_calls_of_a_batch_end_with_it(hang):
     dumps = job(2)
     dumps[0].batch("send 0->1", "recv 0<-1", is_done=True)

@@ -4,6 +4,7 @@
 #include "tests/support/query_rows.h"
 #include "tests/support/temporary_folder.h"
 #include "tests/support/trace_sketch.h"
+#include "trace/model/standstill.h"
 #include "trace/store/query.h"
 #include "trace/store/writer.h"
 
@@ -26,6 +27,19 @@ class Views : public testing::Test {
   Writer writer{path, Writer::Mode::live};
   test::TraceSketch job{writer, {.clock_base_ns = 5000}};
 };
+
+TEST_F(Views, AStandstillListsItsThreads) {
+  const StandingThread thread{.tid = 7,
+                              .name = R"(a "b" \)",
+                              .stack = "x.py(1): f\ny.py(2): g",
+                              .state = ThreadState::running,
+                              .holds_gil = true};
+  note_standstill(*writer.catalog().sources.begin(), {.threads = {thread}});
+  EXPECT_THAT(rows("tid || state || holds_gil || is_main FROM standing_threads"),
+              ElementsAre("7running10"));
+  EXPECT_THAT(rows("thread || stack FROM standing_threads"),
+              ElementsAre(thread.name + thread.stack));
+}
 
 TEST_F(Views, SpansCountFromTheEarliestEventAndKnowTheirStep) {
   job.span("before", 100, 105);
