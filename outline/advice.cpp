@@ -83,7 +83,8 @@ std::string title_of(const Finding& worst, const Report& report) {
   if (report.ranks.size() == 1 || worst.rule == analyzer::hang_rule_name) return title;
   const auto count = std::ranges::count(report.findings, worst.rule, &Finding::rule);
   if (count == 1) return fmt::format("{} (rank {})", title, worst.rank);
-  return fmt::format("{} ({} ranks, most on rank {})", title, count, worst.rank);
+  return fmt::format("{} ({}, most on rank {})", title, analyzer::format_count(count, "rank"),
+                     worst.rank);
 }
 
 std::string as_sentence(const std::string& text) {

@@ -222,6 +222,7 @@ Roofline roofline(const LinkedRank& rank, std::int64_t elapsed_ns) {
   matrix.total_ns += tally.uncosted_matrix_ns;
   result.points.resize(std::min(result.points.size(), most_points));
   result.points.shrink_to_fit();
+  result.points.shrink_to_fit();
   if (elapsed_ns <= 0) return result;
 
   const double seconds = static_cast<double>(elapsed_ns) / 1e9;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <set>
 
 #include "analyzer/rules/rule.h"
 #include "outline/tables/cells.h"
@@ -51,10 +51,13 @@ Ranks highest_first(const Report& report, auto figure) {
 
 Ranks standing_out(const Report& report, const Extreme& extreme) {
   constexpr double least_ratio = 1.05;  // To the median.
+  constexpr double least_share = 0.25;  // Of how far the first is above the median.
   Ranks ranks = highest_first(report, extreme.figure);
   const auto median = static_cast<double>(extreme.figure(*ranks[ranks.size() / 2]));
+  const auto first = static_cast<double>(extreme.figure(*ranks.front()));
+  const double least = std::max(least_ratio * median, median + least_share * (first - median));
   std::erase_if(ranks, [&](const RankReport* rank) {
-    return static_cast<double>(extreme.figure(*rank)) <= least_ratio * median;
+    return static_cast<double>(extreme.figure(*rank)) <= least;
   });
   return ranks;
 }
@@ -68,41 +71,56 @@ const RankReport* typical_rank(const Report& report) {
 }
 
 // A rank that is chosen twice keeps its first reason.
-std::map<const RankReport*, std::string_view> choose(const Report& report, std::size_t most) {
-  std::map<const RankReport*, std::string_view> chosen;
-  const auto add = [&](const RankReport* rank, std::string_view reason) {
-    if (chosen.size() < most) chosen.emplace(rank, reason);
-  };
-  if (report.ranks.size() > most) {
+class Choice {
+ public:
+  explicit Choice(std::size_t most) : most_{most} {}
+
+  void add(const RankReport* rank, std::string_view reason) {
+    if (ranks.size() < most_ && known_.insert(rank).second) ranks.push_back({rank, reason});
+  }
+
+  void add_blamed(const Report& report) {
     for (const analyzer::Finding& finding : report.findings) {
       const analyzer::Rule* rule = analyzer::find_rule(finding.rule);
       if (rule == nullptr || rule->check_job == nullptr) continue;
-      const auto rank = std::ranges::lower_bound(report.ranks, finding.rank, {}, &RankReport::rank);
+      const auto rank = std::ranges::find(report.ranks, finding.rank, &RankReport::rank);
       if (rank != report.ranks.end()) add(&*rank, rule->name);
     }
-    add(featured_rank(report), step_ns(*featured_rank(report)) > 0 ? "slowest" : "");
-    add(typical_rank(report), "typical");
+  }
+
+  void add_extremes(const Report& report) {
     std::array<Ranks, extremes.size()> orders;
     std::ranges::transform(extremes, orders.begin(),
                            [&](const Extreme& extreme) { return standing_out(report, extreme); });
-    for (std::size_t turn = 0; turn < most * orders.size(); ++turn) {
-      const std::size_t place = turn / orders.size();
-      const Ranks& order = orders.at(turn % orders.size());
-      const Extreme& extreme = extremes.at(turn % orders.size());
-      if (place < order.size())
-        add(order[place], place == 0 ? extreme.of_first : extreme.of_others);
+    for (std::size_t place = 0; place < most_; ++place) {
+      for (std::size_t at = 0; at < orders.size(); ++at) {
+        if (place >= orders.at(at).size()) continue;
+        add(orders.at(at)[place],
+            place == 0 ? extremes.at(at).of_first : extremes.at(at).of_others);
+      }
     }
   }
-  for (const RankReport& rank : report.ranks) add(&rank, "");
-  return chosen;
-}
+
+  std::vector<NotableRank> ranks;
+
+ private:
+  std::size_t most_;
+  std::set<const RankReport*> known_;
+};
 
 }  // namespace
 
 std::vector<NotableRank> notable_ranks(const Report& report, std::size_t most) {
-  std::vector<NotableRank> ranks;
-  for (const auto& [rank, reason] : choose(report, most)) ranks.push_back({rank, reason});
-  return ranks;
+  Choice choice{most};
+  if (report.ranks.size() > most) {
+    choice.add_blamed(report);
+    const RankReport* featured = featured_rank(report);
+    choice.add(featured, featured->step_times ? "slowest" : "");
+    choice.add(typical_rank(report), "typical");
+    choice.add_extremes(report);
+  }
+  for (const RankReport& rank : report.ranks) choice.add(&rank, "");
+  return std::move(choice.ranks);
 }
 
 Table ranks_table(const Report& report, std::size_t max_rows) {

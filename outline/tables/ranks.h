@@ -13,8 +13,8 @@ struct NotableRank {
   std::string_view reason;  // "slowest". Empty where all ranks are shown.
 };
 
-// At most so many, by their numbers: those that findings about the job name, a typical one, and
-// then in turns those at the far end of each figure.
+// All ranks in order, if there are no more than `most`. Or else those that findings about the job
+// name, a typical one, in turns those that stand out in each figure, and then the first.
 std::vector<NotableRank> notable_ranks(const analyzer::Report& report, std::size_t most);
 
 // It has no rows for a single rank.

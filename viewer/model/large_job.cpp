@@ -1,5 +1,7 @@
 #include "viewer/model/large_job.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "outline/tables/ranks.h"
@@ -19,6 +21,7 @@ LargeJob::LargeJob(const inputs::Job& job) : inputs_{job.paths()} {
         is_live |= std::ranges::any_of(model.catalog.sources, &trace::Source::is_being_recorded);
       });
   report = std::move(analysis).finish();
+  malloc_trim(0);  // The calls and the replays of all ranks took more than their report does.
 }
 
 trace::Model LargeJob::read(std::set<std::int64_t> chosen, const trace::Selection& selection,

@@ -79,7 +79,10 @@ class RanksPanel final : public Panel {
     for (DataTable& table : tables_) {
       const float room = &table == &tables_.back() ? ImGui::GetContentRegionAvail().y : 0;
       const float most = std::max(room, em(1.25F) * (most_rows_unscrolled + 1));
-      table.draw(std::min(table.full_height(), most));
+      const auto row = table.draw(std::min(table.full_height(), most));
+      // These tables have every rank, in order.
+      if (row && table.view().table().headers.front() == "Rank")
+        focus_.choose({report_.ranks[*row].rank});
     }
   }
 

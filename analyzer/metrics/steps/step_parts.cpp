@@ -40,6 +40,7 @@ std::vector<CriticalPath::Entry> costliest(const LinkedRank& rank, const NsBySit
   for (const auto& [key, ns] : by_name) entries.push_back({std::string{key.first}, key.second, ns});
   std::ranges::stable_sort(entries, std::ranges::greater{}, &CriticalPath::Entry::total_ns);
   entries.resize(std::min(entries.size(), most_path_entries));
+  entries.shrink_to_fit();
   return entries;
 }
 
