@@ -30,6 +30,7 @@ stepscope_program(stepscope
     record.cpp
     report.cpp
     sql.cpp
+    tell_hang.cpp
     view.cpp
   LIBRARIES
     CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/tell_hang.h"
 
 namespace stepscope::cli {
 namespace {
@@ -65,6 +66,7 @@ class Cli11Arguments final : public Arguments {
 };
 
 int run(int argc, char** argv) {
+  if (argc == 3 && argv[1] == tell_hang_word) return tell_hang(argv[2]);
   const auto commands = make_commands();
 
   CLI::App app{"Tells you why a training step is slow or its memory high.", "stepscope"};

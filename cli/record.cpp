@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/quantities.h"
+#include "cli/tell_hang.h"
 #include "collector/recorder/launch/job.h"
 #include "collector/recorder/launch/record_command.h"
 #include "dialects/find_dialect.h"
@@ -27,6 +28,17 @@ int sample_rate_of(std::int64_t hertz) {
                                 std::to_string(sampler::highest_rate_hz)};
   }
   return static_cast<int>(hertz);
+}
+
+recorder::HangOptions hang_options_of(const std::optional<std::string>& hang_after) {
+  constexpr std::int64_t shortest_ns = 200'000'000;
+  if (hang_after == "never") return {};
+  recorder::HangOptions options{.verdict_command = {"/proc/self/exe", std::string{tell_hang_word}}};
+  if (!hang_after) return options;
+  options.patience_ns = parse_duration_ns(*hang_after, "--hang-after");
+  if (options.patience_ns < shortest_ns)
+    throw std::invalid_argument{"--hang-after takes 200ms or more, or never"};
+  return options;
 }
 
 class RecordCommand final : public Command {
@@ -55,6 +67,12 @@ class RecordCommand final : public Command {
         sample_rate_,
         {"--sample-rate",
          "Samples of each thread's Python stack a second (default 100); 0 for none.", "HZ"});
+    arguments.add(
+        hang_after_,
+        {"--hang-after",
+         "Tell who the job waits for after so long without progress, or never. By default "
+         "after ten times the slowest step, and 10s at least.",
+         "DURATION"});
     arguments.add(options_.leaves_gpu_untraced,
                   {"--no-gpu", "Leave the GPU untraced, and CUPTI free for another profiler."});
     arguments.add(options_.keeps_arguments,
@@ -70,6 +88,7 @@ class RecordCommand final : public Command {
     if (spool_mb_) options_.spool_bytes = spool_bytes_of(*spool_mb_);
     if (sample_rate_) options_.sample_rate_hz = sample_rate_of(*sample_rate_);
     options_.limits = limits();
+    options_.hangs = hang_options_of(hang_after_);
     const bool chooses_steps = overhead_ || options_.limits.schedule.active > 0;
     if (chooses_steps && !options_.step_range.empty()) {
       throw std::invalid_argument{
@@ -120,6 +139,7 @@ class RecordCommand final : public Command {
   recorder::RecordOptions options_{.tell_user = say, .find_dialect = find_dialect};
   std::optional<std::int64_t> spool_mb_;
   std::optional<std::int64_t> sample_rate_;
+  std::optional<std::string> hang_after_;
   std::optional<std::string> overhead_;
   std::optional<std::string> max_size_;
   std::optional<std::int64_t> skip_first_;

@@ -22,6 +22,12 @@ stepscope_library(recorder_core
     files/tidying.cpp
     files/trace_file.cpp
     launch/family.cpp
+    hang/hang_watch.cpp
+    hang/job_board.cpp
+    hang/process_observer.cpp
+    hang/stack_signs.cpp
+    hang/stall_clock.cpp
+    hang/system_signs.cpp
     launch/folding.cpp
     launch/injection.cpp
     launch/job.cpp
@@ -33,6 +39,7 @@ stepscope_library(recorder_core
     launch/signal_witness.cpp
     launch/spawn.cpp
     launch/stack_recorder.cpp
+    launch/verdict_process.cpp
     policy/capture.cpp
     policy/overhead_governor.cpp
     policy/supervisor.cpp

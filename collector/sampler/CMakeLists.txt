@@ -3,6 +3,7 @@ target_sources(stepscope_recorder_core PRIVATE
   announcement.cpp
   code_cache.cpp
   growth_meter.cpp
+  inspector.cpp
   interpreter.cpp
   memory.cpp
   sampled_process.cpp

@@ -120,6 +120,10 @@ class Sampler::Worker {
 
   void look_for_pythons(std::int64_t now_ns) {
     for (Announcement& announcement : take_announcements(folder_)) {
+      {
+        const std::scoped_lock lock{sampler_->mutex_};
+        sampler_->announced_.push_back(announcement);
+      }
       Entry& added = processes_.emplace_back(std::move(announcement), spare_files_, ++phases_);
       if (added.process.has_ended()) continue;
       for (Entry& entry : processes_) {
@@ -229,6 +233,11 @@ std::vector<News> Sampler::take_news() {
   const std::scoped_lock lock{mutex_};
   waiting_bytes_ = 0;
   return std::exchange(news_, {});
+}
+
+std::vector<Announcement> Sampler::take_announced() {
+  const std::scoped_lock lock{mutex_};
+  return std::exchange(announced_, {});
 }
 
 void Sampler::stop() {

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "collector/sampler/announcement.h"
 #include "collector/sampler/sample.h"
 
 namespace stepscope::sampler {
@@ -37,6 +38,8 @@ class Sampler {
   // It is a fraction of a second behind until `stop`, which ends all Pythons' samples.
   std::vector<News> take_news();
   void stop();
+  // Those that it has taken from the folder, for others who read the Pythons.
+  std::vector<Announcement> take_announced();
 
  private:
   class Worker;
@@ -44,6 +47,7 @@ class Sampler {
   std::mutex mutex_;
   std::vector<pid_t> leaders_;
   std::vector<News> news_;
+  std::vector<Announcement> announced_;
   std::size_t waiting_bytes_ = 0;
   std::condition_variable stop_asked_;
   bool is_stopping_ = false;

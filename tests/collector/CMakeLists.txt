@@ -12,6 +12,7 @@ if(TARGET stepscope_nvtx)
   add_subdirectory(nvtx)
 endif()
 
+add_subdirectory(hang)
 add_subdirectory(machine)
 add_subdirectory(pytorch)
 add_subdirectory(sampler)

@@ -63,7 +63,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
 # that lie directly in the folder.
 STAGES: dict[str, list[str]] = {
     "analyzer": ["link", "replay", "metrics", "ranks", "hang", "evidence", "rules", "plan"],
-    "collector/recorder": ["spool", "steps", "decode", "files", "policy", "launch"],
+    "collector/recorder": ["spool", "steps", "decode", "files", "policy", "hang", "launch"],
 }
 
 SEARCH_PATH = [Path(), *(Path(folder, "include") for folder in MAY_INCLUDE)]

@@ -141,6 +141,8 @@ bool is_flight_record(const Source& source) {
   return format != source.metadata.end() && format->second == "flight-record";
 }
 
+void drop_standstill(Source& source) { source.metadata.erase(key); }
+
 // A call that is left out would change who is blamed, so any damage costs the whole entry.
 std::optional<Standstill> read_standstill(const Source& source) {
   const auto entry = source.metadata.find(key);

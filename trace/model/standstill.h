@@ -47,6 +47,7 @@ struct Standstill {
 
 // It replaces the source's earlier one.
 void note_standstill(Source& source, const Standstill& standstill);
+void drop_standstill(Source& source);
 std::optional<Standstill> read_standstill(const Source& source);
 // Also one that is too damaged to have a standstill.
 bool is_flight_record(const Source& source);

@@ -18,6 +18,8 @@ except ImportError:
 
 _SET_PTRACER = 0x59616D61
 
+# The code and the line of each frame that this process has from the one that forked it.
+inherited_lines: list[tuple[object, int]] = []
 _text = b""  # The sampler looks for it in our memory.
 
 
@@ -27,6 +29,14 @@ def start(folder: str) -> None:
     prctl = _address_of("prctl")
     _announce(folder, runtime, prctl, is_forked=False)
     os.register_at_fork(after_in_child=lambda: _announce(folder, runtime, prctl, is_forked=True))
+    os.register_at_fork(after_in_child=_note_inherited_lines)
+
+
+def _note_inherited_lines() -> None:
+    frame = sys._getframe().f_back
+    while frame is not None:
+        inherited_lines.append((frame.f_code, frame.f_lineno or 0))
+        frame = frame.f_back
 
 
 def _address_of(symbol: str) -> int:

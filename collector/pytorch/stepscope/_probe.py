@@ -12,7 +12,7 @@ from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uin
 from typing import Any, SupportsFloat
 
 import stepscope
-from stepscope import _places
+from stepscope import _loops, _places
 
 
 class Kind(enum.IntEnum):
@@ -155,8 +155,13 @@ def report_omission(message: str) -> None:
     _omission(encode(message))
 
 
+def describe_loop() -> None:
+    if loops := _loops.look():
+        describe_process("training_loops", loops)
+
+
 # What a framework does whenever a step is about to be reported.
-before_step: list[Callable[[], object]] = []
+before_step: list[Callable[[], object]] = [describe_loop]
 
 
 def step() -> None:

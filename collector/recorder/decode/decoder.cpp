@@ -161,6 +161,8 @@ bool Decoder::add(const spool::ThreadRecord& record, Bytes, Thread& thread) {
   thread = thread_id(record.thread);
   gpu_.see_thread(record.tid, *thread);
   catalog.threads[*thread].tid = record.tid;
+  if (!activity_.loop_thread && record.tid == catalog.sources[source_].pid)
+    activity_.loop_thread = thread;
   catalog.threads[*thread].name = catalog[catalog.intern(text_in(record.name))];
   return true;
 }
@@ -195,6 +197,7 @@ bool Decoder::add(const spool::SpanRecord& record, Bytes tail, Thread& thread) {
   // Launches are looked up in the order in which spans ended, and an evaluation is told late.
   if (record.is_threadless == 0 && role != trace::Role::evaluation) gpu_.number(span);
   steps_.see_span(span);
+  activity_.see_span(sink_->catalog()[span.site], *thread);
   last_event_ns_ = std::max(last_event_ns_, *end_ns);
   if (role == trace::Role::garbage_collection && span.duration_ns < shortest_collection_ns)
     return true;
@@ -225,6 +228,10 @@ bool Decoder::is_in_window(const trace::Span& span) const {
 bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
   const auto time_ns = clock_->to_ns(record.ticks);
   if (!time_ns) return clock_->is_early(record.ticks);
+  if (sink_->catalog()[sites_.name(record.site)] == Activity::evaluation_counter) {
+    activity_.is_evaluating = record.value != 0;
+    return true;
+  }
   sink_->add(trace::CounterSample{.time_ns = *time_ns,
                                   .value = record.value,
                                   .thread = *thread,
@@ -234,10 +241,12 @@ bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
 
 bool Decoder::add(const spool::CollectiveRecord& record, Bytes tail, Thread&) {
   const auto time_ns = clock_->to_ns(record.ticks);
+  ++activity_.milestones;
   return time_ns ? collectives_.add(record, tail, *time_ns) : clock_->is_early(record.ticks);
 }
 
 bool Decoder::add(const spool::GpuRecord& record, Bytes tail, Thread&) {
+  if (record.kind == spool::GpuKind::kernel) ++activity_.loop_work;
   if (record.kind != spool::GpuKind::queue_done) return gpu_.add(record, tail);
   const auto queued_ns = clock_->to_ns(record.start_ticks);
   const auto delay_ns = take<std::int64_t>(tail);
@@ -257,6 +266,7 @@ bool Decoder::hold(const Record& record, trace::ThreadId thread) {
 }
 
 bool Decoder::add(const spool::MemoryRecord& record, Bytes, Thread& thread) {
+  if (record.change == spool::MemoryChange::allocate) activity_.see_work(*thread);
   return is_resumed_ || hold(record, *thread);
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "collector/probe/spool/records.h"
+#include "collector/recorder/decode/activity.h"
 #include "collector/recorder/decode/collective_ledger.h"
 #include "collector/recorder/decode/gpu_decoder.h"
 #include "collector/recorder/decode/memory_ledger.h"
@@ -83,6 +84,7 @@ class Decoder {
   void end_at_last_event() { ends_at_last_event_ = true; }
   // How long the process is known to have run.
   std::int64_t end_ns() const { return ends_at_last_event_ ? last_event_ns_ : clock_->now_ns(); }
+  const Activity& activity() const { return activity_; }
 
  private:
   using Thread = std::optional<trace::ThreadId>;
@@ -132,6 +134,7 @@ class Decoder {
   GpuDecoder gpu_;
   CollectiveLedger collectives_;
   std::vector<std::int64_t> transfer_ends_ns_;  // Of the latest on each of their tracks.
+  Activity activity_;
   std::unordered_map<std::uint32_t, trace::ThreadId> threads_;
   std::deque<Ordered> ordered_;
   std::size_t held_over_ = 0;

@@ -52,6 +52,11 @@ class ProcessRecorder {
 
   // As of the latest drain, with or without detail.
   trace::CollectiveLog collective_log() const { return decoder_.collective_log(); }
+  const Activity& activity() const { return decoder_.activity(); }
+  std::int64_t now_ns() const { return clock_.now_ns(); }
+  bool has_exited() const { return header_->exited != 0; }
+  // Those of each thread, outermost first.
+  std::vector<trace::Span> open_spans();
 
   trace::Source& source() { return sink_->catalog().sources[source_]; }
   trace::SourceId source_id() const { return source_; }
@@ -61,9 +66,6 @@ class ProcessRecorder {
   ProcessRecorder(trace::Sink& sink, trace::SourceId source, const spool::Identity& identity,
                   const spool::Attachment& attachment, std::uint32_t reader,
                   const JobSettings& settings);
-
-  // Those of each thread, outermost first.
-  std::vector<trace::Span> open_spans();
 
   trace::Sink* sink_;
   trace::SourceId source_;

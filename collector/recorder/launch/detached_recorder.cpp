@@ -13,7 +13,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The job's parent sends its wait status. If the parent is gone, the kernel is asked.
+// The job's parent sends its fate. If the parent is gone, the kernel is asked.
 ProcessWatch::Fate await_fate(const Descriptor& from_parent, const ProcessWatch& job,
                               Clock::time_point deadline) {
   const auto patience = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -21,9 +21,8 @@ ProcessWatch::Fate await_fate(const Descriptor& from_parent, const ProcessWatch&
   if (poll(&news, 1, std::max(static_cast<int>(patience.count()), 0)) <= 0) {
     return {.is_running = true};
   }
-  if (int status = 0; read(from_parent.get(), &status, sizeof status) == sizeof status) {
-    return {.wait_status = status};
-  }
+  if (ProcessWatch::Fate sent; read(from_parent.get(), &sent, sizeof sent) == sizeof sent)
+    return sent;
   const ProcessWatch::Fate fate = job.fate();
   if (fate.is_running) std::this_thread::sleep_until(deadline);
   return fate;
@@ -48,8 +47,9 @@ std::optional<int> run_detached(Job& job, const std::function<void(const WaitFor
     _exit(0);
   }
   after_fork();
-  const int status = job.wait();
-  [[maybe_unused]] const ssize_t sent = write(to_detached->get(), &status, sizeof status);
+  const ProcessWatch::Fate fate{.wait_status = job.wait(),
+                                .was_asked_to_end = job.was_asked_to_end()};
+  [[maybe_unused]] const ssize_t sent = write(to_detached->get(), &fate, sizeof fate);
   to_detached.reset();
   int detached_status = 0;
   waitpid(detached, &detached_status, 0);

@@ -92,7 +92,7 @@ std::optional<int> Job::wait_until(std::chrono::steady_clock::time_point deadlin
     if (int status = 0; waitpid(pid_, &status, WNOHANG) == pid_) {
       wait_status_ = status;
       // The job has had this Ctrl-C too, and its status is the answer.
-      take_signal(set_of(SIGINT), 0ns);
+      was_asked_to_end_ |= take_signal(set_of(SIGINT), 0ns).has_value();
     }
     if (!signal || std::chrono::steady_clock::now() > deadline) break;
   }
@@ -106,6 +106,7 @@ int Job::wait() {
 }
 
 void Job::pass_on(const siginfo_t& first) {
+  was_asked_to_end_ |= first.si_signo == SIGINT || first.si_signo == SIGTERM;
   std::this_thread::sleep_for(time_to_signal_all);
   const sigset_t witnessed = witness_->seen();
   std::vector signals{first};

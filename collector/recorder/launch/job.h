@@ -25,6 +25,8 @@ class Job {
   // Passes signals on until the deadline. Returns the wait status once the command has ended.
   std::optional<int> wait_until(std::chrono::steady_clock::time_point deadline);
   int wait();
+  // As by Ctrl-C. It may have caught the signal and exited with 0.
+  bool was_asked_to_end() const { return was_asked_to_end_; }
 
  private:
   void pass_on(const siginfo_t& first);
@@ -32,6 +34,7 @@ class Job {
   sigset_t awaited_{};
   pid_t pid_ = 0;
   std::optional<int> wait_status_;
+  bool was_asked_to_end_ = false;
   std::optional<SignalWitness> witness_;
 };
 

@@ -68,11 +68,12 @@ ProcessRecorder JobRecorder::start_recorder(trace::Sink& sink, SpoolFile& file,
 
 JobRecorder::JobRecorder(trace::Sink& sink, const SpoolFolder& folder,
                          const spool::Identity& command, JobSettings settings,
-                         const Sampling& sampling)
+                         const Sampling& sampling, HangWatch* hangs)
     : sink_{&sink},
       folder_{&folder},
       command_{command},
       settings_{std::move(settings)},
+      hangs_{hangs},
       stacks_{sink,
               {.add_source = [this](pid_t pid) { return add_early_source(pid); },
                .tell_problem = [this](std::string_view text) { tell_sampling_problem(text); },
@@ -85,7 +86,9 @@ JobRecorder::JobRecorder(trace::Sink& sink, const SpoolFolder& folder,
   settings_.see_step = [this, see_step = settings_.see_step](const trace::Step& step) {
     stacks_.see_step(step);
     see_step(step);
+    if (hangs_ != nullptr) hangs_->see_step(step);
   };
+  if (hangs_ != nullptr) settings_.see_range = std::bind_front(&HangWatch::see_step, hangs_);
   if (sampling.rate_hz > 0 && !folder.path().empty())
     sampler_.emplace(pythons_folder(folder), sampling.rate_hz);
   if (!folder.problem().empty())
@@ -102,6 +105,7 @@ void JobRecorder::poll() {
       stacks_.retire_owner(member->recorder.source_id(), now_ns());
       machine_.remove(member->recorder.source_id());
       family_.retire(member->recorder.source_id());
+      if (hangs_ != nullptr) hangs_->remove(member->recorder.source_id());
       member = members_.erase(member);
       continue;
     }
@@ -111,11 +115,22 @@ void JobRecorder::poll() {
     const auto current = member++;
     if (!is_gone) continue;
     retire(*current);
+    if (hangs_ != nullptr) hangs_->remove(current->recorder.source_id());
     retired_.splice(retired_.end(), members_, current);
   }
   family_.settle();
   machine_.poll(now_ns());
   take_samples();
+  introduce_pythons();
+}
+
+void JobRecorder::introduce_pythons() {
+  if (folder_->path().empty() || (!sampler_ && hangs_ == nullptr)) return;
+  for (sampler::Announcement& python :
+       sampler_ ? sampler_->take_announced()
+                : sampler::take_announcements(pythons_folder(*folder_))) {
+    if (hangs_ != nullptr) hangs_->introduce(std::move(python));
+  }
 }
 
 void JobRecorder::take_samples() {
@@ -177,9 +192,11 @@ void JobRecorder::release() {
     if (member.file.is_whole()) member.recorder.release();
   }
   retired_.clear();
+  if (hangs_ != nullptr) hangs_->see_commit();
 }
 
 bool JobRecorder::holds_much() const {
+  if (hangs_ != nullptr && hangs_->needs_commit()) return true;
   return !retired_.empty() || std::ranges::any_of(members_, [](const Member& each) {
     return each.recorder.holds_much();
   });
@@ -214,6 +231,7 @@ void JobRecorder::open_new_spools() {
                            return recorder.find_thread(tid);
                          }});
       watch_machine_of(member);
+      if (hangs_ != nullptr) hangs_->add(member.recorder);
     } catch (const Error& error) {
       give_up(path, error.what());
     }

@@ -11,6 +11,7 @@
 
 #include "collector/machine/machine_watch.h"
 #include "collector/recorder/decode/process_recorder.h"
+#include "collector/recorder/hang/hang_watch.h"
 #include "collector/recorder/launch/family.h"
 #include "collector/recorder/launch/process_watch.h"
 #include "collector/recorder/launch/stack_recorder.h"
@@ -34,9 +35,9 @@ class JobRecorder {
     return folder.path() / "pythons";
   }
 
-  // `command` is the process that the others descend from.
+  // `command` is the process that the others descend from. `hangs` may be null.
   JobRecorder(trace::Sink& sink, const SpoolFolder& folder, const spool::Identity& command,
-              JobSettings settings, const Sampling& sampling);
+              JobSettings settings, const Sampling& sampling, HangWatch* hangs);
 
   // Opens new spools, drains all, and finishes those whose process is gone.
   void poll();
@@ -78,6 +79,7 @@ class JobRecorder {
   void note_sampling_problem();
   void take_samples();
   void finish_samples();
+  void introduce_pythons();
   void open_new_spools();
   void watch_machine_of(Member& member);
   void note_removal_of_folder();
@@ -91,6 +93,7 @@ class JobRecorder {
   const SpoolFolder* folder_;
   spool::Identity command_;
   JobSettings settings_;
+  HangWatch* hangs_;
   std::optional<int> command_status_;
   std::optional<trace::SourceId> command_source_;
   std::list<Member> members_;

@@ -15,6 +15,7 @@ class ProcessWatch {
   struct Fate {
     bool is_running = false;
     std::optional<int> wait_status;
+    bool was_asked_to_end = false;  // Known only of the command.
   };
 
   explicit ProcessWatch(pid_t pid);

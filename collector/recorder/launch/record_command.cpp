@@ -26,6 +26,7 @@
 #include "collector/recorder/launch/job_recorder.h"
 #include "collector/recorder/launch/process_watch.h"
 #include "collector/recorder/launch/spawn.h"
+#include "collector/recorder/launch/verdict_process.h"
 #include "collector/recorder/spool/spool_folder.h"
 #include "collector/recorder/steps/step_range.h"
 #include "collector/sampler/announcement.h"
@@ -49,13 +50,14 @@ spool::Identity identify(const RecordOptions& options, pid_t pid) {
 
 std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder) {
   if (folder.path().empty()) return {};
+  const bool reads_stacks = options.sample_rate_hz > 0 || !options.hangs.verdict_command.empty();
   std::vector variables{
       std::string{spool::folder_variable} + '=' + folder.path().string(),
       std::string{spool::recorder_variable} + '=' + std::to_string(getpid()),
       std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes),
       std::string{spool::keep_arguments_variable} + (options.keeps_arguments ? "=1" : "=0"),
       std::string{sampler::folder_variable} + '=' +
-          (options.sample_rate_hz > 0 ? JobRecorder::pythons_folder(folder).string() : "")};
+          (reads_stacks ? JobRecorder::pythons_folder(folder).string() : "")};
   const auto inject = [&](const Injector& injector) {
     const Injection injection = plan_injection(injector);
     if (!injection.variable.empty()) variables.push_back(injection.variable);
@@ -79,14 +81,25 @@ void allow_many_open_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& folder, TraceFile& file,
-                      JobMembership& membership, const RecordOptions& options) {
+// `front` is the process that the user started, from which a recorder may have been detached.
+void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, SpoolFolder& folder,
+                      TraceFile& file, JobMembership& membership, const RecordOptions& options) {
   allow_many_open_files();
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;
   if (!options.step_range.empty()) step_range.emplace(options.step_range);
   std::set<std::string, std::less<>> omissions;  // Each process of a job has the same.
   Supervisor supervisor{file, folder, options.limits, options.tell_user};
+  VerdictProcess teller{options.hangs.verdict_command, file.absolute_path()};
+  HangWatch hangs{
+      sink.catalog(),
+      {.patience_ns = options.hangs.patience_ns,
+       .teller = &teller,
+       .tell_user = options.tell_user,
+       .board_stem = file.absolute_path().parent_path() / (".stepscope-" + membership.job()),
+       .has_peers = [&] { return membership.has_peers(); },
+       .front_pid = front,
+       .step_range = step_range ? &*step_range : nullptr}};
   JobRecorder recorder{
       sink,
       folder,
@@ -102,7 +115,8 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& fold
        .after_chunk = [&] { supervisor.after_chunk(recorder); },
        .keeps_arguments = options.keeps_arguments},
       {.rate_hz = options.sample_rate_hz,
-       .see_new_stack = [&](std::size_t bytes) { supervisor.see_new_stack(bytes); }}};
+       .see_new_stack = [&](std::size_t bytes) { supervisor.see_new_stack(bytes); }},
+      options.hangs.verdict_command.empty() ? nullptr : &hangs};
   ProcessWatch::Fate fate;
   for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
     next_poll = Clock::now() + poll_interval;
@@ -110,11 +124,14 @@ void record_until_end(pid_t job, const WaitForJob& wait_until, SpoolFolder& fold
     folder.keep_up();
     recorder.poll();
     membership.keep_up(sink.catalog());
+    hangs.poll(spool::read_clock_ns(CLOCK_MONOTONIC));
     supervisor.after_drain(recorder);
   }
   membership.leave();
   recorder.finish(fate.wait_status);
   membership.keep_up(sink.catalog());
+  hangs.finish(fate.wait_status == 0 && !fate.was_asked_to_end,
+               spool::read_clock_ns(CLOCK_MONOTONIC));
   supervisor.finish();
 
   if (!recorder.found_probe() && folder.problem().empty() && !folder.was_removed()) {
@@ -171,10 +188,11 @@ int record_command(const RecordOptions& options) {
     folder.remove();
     file.release();
   };
+  const pid_t front = getpid();
   const auto record = [&](const WaitForJob& wait_until) {
     attempt([&] {
       folder.take_over();
-      record_until_end(job.pid(), wait_until, folder, file, membership, options);
+      record_until_end(job.pid(), front, wait_until, folder, file, membership, options);
     });
   };
   // It runs in this process and not in a detached recorder, which no signal reaches.
@@ -196,7 +214,8 @@ int record_command(const RecordOptions& options) {
     start_folding();
     record([&](Clock::time_point deadline) -> ProcessWatch::Fate {
       const std::optional<int> status = job.wait_until(deadline);
-      return {.is_running = !status, .wait_status = status};
+      return {
+          .is_running = !status, .wait_status = status, .was_asked_to_end = job.was_asked_to_end()};
     });
   });
   const int status = job.wait();

@@ -13,6 +13,12 @@
 
 namespace stepscope::recorder {
 
+struct HangOptions {
+  std::optional<std::int64_t> patience_ns;  // In place of the one that follows the steps.
+  // With a trace as its last argument, it is a VerdictProcess. Empty if nobody is to watch.
+  std::vector<std::string> verdict_command;
+};
+
 struct RecordOptions {
   std::vector<std::string> command;
   std::string output;      // A file or a folder, with %h, %p, %r or %t. Empty for a unique name.
@@ -23,6 +29,7 @@ struct RecordOptions {
   std::size_t spool_bytes = spool::default_bytes;
   int sample_rate_hz = sampler::default_rate_hz;  // 0 for no Python stacks.
   DetailLimits limits;
+  HangOptions hangs;
   std::function<void(std::string_view)> tell_user;
   trace::FindDialect find_dialect;
 };

@@ -25,6 +25,7 @@ struct JobSettings {
   std::function<void(std::string_view)> tell_omission;
   SeeStep see_step;
   SeeStep see_gpu_time;  // Told of a step once more, when its GPU work is known to be done.
+  SeeStep see_range;     // Told of each range that may become a step, as it ends.
   // Called between the chunks of a spool, where the catalog may be renewed.
   std::function<void()> after_chunk;
   bool keeps_arguments = false;

@@ -27,6 +27,7 @@ StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, const JobSet
       source_{source},
       see_step_{settings.see_step},
       see_gpu_time_{settings.see_gpu_time},
+      see_range_{settings.see_range},
       counted_{source},
       batches_{source},
       slow_step_ranges_{sink} {
@@ -81,6 +82,11 @@ void StepBuilder::see_range(const trace::Span& span) {
   if (!ranges_->see_span(span)) return;
   if (is_first) sink_->withdraw_steps({.source = source_});
   count(range_source, ranges_->wanted().source_name());
+  if (!see_range_) return;
+  see_range_({.number = seen_ranges_++,
+              .start_ns = span.start_ns,
+              .duration_ns = span.duration_ns,
+              .source = source_});
 }
 
 void StepBuilder::see_compile(const trace::Compile& compile) {

@@ -76,6 +76,8 @@ class StepBuilder {
   trace::SourceId source_;
   SeeStep see_step_;
   SeeStep see_gpu_time_;
+  SeeStep see_range_;
+  std::int64_t seen_ranges_ = 0;
   GpuPace gpu_pace_;
   StepSeries counted_;
   StepSeries batches_;

@@ -94,6 +94,7 @@ class _Tracker:
         self.open: _Stretch | None = None
         self.closed: list[_Stretch] = []
         self._saves: list[tuple[int, int]] = []
+        self._is_announced = False
         self._requests = 0
         self._without_grad: tuple[int, int] | None = None  # Since which time and request.
         self._training_code: set[CodeType] = set()
@@ -113,6 +114,7 @@ class _Tracker:
         if not trains:
             self._close()
             self.open = self._continue(_begin_stretch(now))
+            self._announce(self.open.stack not in self._previous)
         elif self.open is not None:
             # A function that only evaluates does so until it switches back.
             function = self.open.stack[:1]
@@ -158,6 +160,7 @@ class _Tracker:
         self._close()
         self.open = stretch = _begin_stretch(ticks())
         stretch.trainer = name
+        self._announce(True)
         yield
         stretch.end = ticks()
         self._without_grad = None
@@ -197,6 +200,12 @@ class _Tracker:
         self._close()
         self.settle()
 
+    def _announce(self, is_evaluating: bool) -> None:
+        """The recorder must know now, since a long evaluation is no hang."""
+        if is_evaluating != self._is_announced:
+            self._is_announced = is_evaluating
+            _probe.counter("stepscope.evaluating", is_evaluating)
+
     def _trains(self, stack: Stack) -> bool:
         return stack[0][0] in self._training_code
 
@@ -223,6 +232,7 @@ class _Tracker:
 
     def _close(self) -> None:
         stretch, self.open = self.open, None
+        self._announce(False)
         if stretch is not None and stretch.end:
             self._paused += stretch.end - stretch.start
             self.closed = [*self.closed[-_MOST_KEPT:], stretch]

@@ -6,7 +6,11 @@ import os
 import threading
 from collections.abc import Callable
 
+from stepscope import _probe
+
 _STEPS_BETWEEN_CHECKUPS = 1024
+# A trainer takes some batches ahead, so the slow first pass may come after as many.
+_BATCHES_BEFORE_TRAINING = 4
 
 thread = threading.main_thread().ident
 steps = 0  # Reports of any source, or batches while there has been none.
@@ -35,6 +39,8 @@ def see_step() -> None:
 def see_batch() -> None:
     if _counts_batches and is_here():
         _advance()
+        if steps > _BATCHES_BEFORE_TRAINING:
+            _probe.describe_loop()
 
 
 def has_updated() -> bool:

@@ -1,0 +1,87 @@
+"""Tells the recorder which lines the training loop has.
+
+A program that sleeps after its last step looks from outside like one that hangs in a step. Only its
+line tells them apart. The loop is the outermost of the user's that a step has ended in. If there is
+none, a library has it, and the user's line that calls the library stands for it.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import sys
+import time
+from types import CodeType, FrameType
+
+from stepscope import _announce, _places
+
+_SECONDS_BETWEEN_LOOKS = 0.02
+_MOST_LOOPS = 16
+_JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
+
+_known: list[str] = []
+_next_look = 0.0
+
+
+@functools.lru_cache(maxsize=256)
+def _loops_in(code: CodeType, _file: str) -> list[tuple[int, int]]:
+    """Return the first and the last line of each. Equal code may come from several files."""
+    starts = dict(dis.findlinestarts(code))
+    lines: dict[int, int] = {}
+    exits: dict[int, int] = {}  # How far the jumps of each line lead.
+    returns: dict[int, int] = {}  # The last jump back to each offset.
+    line = code.co_firstlineno
+    for each in dis.get_instructions(code):
+        # Handlers come last from Python 3.12, and jump back to whatever follows them.
+        if each.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
+            break
+        lines[each.offset] = line = starts.get(each.offset) or line
+        if each.opcode not in _JUMPS or each.opname == "JUMP_BACKWARD_NO_INTERRUPT":
+            continue
+        if each.argval > each.offset:
+            exits[line] = max(exits.get(line, 0), each.argval)
+        else:
+            returns[each.argval] = each.offset
+    loops = []
+    for head, last_jump in returns.items():
+        end = max(last_jump + 1, exits.get(lines[head], 0))
+        body = [lines[offset] for offset in range(head, end, 2) if offset in lines]
+        loops.append((min(body), max(body)))
+    return loops
+
+
+def _find_loop() -> str | None:
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if _places.is_users(frame.f_code.co_filename):
+            frames.append(frame)
+        frame = frame.f_back
+    for frame in reversed(frames):
+        file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        # The loop in which a parent forks its ranks holds all of their lives.
+        forks = [at for code, at in _announce.inherited_lines if code is frame.f_code]
+        around = [
+            (first, last)
+            for first, last in _loops_in(frame.f_code, file)
+            if first <= line <= last and not any(first <= at <= last for at in forks)
+        ]
+        if around or frame is frames[0]:
+            firsts, lasts = zip((line, line), *around)
+            return f"{min(firsts)} {max(lasts)} {file}"
+    return None
+
+
+def look() -> str | None:
+    """Call it as a step ends. Return all loops, one a line, if this one is new."""
+    global _next_look  # noqa: PLW0603
+    now = time.monotonic()
+    # Someone who types at a prompt sees what the program does.
+    if now < _next_look or len(_known) == _MOST_LOOPS or hasattr(sys, "ps1"):
+        return None
+    _next_look = now + _SECONDS_BETWEEN_LOOKS
+    loop = _find_loop()
+    if loop is None or loop in _known:
+        return None
+    _known.append(loop)
+    return "\n".join(_known)
