@@ -5,6 +5,10 @@ stepscope_library(analyzer
   SOURCES
     analyze.cpp
     conclusions.cpp
+    ending/departure.cpp
+    ending/first_failure.cpp
+    ending/job_ending.cpp
+    ending/words.cpp
     evidence/attention.cpp
     evidence/device_work.cpp
     evidence/gpu_model.cpp

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "analyzer/conclusions.h"
+#include "analyzer/ending/job_ending.h"
 #include "analyzer/hang/solver.h"
 #include "analyzer/hang/words.h"
 #include "analyzer/link/steps/steps.h"
@@ -71,7 +72,8 @@ void name_missing_suspect(Report& report) {
 
 }  // namespace
 
-JobAnalysis::JobAnalysis(AnalysisOptions options) : options_{std::move(options)} {}
+JobAnalysis::JobAnalysis(AnalysisOptions options)
+    : options_{std::move(options)}, ending_{std::make_unique<JobEnding>()} {}
 JobAnalysis::~JobAnalysis() = default;
 
 void JobAnalysis::add(const trace::Model& model) {
@@ -82,7 +84,7 @@ void JobAnalysis::add(const trace::Model& model) {
 
 void JobAnalysis::add_launchers(const trace::Catalog& catalog) {
   for (const trace::Source& source : catalog.sources) {
-    if (!has_rank(source)) unranked_[{source.clock_base_ns, source.pid}] = source;
+    if (!has_rank(source)) ending_->add(source);
   }
 }
 
@@ -94,6 +96,7 @@ void JobAnalysis::add(const LinkedRank& linked, std::optional<std::int64_t> orig
   rank->health = health_of(linked, options_.steps);
   add_totals(linked, rank->totals);
   rank->standing = read_standing(linked.catalog, events.rank, events.sources);
+  for (const trace::SourceId id : events.sources) ending_->add(linked.catalog.sources[id]);
   if (options_.steps != StepRange{}) rank->all_steps = range_of(find_steps(linked));
   if (options_.shows(events.rank)) keep_charts_of_few(linked, rank->analysis.report);
 }
@@ -163,10 +166,9 @@ Report JobAnalysis::finish() && {
     standing.push_back(std::move(rank.standing));
   }
   report.hang = hang_of(standing, origin_ns);
-  for (const trace::Source& source : unranked_ | std::views::values)
-    report.health.add(Health{issues_of(source)});
   ranks_.clear();
   conclude(std::move(analyses), fix_order_, options_, report);
+  ending_->conclude(report);
   name_missing_suspect(report);
   report.health.coverage.missing_ranks = report.job.missing_ranks;
   return report;

@@ -13,6 +13,8 @@
 
 namespace stepscope::analyzer {
 
+class JobEnding;
+
 struct AnalysisOptions {
   bool shows(std::int64_t number) const { return rank.value_or(number) == number; }
 
@@ -51,8 +53,7 @@ class JobAnalysis {
 
   AnalysisOptions options_;
   std::vector<std::size_t> fix_order_;
-  // The sources with no rank, by their clock's base and their pid, since a file may come twice.
-  std::map<std::pair<std::int64_t, std::int64_t>, trace::Source> unranked_;
+  std::unique_ptr<JobEnding> ending_;
   std::map<std::int64_t, std::unique_ptr<Rank>> ranks_;
   std::vector<RankReport*> charted_;  // Those of `ranks_` that still have their charts.
 };

@@ -1,5 +1,6 @@
 #include <stdexcept>
 
+#include "analyzer/ending/job_ending.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/quantities.h"
@@ -136,7 +137,8 @@ class RecordCommand final : public Command {
     return limits;
   }
 
-  recorder::RecordOptions options_{.tell_user = say, .find_dialect = find_dialect};
+  recorder::RecordOptions options_{
+      .tell_user = say, .find_dialect = find_dialect, .explain_ending = analyzer::explain_ending};
   std::optional<std::int64_t> spool_mb_;
   std::optional<std::int64_t> sample_rate_;
   std::optional<std::string> hang_after_;

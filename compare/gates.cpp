@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analyzer/ending/crash.h"
 #include "analyzer/hang/hang.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
@@ -223,9 +224,11 @@ std::optional<Gate> check_ending(const Report& run) {
     if (issue.cause == HealthCause::exited_with_error || issue.cause == HealthCause::crashed ||
         issue.cause == HealthCause::aborted) {
       return Gate{"job", Outcome::failed,
-                  fmt::format("The job did not succeed: {}.", issue.message)};
+                  run.crash ? "The job did not succeed. " + run.crash->summary
+                            : fmt::format("The job did not succeed: {}.", issue.message)};
     }
   }
+  if (run.crash) return Gate{"job", Outcome::undecided, run.crash->summary};
   return std::nullopt;
 }
 

@@ -20,6 +20,7 @@ stepscope_library(exporters
     html/colors.cpp
     html/page.cpp
     json/communication.cpp
+    json/crash.cpp
     json/explained_steps.cpp
     json/gpu.cpp
     json/hang.cpp

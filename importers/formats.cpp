@@ -124,8 +124,7 @@ Part import_stream(std::unique_ptr<InputStream> input, trace::Sink& sink,
                     foreign_likeness(path, head).value_or(first_refusal.value_or(unclaimed(head)))};
 }
 
-Glance glance_at(const fs::path& path,
-                 const std::function<void(std::span<const trace::Source>)>& see_sources) try {
+Glance glance_at(const fs::path& path) try {
   InputStream input{path};
   if (holds_nothing(input.head()) && (input.is_cut_off() || is_named_like_a_trace(path))) {
     return {.foreign = plainly_foreign(input).value_or("this file is empty"), .is_lost = true};
@@ -140,10 +139,8 @@ Glance glance_at(const fs::path& path,
     if (format == formats.end()) return {.foreign = unclaimed(head)};
   }
   if (is_our_database(head) && input.is_plain_file()) {
-    Glance glance{.is_ours = true};
-    const std::vector<trace::Source> sources = trace::sources_in_trace(path);
-    if (see_sources) see_sources(sources);
-    for (const trace::Source& source : sources) {
+    Glance glance{.is_ours = true, .sources = trace::sources_in_trace(path)};
+    for (const trace::Source& source : glance.sources) {
       if (has_rank(source)) glance.ranks.insert(source.rank);
     }
     return glance;

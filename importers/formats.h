@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/progress.h"
 #include "importers/input_stream.h"
@@ -33,13 +33,12 @@ struct Glance {
   bool is_lost = false;                // It is foreign only in that too little of it is left.
   Part part = Part::trace;
   bool is_ours = false;
-  std::set<std::int64_t> ranks;  // Those that it names there.
+  std::set<std::int64_t> ranks;        // Those that it names there.
+  std::vector<trace::Source> sources;  // Of one of our own traces.
 };
 
-// Not for a pipe. It leaves errors for import_file to tell. `see_sources` gets those of our own
-// traces.
-Glance glance_at(const std::filesystem::path& path,
-                 const std::function<void(std::span<const trace::Source>)>& see_sources = {});
+// Not for a pipe. It leaves errors for import_file to tell.
+Glance glance_at(const std::filesystem::path& path);
 
 bool is_database(std::string_view head);
 

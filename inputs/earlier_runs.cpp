@@ -54,12 +54,11 @@ FolderSurvey survey_runs(const Paths& files) {
   std::vector<fs::path> marked;
   std::vector<recorder::JobPart> parts;
   for (const fs::path& file : files) {
-    survey.glances[file] = importers::glance_at(file, [&](std::span<const trace::Source> sources) {
-      if (auto part = recorder::part_of(sources)) {
-        marked.push_back(file);
-        parts.push_back(*std::move(part));
-      }
-    });
+    survey.glances[file] = importers::glance_at(file);
+    if (auto part = recorder::part_of(survey.glances[file].sources)) {
+      marked.push_back(file);
+      parts.push_back(*std::move(part));
+    }
   }
   survey.earlier.insert(marked.begin(), marked.end());
   for (const std::size_t place : recorder::one_job_among(parts))

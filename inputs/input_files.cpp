@@ -33,6 +33,8 @@ InputFiles::InputFiles(Listing listing, const Observer& observer)
       file.glance = file.early_glance ? *std::exchange(file.early_glance, std::nullopt)
                                       : importers::glance_at(file.path);
     }
+    for (const trace::Source& source : std::exchange(file.glance.sources, {}))
+      attempts_.add(source);
     traced_ranks_.insert(file.glance.ranks.begin(), file.glance.ranks.end());
   }
   std::ranges::stable_sort(files_, {}, [](const File& file) { return file.glance.part; });
@@ -57,8 +59,11 @@ void InputFiles::read(std::size_t index, trace::Sink& sink) {
   try {
     if (!file.is_skipped()) {
       const Part part = import(index, sink);
-      for (trace::Source& source : sources | std::views::drop(known))
+      for (const trace::Source& source : sources | std::views::drop(known)) attempts_.add(source);
+      for (trace::Source& source : sources | std::views::drop(known)) {
+        attempts_.settle(source);
         settle_rank(file, part, source);
+      }
       if (std::ssize(sources) > known) note_lost_files(index, *(sources.begin() + known));
     }
   } catch (const ForeignFile& refusal) {

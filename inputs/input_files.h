@@ -9,6 +9,7 @@
 #include "inputs/early_read.h"
 #include "inputs/listing.h"
 #include "inputs/observer.h"
+#include "trace/merge/attempts.h"
 
 namespace stepscope::inputs {
 
@@ -49,6 +50,7 @@ class InputFiles {
   std::vector<std::filesystem::path> folders_;
   std::vector<SkippedFile> skipped_;
   std::set<std::int64_t> traced_ranks_;
+  trace::Attempts attempts_;
   std::map<std::size_t, EarlyRead> early_;
   std::optional<std::size_t> first_read_;
   std::size_t read_count_ = 0;

@@ -7,6 +7,8 @@
 #include "exporters/json/report_reader.h"
 #include "inputs/file_kinds.h"
 #include "inputs/rank_batches.h"
+#include "trace/model/ending.h"
+#include "trace/model/kinship.h"
 #include "trace/store/writer.h"
 
 namespace stepscope::inputs {
@@ -139,10 +141,12 @@ void Job::convert_to(const fs::path& trace) const {
 }
 
 analyzer::Report Job::analyze(Listing listing, const analyzer::AnalysisOptions& options,
-                              const trace::Selection& selection) const {
+                              const trace::Selection& selection, const TakeModel& see) const {
   analyzer::JobAnalysis analysis{options};
-  read_by_rank(std::move(listing), selection,
-               [&](const trace::Model& model) { analysis.add(model); });
+  read_by_rank(std::move(listing), selection, [&](const trace::Model& model) {
+    if (see) see(model);
+    analysis.add(model);
+  });
   try {
     return std::move(analysis).finish();
   } catch (const Error& error) {
@@ -165,10 +169,19 @@ analyzer::Report Job::read_run(const analyzer::AnalysisOptions& options,
     if (exporters::is_saved_report(input->head())) return read_report(*input);
     if (is_stream(file.path)) file.opened = std::move(input);
   }
+  // A run that ended well was not restarted, but repeated.
+  std::optional<bool> others_ended_well;
+  const auto see = [&](const trace::Model& model) {
+    for (const trace::Source& source : model.catalog.sources) {
+      if (other_attempt_of(source) && !assists(source))
+        others_ended_well = others_ended_well.value_or(true) && ended_well(source);
+    }
+  };
   analyzer::Report report =
-      analyze(std::move(listing), options, {.extent = extent, .steps = options.steps});
+      analyze(std::move(listing), options, {.extent = extent, .steps = options.steps}, see);
   // As after `--baseline *.json`, where all but the first are taken for the run itself.
-  if (!is_one_file && std::ranges::any_of(report.ranks, repeats_steps)) {
+  if (!is_one_file &&
+      (others_ended_well == true || std::ranges::any_of(report.ranks, repeats_steps))) {
     throw Error{title(),
                 "these are several runs, and not the ranks of one; each baseline needs a "
                 "--baseline of its own"};

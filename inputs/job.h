@@ -66,7 +66,7 @@ class Job {
   FilesByRank read_by_rank(Listing listing, const trace::Selection& selection,
                            const TakeModel& take) const;
   analyzer::Report analyze(Listing listing, const analyzer::AnalysisOptions& options,
-                           const trace::Selection& selection) const;
+                           const trace::Selection& selection, const TakeModel& see = {}) const;
 
   std::vector<std::filesystem::path> paths_;
   Observer observer_;

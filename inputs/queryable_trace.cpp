@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/metrics/metrics.h"
+#include "trace/merge/attempts.h"
 #include "trace/model/catalog_translation.h"
 #include "trace/store/query.h"
 #include "trace/store/reader.h"
@@ -67,7 +68,9 @@ bool keeps_stored_steps(const analyzer::LinkedRank& rank) {
 
 bool is_as_reported(const Job& job, const fs::path& trace, bool needs_health) {
   const std::vector<trace::Source> stored = trace::sources_in_trace(trace);
-  if (!are_distinct(stored)) return false;
+  trace::Attempts attempts;
+  for (const trace::Source& source : stored) attempts.add(source);
+  if (!are_distinct(stored) || attempts.are_several()) return false;
   // A recorder has counted these steps as they ran, and a query must not wait for gigabytes.
   const auto tells_all = [&](const trace::Source& source) {
     return is_recorded(source) && (!needs_health || trace::issues_of(source) == source.health);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analyzer/ending/crash.h"
 #include "analyzer/units.h"
 
 namespace stepscope::outline {
@@ -106,13 +107,25 @@ void append(const Lines& some, std::size_t most, std::string_view in_all, Lines&
 
 }  // namespace
 
+std::vector<std::string> crash_warnings(const analyzer::Report& report) {
+  if (!report.crash) return {};
+  Lines lines{report.crash->summary, report.crash->consequence};
+  std::erase(lines, "");
+  return lines;
+}
+
 std::vector<std::string> ending_warnings(const analyzer::Report& report) {
   Ending ending;
   for (const RankReport& rank : report.ranks) {
     const std::string of_rank =
         report.ranks.size() > 1 ? fmt::format(" of rank {}", rank.rank) : "";
-    for (const Process& process : rank.processes) ending.add(process, of_rank);
-    for (const MemoryUse& use : rank.memory) ending.add(use, of_rank);
+    const bool is_victim = report.crash && report.crash->victims.contains(rank.rank);
+    for (const Process& process : rank.processes) {
+      if (!is_victim) ending.add(process, of_rank);
+    }
+    for (const MemoryUse& use : rank.memory) {
+      if (!is_victim || use.out_of_memory) ending.add(use, of_rank);
+    }
   }
   Lines lines;
   append(ending.failures, most_devices, "devices in all ran out of memory", lines);

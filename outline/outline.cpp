@@ -134,11 +134,11 @@ std::vector<std::string> headline(const Report& report) {
 }
 
 std::vector<std::string> warnings(const Report& report) {
-  std::vector<std::string> lines;
-  lines.reserve(report.health.issues.size());
+  std::vector<std::string> lines = crash_warnings(report);
   for (const trace::HealthIssue& issue : report.health.issues) {
     // Every share stays right, so there is nothing to warn of.
     if (issue.cause == trace::HealthCause::stacks_folded) continue;
+    if (report.crash && issue.severity() == trace::Severity::failure) continue;
     lines.push_back(fmt::format("{} ({}): {}{}", trace::name_of(issue.code()),
                                 format_count(issue.count), issue.message,
                                 ranks_that_have(issue, report)));

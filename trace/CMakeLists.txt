@@ -1,5 +1,6 @@
 stepscope_library(trace
   SOURCES
+    merge/attempts.cpp
     merge/clocks.cpp
     merge/memory.cpp
     merge/overlaps.cpp
@@ -8,6 +9,7 @@ stepscope_library(trace
     model/catalog_renewal.cpp
     model/catalog_translation.cpp
     model/compile_accounts.cpp
+    model/ending.cpp
     model/health.cpp
     model/job_layout.cpp
     model/kinship.cpp

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/ending/crash.h"
 #include "base/error.h"
 
 namespace stepscope::exporters {
@@ -146,6 +147,8 @@ Report read_report(simdjson::dom::element json) {
                 .job = {.world_size = number_or_null(json["job"]["world_size"])},
                 .ranks = list(json["ranks"], read_rank),
                 .findings = list(json["findings"], read_finding)};
+  if (std::string_view summary; json["crash"]["summary"].get(summary) == simdjson::SUCCESS)
+    report.crash = std::make_shared<const Crash>(Crash{.summary = std::string{summary}});
   for (const auto [name, status] : object{json["rules"]}) {
     const std::string_view word = status.get_string().value();
     RuleStatus& rule = report.rules.emplace_back(std::string{name}, Status::not_checked);

@@ -4,6 +4,7 @@
 #include "analyzer/metrics/compiles.h"
 #include "exporters/exporters.h"
 #include "exporters/json/communication.h"
+#include "exporters/json/crash.h"
 #include "exporters/json/document.h"
 #include "exporters/json/explained_steps.h"
 #include "exporters/json/gpu.h"
@@ -271,6 +272,7 @@ Json report_json(const analyzer::Report& report) {
             {"memsets", totals.memsets},
             {"kernel_ns", totals.kernel_ns},
             {"recompiles", totals.recompiles}}},
+          {"crash", crash_json(report.crash.get())},
           {"job", job_json(report.job)},
           {"hang", hang_json(report.hang.get())},
           {"ranks", Json::array()},

@@ -3,6 +3,7 @@ stepscope_test(analyzer
     arithmetic_rules_test.cpp
     attribution_test.cpp
     compile_rules_test.cpp
+    crash_test.cpp
     fitting_fixes_test.cpp
     fp32_matmul_test.cpp
     gpu_limits_test.cpp

@@ -31,7 +31,8 @@ def test_a_crash_is_told_before_the_signal_that_ended_another_rank(record, steps
     assert (crash["code"], crash["cause"], crash["ranks"]) == ("unfinished", "crashed", [1])
     assert (stop["code"], stop["cause"], stop["ranks"]) == ("unfinished", "stopped", [0])
     text = " ".join(stepscope("report", *ranks).stdout.split())
-    assert text.index("signal 11") < text.index("(rank 1)") < text.index("signal 15")
+    assert text.index("rank 1") < text.index("signal 11 (SIGSEGV)") < text.index("Then rank 0")
+    assert "signal 15" not in text
 
 
 def test_an_exit_with_an_error_is_in_every_account(record, stepscope, report, sql, tmp_path):

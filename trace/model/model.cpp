@@ -9,6 +9,7 @@
 #include "base/large_array.h"
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "trace/merge/attempts.h"
 #include "trace/merge/parts.h"
 #include "trace/model/compile_accounts.h"
 #include "trace/model/dialect.h"
@@ -88,6 +89,7 @@ void ModelBuilder::merge_sources() {
   if (by_source_.size() < 2) return;
   std::vector<Part> parts = find_parts(catalog(), by_source_);
   drop_repeats(parts);
+  drop_other_attempts(parts);
   place_on_one_axis(parts);
   drop_overlaps(catalog(), parts);
 }

@@ -5,6 +5,7 @@
 #include "base/parse_number.h"
 #include "base/text.h"
 #include "trace/model/catalog.h"
+#include "trace/model/ending.h"
 
 namespace stepscope::trace {
 namespace {
@@ -89,6 +90,7 @@ void note_process_end(Source& source, std::int64_t time_ns) {
 
 void note_step(Source& source, const Step& step) {
   if (step.number == 0) source.metadata[first_step_key] = std::to_string(step.start_ns);
+  note_last_step(source, step);
 }
 
 }  // namespace stepscope::trace

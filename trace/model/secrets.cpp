@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/command_line.h"
+#include "trace/model/ending.h"
 
 namespace stepscope::trace {
 namespace {
@@ -56,8 +57,9 @@ bool is_profilers_entry(std::string_view key) {
 }
 
 bool is_process_entry(std::string_view key) {
-  return key.starts_with("setting ") || key.starts_with("group ") || key.starts_with("wrapper ") ||
-         key == "pipeline" || std::ranges::find(process_entries, key) != process_entries.end();
+  return key.starts_with("setting ") || is_ending_entry(key) || key.starts_with("group ") ||
+         key.starts_with("wrapper ") || key == "pipeline" ||
+         std::ranges::find(process_entries, key) != process_entries.end();
 }
 
 void drop_secrets(Source& source) {

@@ -6,19 +6,15 @@
 
 #include "trace/model/catalog.h"
 #include "trace/model/compile_accounts.h"
+#include "trace/model/kinship.h"
 
 namespace stepscope::trace {
 namespace {
 
 constexpr const char* unread_devices_key = "unread_devices";  // One a line.
 
-std::string_view entry(const Source& source, const char* key) {
-  const auto found = source.metadata.find(key);
-  return found == source.metadata.end() ? std::string_view{} : found->second;
-}
-
 bool is_on(const Source& source, const char* key) {
-  const std::string_view value = entry(source, key);
+  const std::string_view value = entry_of(source, key);
   return value == "1" || value == "true";
 }
 
@@ -36,8 +32,8 @@ Framework framework_of(const Source& source) {
 }
 
 Tool tool_of(const Source& source, Framework framework) {
-  const std::string_view origin = entry(source, "exported_from");
-  if (entry(source, "tool") == "nsight" || origin == "nsight") return Tool::nsight;
+  const std::string_view origin = entry_of(source, "exported_from");
+  if (entry_of(source, "tool") == "nsight" || origin == "nsight") return Tool::nsight;
   if (framework == Framework::engine || source.metadata.contains("torch_version") ||
       origin == "recorder") {
     return Tool::recorder;
@@ -64,7 +60,7 @@ SourceFacts::Unseen unseen_of(const Source& source) {
       .host_memory = has_no_bridge || omits(source, "CPU memory is not recorded"),
       .device_memory = has_no_bridge || omits(source, "CUDA memory is not recorded") ||
                        omits(source, "stopped recording CUDA memory,")};
-  for (const auto line : std::views::split(entry(source, unread_devices_key), '\n')) {
+  for (const auto line : std::views::split(entry_of(source, unread_devices_key), '\n')) {
     if (!line.empty()) unseen.devices.emplace(line.begin(), line.end());
   }
   return unseen;
@@ -117,7 +113,7 @@ SourceFacts read_facts(const Source& source) {
           .unseen = unseen_of(source),
           .compiles = is_hooked ? hooked_compiles(source) : declared_facts(source),
           .runs_compiled_code = source.metadata.contains("runs_compiled_code"),
-          .has_only_memory_totals = entry(source, "memory") == "totals"};
+          .has_only_memory_totals = entry_of(source, "memory") == "totals"};
 }
 
 void note_unread_device(Source& source, const std::string& device, std::int64_t records) {

@@ -63,9 +63,10 @@ def _record_pytorch() -> None:
 
 
 if _IS_RECORDED:
-    from stepscope import _announce, _cupti
+    from stepscope import _announce, _cupti, _failures
 
     if _pythons_folder := os.environ.get("STEPSCOPE_PYTHONS_FOLDER"):
         _announce.start(_pythons_folder)
     _cupti.install()
+    _failures.install()
     _imports.when_imported("torch", _record_pytorch)

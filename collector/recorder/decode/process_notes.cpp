@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "trace/model/ending.h"
+
 namespace stepscope::recorder {
 namespace {
 
@@ -18,6 +20,7 @@ bool read_count(std::string_view text, std::int64_t& count) {
 bool apply_fact(trace::Source& source, std::string_view key, std::string_view value) {
   if (key == "rank") return read_count(value, source.rank);
   if (key == "world_size") return read_count(value, source.world_size);
+  if (key == trace::failure_key) return trace::note_failure(source, value);
   (key == "framework" ? source.framework : source.metadata[std::string{key}]) = value;
   return true;
 }

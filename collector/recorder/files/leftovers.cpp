@@ -6,6 +6,7 @@
 #include "collector/recorder/decode/process_recorder.h"
 #include "collector/recorder/files/numbered_traces.h"
 #include "collector/recorder/spool/spool_folder.h"
+#include "trace/model/ending.h"
 #include "trace/store/sqlite.h"
 
 namespace stepscope::recorder {
@@ -33,6 +34,7 @@ void read_spool(const SpoolFile& spool, trace::Sink& sink, const JobSettings& se
       spool.view().header->exited != 0 || (spool.identity().forked != 0 && !place);
   std::string fate = is_running ? " is still running" : " was killed or crashed";
   if (place) fate += " in " + *place;
+  trace::note_unseen_end(recorder.source());
   end_source(recorder.source(), has_exited && !is_running
                                     ? ""
                                     : "process " + std::to_string(spool.identity().pid) + fate +

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "collector/sampler/announcement.h"
+#include "trace/model/ending.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -32,7 +33,8 @@ void excuse_helpers(trace::Catalog& catalog, std::int64_t command_pid) {
   for (trace::Source& source : catalog.sources) {
     const bool has_failed = (source.exit_status > 0 && source.exit_status <= 128) ||
                             source.exit_status == 128 + SIGTERM ||
-                            (source.exit_status == trace::absent && !source.finished);
+                            (source.exit_status == trace::absent &&
+                             (!source.finished || trace::read_ending(source).failure));
     const bool is_rank =
         has_steps(source) || (trace::has_joined(source) && kin_of(source) != trace::Kin::assistant);
     if (!has_failed || is_rank || source.pid == command_pid) continue;
@@ -328,6 +330,7 @@ void JobRecorder::finish(std::optional<int> wait_status) {
     member.recorder.finish();
     trace::Source& source = member.recorder.source();
     end_source(source, "");
+    trace::note_unseen_end(source);
     source.note(trace::HealthCause::outlived_command, 1,
                 failure_of(source.pid, "was still running when the command ended"));
   }

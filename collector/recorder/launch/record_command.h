@@ -32,6 +32,8 @@ struct RecordOptions {
   HangOptions hangs;
   std::function<void(std::string_view)> tell_user;
   trace::FindDialect find_dialect;
+  // What is said of a job that has failed, in place of a line for each of its processes.
+  std::function<std::vector<std::string>(const trace::Catalog&)> explain_ending;
 };
 
 // Runs a shell's command with the file as its last argument. Throws Error if that fails.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "trace/model/ending.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -71,12 +72,25 @@ void StackRecorder::take(std::vector<sampler::News> news, std::int64_t now_ns) {
     waiting.has_ended = each.has_ended;
   }
   if (!news.empty()) settle(now_ns, waiting_bytes_ > most_waiting_bytes);
+  note_last_stacks();
   std::erase_if(homes_, [&](const auto& each) {
     return now_ns - each.second->retired_ns.value_or(now_ns) > last_news_ns;
   });
 }
 
-void StackRecorder::finish() { settle(0, true); }
+void StackRecorder::finish() {
+  settle(0, true);
+  note_last_stacks();
+}
+
+void StackRecorder::note_last_stacks() {
+  std::erase_if(last_stacks_, [&](const auto& last) {
+    trace::Source& source = sink_->catalog().sources[last.first];
+    if (source.is_being_recorded()) return false;
+    if (!trace::ended_well(source)) trace::note_last_stack(source, *last.second);
+    return true;
+  });
+}
 
 void StackRecorder::settle(std::int64_t now_ns, bool is_urgent) {
   for (auto entry = tracks_.begin(); entry != tracks_.end();) {
@@ -90,6 +104,7 @@ void StackRecorder::settle(std::int64_t now_ns, bool is_urgent) {
     if (track.home == nullptr && has_any) track.home = find_host(track, now_ns, is_urgent);
     if (track.home != nullptr) write(track);
     const bool is_done = track.waiting.has_ended && track.waiting.samples.empty();
+    if (is_done && track.last_stack) last_stacks_[track.home->owner.source] = track.last_stack;
     entry = is_done ? tracks_.erase(entry) : std::next(entry);
   }
 }
@@ -146,6 +161,8 @@ void StackRecorder::write(Track& track) {
     row.stack = catalog.intern(*sample.stack);
     sink_->add(row);
     has_samples_ = true;
+    if (sample.tid == track.home->owner.pid && !sample.stack->empty())
+      track.last_stack = sample.stack;
     hooks_.after_sample(catalog.text_count() > texts ? sample.stack->size() : 0);
   }
   count_torn(*track.home, track.waiting);

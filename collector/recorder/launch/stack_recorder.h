@@ -68,6 +68,7 @@ class StackRecorder {
     sampler::News waiting;
     std::shared_ptr<Home> home;
     std::unordered_map<std::int64_t, trace::ThreadId> threads;
+    sampler::SharedText last_stack;  // Of its main thread, while its home is its own.
   };
 
   std::shared_ptr<Home> own_home(const sampler::Python& python) const;
@@ -75,6 +76,7 @@ class StackRecorder {
   void settle(std::int64_t now_ns, bool is_urgent);
   void write(Track& track);
   trace::ThreadId thread_of(Track& track, const sampler::Sample& sample);
+  void note_last_stacks();
   void count_torn(Home& home, const sampler::News& news);
 
   trace::Sink* sink_;
@@ -83,6 +85,8 @@ class StackRecorder {
   std::map<trace::SourceId, std::shared_ptr<Home>> retirable_;
   std::shared_ptr<Home> first_home_;  // It stands in where no ancestor has a source.
   std::map<const sampler::Python*, Track> tracks_;
+  // Of Pythons that have ended, until it is known how.
+  std::map<trace::SourceId, sampler::SharedText> last_stacks_;
   std::size_t waiting_bytes_ = 0;
   std::int64_t step_ns_ = 0;
   bool has_samples_ = false;

@@ -19,6 +19,7 @@ def start() -> None:
         checkpoints,
         compiles,
         evaluation,
+        failures,
         garbage,
         gpu,
         gpu_pace,
@@ -55,7 +56,7 @@ def start() -> None:
     _probe.describe_process("records_pauses", "true")
     _probe.before_step.append(loop.see_step)
     pauses = (garbage, checkpoints, evaluation, triton_compiles)
-    job = (ranks, groups, wrappers)
+    job = (ranks, groups, wrappers, failures)
     for part in (modules, steps, loader, padding, *job, gpu, gpu_pace, settings, *pauses):
         part.PART.attempt(part.install)
     _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))

@@ -1,0 +1,62 @@
+"""Sees a failure where it shows first, which may be long before the process ends, if it ever does."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import Any
+
+import torch
+from torch.utils.data import get_worker_info
+
+from stepscope import _failures, _places
+from stepscope._pytorch import hooks
+
+PART = hooks.Part("failures")
+
+
+def _watch_uncaught(_: Any, error: BaseException, *__: Any) -> hooks.Watch:
+    _failures.see_uncaught(error)
+    yield
+
+
+def _watch_exit(status: object = None, *_: Any) -> hooks.Watch:
+    frames = [
+        (frame, line or 0)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if "/stepscope/python/" not in frame.f_code.co_filename
+    ]
+    # multiprocessing ends all its children so.
+    if frames and (status or _places.is_users(frames[0][0].f_code.co_filename)):
+        leaving = SystemExit()
+        leaving.__context__ = sys.exc_info()[1]
+        _failures.note(leaving, is_final=False, frames=frames[::-1])
+    yield
+
+
+def _watch_cleanup(*_: Any, **__: Any) -> hooks.Watch:
+    """In a `finally`, this waits for ranks that have not failed, and may never return."""
+    if (error := sys.exc_info()[1]) is not None:
+        _failures.note(error, is_final=False)
+    yield
+
+
+def _watch_wrapping(wrapper: Any, /, *_: Any, **__: Any) -> hooks.Watch:
+    """A worker's exception reaches the loop as a new one, with only the text of its traceback."""
+    error, worker = sys.exc_info()[1], get_worker_info()
+    if error is not None:
+        place = _failures.place_in(_failures.frames_of(error))
+        origin = (-1 if worker is None else worker.id, type(error).__name__, place)
+        setattr(wrapper, _failures.ORIGIN, origin)
+    yield
+
+
+def install() -> None:
+    PART.watch(sys, "excepthook", _watch_uncaught)
+    PART.watch(sys, "exit", _watch_exit)
+    PART.watch(os, "_exit", _watch_exit)
+    PART.watch(torch._utils.ExceptionWrapper, "__init__", _watch_wrapping)
+    if torch.distributed.is_available():
+        for function in ("destroy_process_group", "barrier"):
+            PART.watch_when_imported("torch.distributed.distributed_c10d", function, _watch_cleanup)
