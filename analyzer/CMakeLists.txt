@@ -60,6 +60,7 @@ stepscope_library(analyzer
     link/steps/warmup.cpp
     link/steps/work_sequence.cpp
     link/waits.cpp
+    link/wrapper_hooks.cpp
     metrics/call_tree.cpp
     metrics/compiles.cpp
     metrics/devices.cpp

@@ -8,6 +8,7 @@ stepscope_library(importers
     chrome/decoder.cpp
     chrome/devices.cpp
     chrome/event_stream.cpp
+    chrome/groups.cpp
     chrome/header.cpp
     chrome/importer.cpp
     chrome/launch_owners.cpp

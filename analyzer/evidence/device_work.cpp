@@ -5,6 +5,7 @@
 
 #include "analyzer/evidence/gpu_evidence.h"
 #include "analyzer/link/operator_costs.h"
+#include "analyzer/link/wrapper_hooks.h"
 #include "dialects/gpu/call_names.h"
 
 namespace stepscope::analyzer {
@@ -68,6 +69,7 @@ void DeviceWork::add_operators() {
     bool may_work;
   };
   std::vector<std::optional<Meaning>> meanings(rank.catalog.text_count());  // By name.
+  const WrapperHooks hooks{rank};
   std::int64_t busy_until_ns = start_of_time_ns;
   for (const Interval& time : rank.steady.parts()) {
     for (const SpanIndex index : rank.spans_in(time)) {
@@ -90,7 +92,7 @@ void DeviceWork::add_operators() {
           (!meaning->may_work || own_ns < bookkeeping_ns || 2 * own_ns < span.duration_ns)) {
         continue;
       }
-      tasks.push_back({span.duration_ns, index, no_gpu_event, meaning->kind});
+      tasks.push_back({hooks.own_ns(index), index, no_gpu_event, meaning->kind});
       busy_until_ns = span.end_ns();
     }
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analyzer/link/passes.h"
+#include "analyzer/link/wrapper_hooks.h"
 #include "base/large_array.h"
 
 namespace stepscope::analyzer {
@@ -46,6 +47,12 @@ class ModuleTree {
       entry->second = find(std::string{text}, caller != no_module ? caller : above(text));
     }
     return entry->second;
+  }
+
+  // What stands for the module of a wrapper's hooks.
+  ModuleIndex of_hooks(std::string_view owner) { return find(std::string{owner}, no_module); }
+  bool is_of_hooks(ModuleIndex module) const {
+    return WrapperHooks::is_owner(modules_[module].path);
   }
 
   // One that is only known by its frame, such as "nn.Module: Conv2d_1", and by its caller.
@@ -174,6 +181,19 @@ class Phases {
   bool in_forward_ = false;
 };
 
+// A hook keeps all that runs inside it, and the derivatives of that. no_module for other spans.
+ModuleIndex hooks_of(SpanIndex index, const LinkedRank& rank, const WrapperHooks& hooks,
+                     const Attribution& result, ModuleTree& modules) {
+  if (!hooks.are_any()) return no_module;
+  const trace::Span& span = rank.events.spans[index];
+  if (const std::string_view owner = hooks.owner_of(span); !owner.empty())
+    return modules.of_hooks(owner);
+  for (const SpanIndex other : {rank.nesting.parent[index], result.forward[index]}) {
+    if (modules.is_of_hooks(result.of(other).module)) return result.of(other).module;
+  }
+  return no_module;
+}
+
 // In `result.owners`, to which a new one is added. Most spans have that of their parent.
 std::uint32_t place_of(const Owner& owner, SpanIndex parent, std::map<Owner, std::uint32_t>& known,
                        Attribution& result) {
@@ -191,6 +211,7 @@ Attribution attribute(const LinkedRank& rank) {
   std::map<Owner, std::uint32_t> known_owners;
   ModuleTree modules{rank.catalog, result.modules};
   Phases phases{rank, result.forward};
+  const WrapperHooks hooks{rank};
   std::vector<SpanIndex> last_derivative(rank.catalog.threads.size(), no_span);
 
   for (SpanIndex index = 0; index < rank.events.spans.size(); ++index) {
@@ -212,7 +233,10 @@ Attribution attribute(const LinkedRank& rank) {
         if (result.of(last).place != trace::SiteId{}) owner.place = result.of(last).place;
       }
     }
-    if (span.module != trace::TextId{}) {
+    if (const ModuleIndex module = hooks_of(index, rank, hooks, result, modules)) {
+      owner.module = module;
+      if (site.file != trace::TextId{}) owner.place = span.site;
+    } else if (span.module != trace::TextId{}) {
       owner.module = modules.declared(span.module, owner.module);
     } else if (site.kind == Kind::module) {
       owner.module = modules.called(site.name, owner.module);

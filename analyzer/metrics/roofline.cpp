@@ -6,6 +6,7 @@
 
 #include "analyzer/link/gpu/gpu_presence.h"
 #include "analyzer/link/operator_costs.h"
+#include "analyzer/link/wrapper_hooks.h"
 #include "dialects/arguments.h"
 #include "dialects/gpu/call_names.h"
 #include "dialects/gpu/peaks.h"
@@ -101,6 +102,7 @@ Tally tally_on_gpu(const LinkedRank& rank, bool has_tf32) {
 Tally tally_on_host(const LinkedRank& rank) {
   // An operator's time on the host says nothing of the kernels that it launched.
   if (may_use_gpu(rank)) return {};
+  const WrapperHooks hooks{rank};
   Tally tally;
   for (const Interval& time : rank.steady.parts()) {
     for (const SpanIndex index : rank.spans_in(time)) {
@@ -112,7 +114,7 @@ Tally tally_on_host(const LinkedRank& rank) {
       const SpanIndex owner = costed_operator(rank, index);
       if (owner == index) {
         tally.add(rank, span, role, input_precision(rank.catalog, span.arguments),
-                  span.duration_ns);
+                  hooks.own_ns(index));
       } else if (owner == no_span && is_matrix_work(role)) {
         tally.uncosted_matrix_ns += span.duration_ns;
       }

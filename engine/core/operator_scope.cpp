@@ -7,17 +7,17 @@
 #include <utility>
 #include <vector>
 
+#include "engine/core/probe_dtype.h"
+
 namespace stepscope::engine {
 namespace {
 
 thread_local const OperatorScope* current = nullptr;
 
 stepscope_tensor describe(const Layout& layout) {
-  constexpr std::array dtypes{STEPSCOPE_DTYPE_F32, STEPSCOPE_DTYPE_BF16, STEPSCOPE_DTYPE_F16,
-                              STEPSCOPE_DTYPE_I64, STEPSCOPE_DTYPE_U8,   STEPSCOPE_DTYPE_BOOL};
   return {.sizes = layout.shape.data(),
           .rank = static_cast<std::uint32_t>(layout.rank()),
-          .dtype = dtypes[static_cast<std::size_t>(layout.dtype)]};
+          .dtype = probe_dtype(layout.dtype)};
 }
 
 // Threads that race here all get the same site.

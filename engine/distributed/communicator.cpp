@@ -1,6 +1,7 @@
 #include "engine/distributed/communicator.h"
 
 #include <fmt/format.h>
+#include <stepscope/collectives.h>
 #include <stepscope/probe.hpp>
 
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "engine/core/probe_dtype.h"
 #include "engine/distributed/gpu_link.h"
 #include "engine/gpu/loading.h"
 #include "engine/gpu/streams.h"
@@ -24,6 +26,31 @@ constexpr std::size_t description_bytes = 256;
 std::string_view name_of(Collective::Kind kind) {
   constexpr std::string_view names[] = {"all_reduce", "broadcast", "barrier"};
   return names[static_cast<int>(kind)];
+}
+
+// The engine has one group.
+constexpr const char* group_name = "0";
+
+stepscope_collective facts_of(const Collective& collective, const Placement& placement) {
+  const Tensor& tensor = collective.tensor;
+  const std::int64_t elements = tensor.defined() ? tensor.numel() : 0;
+  return {.site = site_of(name_of(collective.kind), STEPSCOPE_KIND_MARK),
+          .group = group_name,
+          .sequence = collective.number,
+          .input_elements = elements,
+          .output_elements = elements,
+          .dtype = tensor.defined() ? engine::probe_dtype(tensor.dtype()) : STEPSCOPE_DTYPE_UNKNOWN,
+          .group_size = placement.world_size,
+          .place = placement.rank,
+          .peer_place = -1,
+          .peer_rank = -1};
+}
+
+// Nothing tells when a GPU is done with one.
+void log(const Collective& collective, const Placement& placement, stepscope_progress progress) {
+  const stepscope_collective facts = facts_of(collective, placement);
+  stepscope_log_collective(&facts,
+                           collective.tensor_is_ready ? STEPSCOPE_PROGRESS_UNKNOWN : progress);
 }
 
 }  // namespace
@@ -45,6 +72,8 @@ Communicator::Communicator(Connect connect) : owner_{getpid()} {
     close(false);
     throw;
   }
+  stepscope_describe_process(fmt::format("group {}", group_name).c_str(),
+                             fmt::format("0-{}\ndata_parallel", placement_.world_size - 1).c_str());
   close_at_exit();
 }
 
@@ -65,6 +94,9 @@ std::future<void> Communicator::start(Collective collective) {
       throw std::runtime_error{
           fmt::format("{}: this rank has left the job", name_of(collective.kind))};
     }
+    // The ranks agree on every collective, so they count alike.
+    collective.number = ++started_;
+    log(collective, placement_, STEPSCOPE_PROGRESS_QUEUED);
     queue_.emplace_back(std::move(collective), std::move(done));
   }
   changed_.notify_one();
@@ -106,8 +138,7 @@ void Communicator::close(bool has_succeeded) {
 
 void Communicator::serve() {
   stepscope_name_thread("communication");
-  // The ranks agree on every collective, so they count alike.
-  for (std::int64_t key = 1;; ++key) {
+  while (true) {
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return is_closing_ || !queue_.empty(); });
     if (queue_.empty()) break;
@@ -117,7 +148,7 @@ void Communicator::serve() {
 
     if (first_error_.empty()) {
       try {
-        run(collective, key);
+        run(collective);
       } catch (const std::exception& error) {
         first_error_ = error.what();
       }
@@ -134,11 +165,13 @@ void Communicator::serve() {
   gpu_link_ = nullptr;
 }
 
-void Communicator::run(const Collective& collective, std::int64_t key) {
+void Communicator::run(const Collective& collective) {
   const Tensor& tensor = collective.tensor;
   const Scope span{
       site_of(name_of(collective.kind), STEPSCOPE_KIND_RANGE, STEPSCOPE_ROLE_COLLECTIVE)};
-  stepscope_label(key, tensor.defined() ? tensor.nbytes() : 0);
+  const stepscope_collective facts = facts_of(collective, placement_);
+  stepscope_label_collective(&facts);
+  log(collective, placement_, STEPSCOPE_PROGRESS_STARTED);
 
   agree_on(collective.description, timeout_);
   is_in_step_ = false;
@@ -150,6 +183,7 @@ void Communicator::run(const Collective& collective, std::int64_t key) {
     transport_->broadcast(tensor.mutable_bytes(), collective.root);
   }
   is_in_step_ = true;
+  log(collective, placement_, STEPSCOPE_PROGRESS_DONE);
 }
 
 GpuLink& Communicator::gpu_link(Device device) {

@@ -28,6 +28,7 @@ struct Collective {
   ReduceOp op = ReduceOp::sum;
   int root = 0;
   std::shared_ptr<engine::gpu::Event> tensor_is_ready{};  // On a GPU; `start` sets it.
+  std::int64_t number = 0;                                // From 1; `start` sets it.
 };
 
 // Runs collectives on a thread of its own, in the order in which they were started, and records
@@ -61,7 +62,7 @@ class Communicator {
   void close_at_exit();
   GpuLink& gpu_link(Device device);
   void serve();
-  void run(const Collective& collective, std::int64_t key);
+  void run(const Collective& collective);
   void agree_on(const std::string& description, std::chrono::duration<double> timeout);
   void leave();
 
@@ -73,6 +74,7 @@ class Communicator {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Task> queue_;
+  std::int64_t started_ = 0;
   bool is_closing_ = false;
   engine::gpu::Queue gpu_queue_;
 

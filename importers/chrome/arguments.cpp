@@ -109,6 +109,7 @@ Description ArgumentReader::describe() {
   Description description;
   trace::Arguments arguments;
   std::string extra;
+  groups_.read_arguments(shared_);
   for (const auto& [key, value] : shared_) {
     if (key == "Input Dims" || key == "Input dims") {
       arguments.shapes = catalog_.intern(with_whole_sizes(as_json_list(value)));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "importers/chrome/event.h"
+#include "importers/chrome/groups.h"
 #include "trace/model/catalog.h"
 
 namespace stepscope::importers::chrome {
@@ -32,7 +33,7 @@ struct Description {
 
 class ArgumentReader {
  public:
-  explicit ArgumentReader(trace::Catalog& catalog) : catalog_{catalog} {}
+  ArgumentReader(trace::Catalog& catalog, Groups& groups) : catalog_{catalog}, groups_{groups} {}
 
   struct Result {
     Links links;
@@ -48,6 +49,7 @@ class ArgumentReader {
   void read_stack(std::string_view frames, trace::Arguments& arguments, Description& description);
 
   trace::Catalog& catalog_;
+  Groups& groups_;
   std::vector<json::Member> shared_;
   std::string shared_text_;
   // By the raw text of the arguments, so that a repeat costs one look-up and no parsing.

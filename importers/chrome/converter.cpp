@@ -32,7 +32,7 @@ Converter::Converter(std::string_view name, Header& header, trace::Sink& sink)
       source_{catalog_.sources.add({.name = to_utf8(name)})},
       tracks_{catalog_, source_},
       sites_{catalog_},
-      arguments_{catalog_} {
+      arguments_{catalog_, header.groups()} {
   own_export::add_helpers(header.own_facts(), catalog_, tracks_);
 }
 

@@ -32,6 +32,7 @@ void Header::read(std::string_view key, json::Value value) {
   } else if (key == "distributedInfo") {
     source_.rank = std::max<std::int64_t>(value["rank"].integer().value_or(0), 0);
     source_.world_size = value["world_size"].integer().value_or(absent);
+    groups_.read_header(value);
     has_distributed_info_ = true;
   } else if (key == "rank" && !has_distributed_info_) {
     source_.rank = std::max<std::int64_t>(value.integer().value_or(0), 0);
@@ -72,6 +73,7 @@ void Header::apply(trace::Catalog& catalog, trace::SourceId source, std::string_
   described.world_size = source_.world_size;
   described.clock_base_ns = source_.clock_base_ns;
   described.metadata = source_.metadata;
+  groups_.apply(described);
   if (is_own_export()) own_export::read_source(json::Value{own_facts_}, described);
 
   for (const auto& [index, gpu] : gpus_) {

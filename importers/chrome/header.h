@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "importers/chrome/groups.h"
 #include "importers/json/value.h"
 #include "trace/model/catalog.h"
 
@@ -16,6 +17,7 @@ class Header {
   // Runtime calls tell the vendor where the header does not.
   void note_runtime_call(std::string_view name);
 
+  Groups& groups() { return groups_; }
   std::optional<std::int64_t> rank() const {
     return source_.world_size == trace::absent ? std::nullopt : std::optional{source_.rank};
   }
@@ -31,6 +33,7 @@ class Header {
 
   trace::Source source_;
   std::map<std::int64_t, trace::Device> gpus_;
+  Groups groups_;
   std::string vendor_;
   std::string own_facts_;
   std::string own_accelerator_type_ = "cuda";

@@ -1,7 +1,10 @@
 // What the host did, apart from NVTX: calls to CUDA and MPI, and the profiler's own work.
+#include <map>
+#include <set>
 #include <string>
 
 #include "importers/nsight/readers.h"
+#include "trace/model/job_layout.h"
 
 namespace stepscope::importers::nsight {
 namespace {
@@ -57,19 +60,44 @@ void read_cuda_calls(Reading& reading, const std::string& table) {
                     read);
 }
 
+// By the id that is the same on all ranks.
+std::map<std::int64_t, trace::ProcessGroup> read_communicators(ExportFile& file) {
+  constexpr std::size_t most_communicators = 1 << 16;
+  std::map<std::int64_t, trace::ProcessGroup> groups;
+  file.scan("MPI_COMMUNICATORS", {"commUid", "size", "members"}, [&](const Row& row) {
+    const auto id = row.integer(0);
+    const auto members = trace::RankSet::parse(row.text(2).substr(0, max_name_bytes));
+    if (id && members && members->size() == row.count(1) && groups.size() < most_communicators)
+      groups.try_emplace(*id, std::to_string(*id), "", *members);
+  });
+  return groups;
+}
+
 void read_mpi_collectives(Reading& reading) {
+  enum : std::uint8_t { communicator = name + 1, bytes };
+  const auto groups = read_communicators(reading.file);
+  std::set<std::pair<trace::SourceId, std::int64_t>> noted;
   const auto read = [&](const Row& row) {
-    std::optional<trace::Span> call =
-        span_of(reading, reading.processes.of(row.count(thread)), row);
+    Process& process = reading.processes.of(row.count(thread));
+    std::optional<trace::Span> call = span_of(reading, process, row);
     if (!call) return;
     const std::string_view function = reading.file.word(row, name);
     // MPI_Iallreduce and its like only begin a collective.
     const Role role = function.starts_with("MPI_I") ? Role::none : Role::collective;
     call->site =
         reading.catalog.intern(trace::Site{.name = reading.catalog.intern(function), .role = role});
+    trace::Arguments arguments{.bytes = row.count(bytes)};
+    if (const auto id = row.integer(communicator)) {
+      arguments.extra =
+          reading.catalog.intern(R"({"Process Group Name":")" + std::to_string(*id) + "\"}");
+      if (groups.contains(*id) && noted.emplace(process.source, *id).second)
+        note_group(reading.catalog.sources[process.source], groups.at(*id));
+    }
+    call->arguments = reading.catalog.intern(arguments);
     reading.sink.add(*call);
   };
-  reading.file.scan("MPI_COLLECTIVES_EVENTS", {"start", "end", "globalTid", "textId"}, read);
+  reading.file.scan("MPI_COLLECTIVES_EVENTS",
+                    {"start", "end", "globalTid", "textId", "commUid", "size"}, read);
 }
 
 }  // namespace

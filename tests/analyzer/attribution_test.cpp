@@ -51,6 +51,32 @@ TEST_F(Owners, BackwardWorkOnAnotherThreadGoesToItsForwardModuleAndLine) {
             (WorkTime{2, 0}));  // Its wait for autograd is not counted again.
 }
 
+TEST_F(Owners, AWrappersHooksAreTheTimeOfNoModuleOrOperatorAroundThem) {
+  call("FSDP::pre_forward (0)", {.kind = Kind::range, .ns = 10}, [&] {
+    call("aten::copy_", {.ns = 1000, .module = "Net"});
+    call("RegisterPostBackwardFunction", {.sequence = 1, .ns = 20, .module = "Net"});
+  });
+  call("aten::layer_norm", {.sequence = 2, .ns = 100, .module = "Net.norm"},
+       [&] { call("_c10d_functional::wait_tensor", {.ns = 3000, .module = "Net.norm"}); });
+  call("NormBackward", {.kind = Kind::backward, .sequence = 2, .ns = 200, .module = "Net.norm"},
+       [&] { call("FSDP::pre_backward (0)", {.kind = Kind::range, .ns = 5000}); });
+  call("HookBackward", {.kind = Kind::backward, .sequence = 1, .ns = 400, .module = "Net"});
+  call("AccumulateGrad", {.kind = Kind::backward, .ns = 1},
+       [&] { call("torch::distributed::reducer::mul_out", {.ns = 700}); });
+  const RankReport rank = finish().ranks.at(0);
+  owners = rank.owners;
+
+  EXPECT_EQ(module("Net").total.host_ns, 300);
+  EXPECT_EQ(module("(FSDP's hooks)").own.host_ns, 6431);
+  EXPECT_EQ(module("(redistribution)").own.host_ns, 3000);
+  EXPECT_EQ(module("(DDP's hooks)").own.host_ns, 700);
+  std::map<std::string, std::int64_t> on_path;
+  for (const auto& entry : rank.critical_path.entries) on_path[entry.name] = entry.total_ns;
+  EXPECT_EQ(on_path["aten::layer_norm"], 100);
+  EXPECT_EQ(on_path["NormBackward"], 200);
+  EXPECT_EQ(on_path["FSDP::pre_backward (0)"], 5000);
+}
+
 TEST_F(Owners, WithoutOperatorsAutogradsLaunchesAreBackwardAndForwardIsUnmarked) {
   kernel(40);
   call("backward", {.kind = Kind::range, .role = Role::backward_pass, .ns = 10},

@@ -39,6 +39,10 @@ class ManualRecording {
     recorder_->drain();
     recorder_->release();
   }
+  trace::CollectiveLog collective_log() {
+    drain();
+    return recorder_->collective_log();
+  }
   // Writes spans named "filler" until one is dropped. Returns how many, that one included.
   std::int64_t fill_spool() const;
   Recorded finish();

@@ -2,6 +2,7 @@
 
 #include "importers/formats.h"
 #include "tests/support/temporary_folder.h"
+#include "trace/model/job_layout.h"
 #include "trace/model/model.h"
 
 namespace stepscope::importers {
@@ -149,6 +150,26 @@ TEST_F(Kineto, AppliesAHeaderThatComesLast) {
   const trace::Device& gpu = catalog().devices[rank.gpu.at(0).device];
   EXPECT_EQ(gpu.name, "NVIDIA L4");
   EXPECT_EQ(gpu.capability, 89);
+}
+
+TEST_F(Kineto, NotesTheGroupsOfItsHeaderAndOfItsCollectives) {
+  const auto collective = [&](const std::string& name, const std::string& ranks) {
+    add("kernel", "ncclDevKernel", R"("ts": 5, "dur": 1)",
+        R"("Process Group Name": ")" + name + R"(", "Process Group Ranks": ")" + ranks +
+            R"(", "Process Group Description": "late", "Group size": 64)");
+  };
+  collective("2", "[]");
+  collective("2", "[0, 8, 16, ..., 504]");
+  collective("3", "[0, 1]");
+  const trace::RankEvents& rank = load(R"(, "distributedInfo": {"world_size": 512, "pg_config": [
+      {"pg_name": "0", "pg_desc": "default_pg", "pg_size": 512, "ranks": []},
+      {"pg_name": "1", "pg_desc": "mesh_tp", "pg_size": 3, "ranks": [2, 0, 1]}, 7]})");
+  std::vector<std::string> groups;
+  const trace::JobLayout layout = read_layout(catalog(), rank.sources);
+  for (const trace::ProcessGroup& group : layout.groups)
+    groups.push_back(group.name + ' ' + group.description + ' ' + group.ranks.text());
+  EXPECT_THAT(groups,
+              ElementsAre("0 default_pg 0-511", "1 mesh_tp 0-2", "2 late 0-504/8", "3 late "));
 }
 
 TEST_F(Kineto, DoesNotTakeAnAmdGpuForAHopper) {

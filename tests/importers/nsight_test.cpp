@@ -1,6 +1,7 @@
 #include "importers/nsight/operator_label.h"
 #include "importers/nsight/step_ranges.h"
 #include "tests/importers/nsight_export.h"
+#include "trace/model/job_layout.h"
 
 namespace stepscope::importers {
 namespace {
@@ -107,6 +108,19 @@ TEST_F(NsightExport, LauncherOrMpiTellsTheRank) {
   const trace::RankEvents& first = load();
   EXPECT_EQ(first.rank, 8);
   EXPECT_EQ(catalog()[first.spans.at(0).site].role, Role::collective);
+}
+
+TEST_F(NsightExport, AnMpiCollectiveHasItsCommunicatorAndSize) {
+  table("NVTX_EVENTS", "start, end, eventType, globalTid, text", "(5, 6, 59, $A, 'later')");
+  table("MPI_COMMUNICATORS", "commUid, size, members", "(7, 2, '0,2'), (8, 2, '1,3')");
+  table("MPI_COLLECTIVES_EVENTS", "start, end, globalTid, textId, commUid, size",
+        "(1, 4, $A, 'MPI_Allreduce', 7, 64)");
+  const trace::RankEvents& rank = load();
+  const trace::Arguments& labels = catalog()[rank.spans.at(0).arguments];
+  EXPECT_EQ(labels.bytes, 64);
+  EXPECT_EQ(catalog()[labels.extra], R"({"Process Group Name":"7"})");
+  EXPECT_THAT(read_layout(catalog(), rank.sources).groups,
+              ElementsAre(trace::ProcessGroup{"7", "", trace::RankSet{{0, 2}}}));
 }
 
 TEST_F(NsightExport, NvtxHasDomainsRegisteredStringsAndMarks) {

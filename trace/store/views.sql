@@ -111,6 +111,49 @@ LEFT JOIN argument_set AS given ON given.id = event.arguments;
 
 CREATE VIEW kernels AS SELECT * FROM gpu_events WHERE kind = 'kernel';
 
+-- A collective is a kernel, or a span that launches none. What it is may be told by the kernel, by
+-- its operator or by the span, and a recording keeps its number out of the shared arguments.
+CREATE VIEW collectives AS
+WITH launcher AS (
+  SELECT thread.source, span.correlation, min(span.rowid) AS id
+  FROM span CROSS JOIN thread ON thread.id = span.thread CROSS JOIN site ON site.id = span.site
+  WHERE span.correlation IS NOT NULL AND site.kind IN ('operator', 'range')
+  GROUP BY 1, 2),
+launched AS (
+  SELECT kernels.*, launcher.id AS span
+  FROM kernels JOIN gpu_event ON gpu_event.rowid = kernels.id
+  LEFT JOIN launcher ON launcher.source = kernels.source
+    AND launcher.correlation = gpu_event.operator_id
+  WHERE kernels.role = 'collective'),
+call AS (
+  SELECT launched.rank, launched.step, launched.name, launched.start_ns, launched.duration_ns,
+    launched.device, spans.sequence, spans.bytes, spans.file, spans.line, launched.source,
+    json_patch(coalesce(spans.arguments, '{}'), coalesce(launched.arguments, '{}')) AS labels
+  FROM launched LEFT JOIN spans ON spans.id = launched.span
+  UNION ALL
+  SELECT rank, step, name, start_ns, duration_ns, 'cpu', sequence, bytes, file, line, source,
+    coalesce(arguments, '{}')
+  FROM spans
+  WHERE role = 'collective' AND name NOT GLOB '?ccl:*'
+    AND id NOT IN (SELECT span FROM launched WHERE span IS NOT NULL))
+SELECT rank, step, coalesce(json_extract(labels, '$."Collective name"'), name) AS name,
+  json_extract(labels, '$."Process Group Name"') AS process_group,
+  coalesce(json_extract(labels, '$.Seq'),
+    CASE WHEN json_extract(labels, '$.numbered') THEN sequence END) AS sequence,
+  json_extract(labels, '$."Group size"') AS group_size,
+  json_extract(labels, '$.Rank') AS group_rank,
+  coalesce(json_extract(labels, '$."Dst Rank"'), json_extract(labels, '$."Src Rank"')) AS peer,
+  json_extract(labels, '$."In msg nelems"') AS elements, json_extract(labels, '$.dtype') AS dtype,
+  bytes, start_ns, duration_ns, device, file, line, source
+FROM call;
+
+CREATE VIEW process_groups AS
+SELECT source.rank, substr(key, 7) AS name,
+  nullif(substr(value, instr(value, char(10)) + 1), '') AS description,
+  nullif(substr(value, 1, instr(value, char(10)) - 1), '') AS ranks, source.id AS source
+FROM source_metadata JOIN source ON source.id = source_metadata.source
+WHERE key GLOB 'group *';
+
 CREATE VIEW memory_events AS
 SELECT event.rowid AS id, devices.rank,
   (SELECT CASE WHEN event.time_ns + clock.step_shift_ns < start_ns + duration_ns THEN number END

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analyzer/link/operator_costs.h"
+#include "analyzer/link/wrapper_hooks.h"
 #include "analyzer/metrics/memory/memory_step.h"
 #include "dialects/arguments.h"
 #include "dialects/gpu/models.h"
@@ -90,9 +91,11 @@ class Cutter {
         .category = block.category == Category::unknown ? first.category : block.category};
     if (is_seen) {
       tensor.maker = maker_of(rank_, block);
-      tensor.module = tensor.maker.module != no_module
-                          ? rank_.attribution.modules[tensor.maker.module].path
-                          : rank_.catalog[tensor.maker.declared_module];
+      // What a hook makes for a layer's backward pass is freed by checkpointing that layer.
+      const std::string_view path = rank_.attribution.modules[tensor.maker.module].path;
+      tensor.module = path.empty() || WrapperHooks::is_owner(path)
+                          ? rank_.catalog[tensor.maker.declared_module]
+                          : path;
     }
     if (tensor.made > 0) {
       tensor.traits = traits_of(tensor.maker.op);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyzer/link/wrapper_hooks.h"
 #include "analyzer/replay/critical_path.h"
 
 namespace stepscope::analyzer {
@@ -16,12 +17,25 @@ struct NsBySite {
   std::vector<std::int64_t> ns;
 };
 
+// A wrapper's hook counts as one, and takes its time from the operator around it.
 void add_outermost_operators(const LinkedRank& rank, const Coverage& time, NsBySite& totals) {
+  const WrapperHooks hooks{rank};
+  trace::SiteId outermost{};
   std::int64_t counted_until_ns = 0;
+  std::int64_t hook_until_ns = 0;
   for (const trace::Span& span : rank.events.spans) {
-    if (span.end_ns() <= counted_until_ns || !rank.is_in_loop(span)) continue;
+    const bool is_hook = span.start_ns >= hook_until_ns && !hooks.owner_of(span).empty();
+    if ((span.end_ns() <= counted_until_ns && !is_hook) || !rank.is_in_loop(span)) continue;
     const trace::Kind kind = rank.site(span).kind;
-    if (kind != trace::Kind::op && kind != trace::Kind::backward) continue;
+    if (kind != trace::Kind::op && kind != trace::Kind::backward && !is_hook) continue;
+    if (is_hook) hook_until_ns = span.end_ns();
+    if (span.end_ns() <= counted_until_ns) {
+      const std::int64_t ns = time.overlap_ns(interval_of(span));
+      totals[outermost] -= ns;
+      totals[span.site] += ns;
+      continue;
+    }
+    outermost = span.site;
     totals[span.site] +=
         time.overlap_ns({std::max(span.start_ns, counted_until_ns), span.end_ns()});
     counted_until_ns = span.end_ns();

@@ -10,6 +10,7 @@
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/host/process.h"
+#include "analyzer/link/wrapper_hooks.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/settings.h"
@@ -72,8 +73,9 @@ class Chains {
   std::vector<std::string> modules() const {
     std::map<std::string, std::int64_t> ns_by_pattern;
     for (const auto& [module, ns] : ns_by_module_) {
-      if (module != no_module)
-        ns_by_pattern[without_numbers(work_.rank.attribution.modules[module].path)] += ns;
+      const std::string& path = work_.rank.attribution.modules[module].path;
+      if (module != no_module && !WrapperHooks::is_owner(path))
+        ns_by_pattern[without_numbers(path)] += ns;
     }
     std::vector<std::string> names;
     while (!ns_by_pattern.empty() && names.size() < most_modules_named) {

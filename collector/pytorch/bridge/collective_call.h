@@ -35,12 +35,18 @@ struct CollectiveCall final : c10::DebugInfoBase, std::enable_shared_from_this<C
 
   bool is_pair() const { return facts.direction != STEPSCOPE_DIRECTION_ALL; }
 
+  // A back end may run one call as several collectives. The first has the size of the whole.
+  stepscope_collective begin_part() {
+    stepscope_collective part = facts;
+    if (ranges_begun++ > 0) part.input_elements = part.output_elements = 0;
+    return part;
+  }
+
   stepscope_collective facts{};
   std::shared_ptr<Group> group;
   Place place;
   bool is_queued = false;     // The log expects to hear when it is done.
   bool has_own_span = false;  // The back end's ranges are only its parts.
-  // A back end may run one call as several collectives.
   std::atomic<int> ranges_begun{0};
   std::atomic<int> ranges_open{0};
 };

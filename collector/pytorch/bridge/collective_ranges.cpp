@@ -63,15 +63,8 @@ class HostCollective final : public Context {
   HostCollective(std::string_view name, std::shared_ptr<CollectiveCall> call, Thread& thread)
       : range_{name, call->place, thread}, call_{std::move(call)} {
     ++call_->ranges_open;
-    stepscope_collective label = call_->facts;
-    if (call_->ranges_begun++ == 0) {
-      stepscope_log_collective(&label, STEPSCOPE_PROGRESS_STARTED);
-    } else {
-      // The first part has the number and the size of the whole.
-      label.sequence = -1;
-      label.input_elements = label.output_elements = 0;
-    }
-    range_.label(label);
+    stepscope_log_collective(&call_->facts, STEPSCOPE_PROGRESS_STARTED);
+    range_.label(call_->begin_part());
   }
 
   void end() override {
@@ -123,10 +116,10 @@ class HostTransfer final : public Context {
   Clock::duration waited_before_;
 };
 
-std::unique_ptr<Context> begin_launch(std::string_view name, const CollectiveCall& call,
-                                      Thread& thread) {
-  auto range = std::make_unique<Range>(name, call.place, thread);
-  range->label(call.facts);
+std::unique_ptr<Context> begin_launch(std::string_view name, Place place,
+                                      const stepscope_collective& label, Thread& thread) {
+  auto range = std::make_unique<Range>(name, place, thread);
+  range->label(label);
   return range;
 }
 
@@ -136,7 +129,8 @@ std::unique_ptr<Context> begin_batch(std::string_view name, Thread& thread) {
   CollectiveThread& state = collectives_of(thread);
   const auto batch = std::exchange(state.batch, {});
   const std::shared_ptr<CollectiveCall> latest = std::exchange(state.latest_on_gpu, nullptr);
-  if (batch.empty()) return latest != nullptr ? begin_launch(name, *latest, thread) : nullptr;
+  if (batch.empty())
+    return latest != nullptr ? begin_launch(name, latest->place, latest->facts, thread) : nullptr;
   const auto route_of = [](const stepscope_collective& facts) {
     return facts.direction == STEPSCOPE_DIRECTION_SEND ? std::pair{facts.place, facts.peer_place}
                                                        : std::pair{facts.peer_place, facts.place};
@@ -148,7 +142,7 @@ std::unique_ptr<Context> begin_batch(std::string_view name, Thread& thread) {
     stepscope_label_collective(&call->facts);
     stepscope_end();
   }
-  return begin_launch(name, *first, thread);
+  return begin_launch(name, first->place, first->facts, thread);
 }
 
 }  // namespace
@@ -158,11 +152,12 @@ std::unique_ptr<Context> begin_collective_range(const at::RecordFunction& functi
   const std::string_view name = function.name();
   const std::string_view back_end = name.substr(0, name.find(':'));
   std::shared_ptr<CollectiveCall> call = CollectiveCall::running();
-  if (call == nullptr)
-    return name.substr(back_end.size()) == ":coalesced" ? begin_batch(name, thread) : nullptr;
+  const std::string_view action = name.substr(back_end.size());
+  const bool is_batch = action == ":coalesced" || action == ":batch_op_issue";
+  if (call == nullptr) return is_batch ? begin_batch(name, thread) : nullptr;
   if (back_end != "gloo" && back_end != "mpi") {
-    ++call->ranges_begun;
-    return begin_launch(name, *call, thread);
+    const stepscope_collective part = call->begin_part();
+    return begin_launch(name, call->place, is_batch ? call->facts : part, thread);
   }
   const bool is_transfer =
       name.find(":send") != std::string_view::npos || name.find(":recv") != std::string_view::npos;

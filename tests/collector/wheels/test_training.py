@@ -67,8 +67,9 @@ def test_every_launch_has_its_kernel_and_operator(run, sql):
 
 def test_every_kernel_has_its_phase_and_line(kernels):
     model, loss = line_of("scores = "), line_of("loss = ")
-    # DDP sends its order of buckets once, ahead of a forward pass.
-    owners = {(row["phase"], row["location"]) for row in kernels if "Broadcast" not in row["name"]}
+    reductions = {row["location"] for row in kernels if "AllReduce" in row["name"]}
+    assert reductions <= {line_of("loss.backward()")}
+    owners = {(row["phase"], row["location"]) for row in kernels if "nccl" not in row["name"]}
     assert owners == {
         ("forward", model),
         ("forward", loss),
@@ -155,3 +156,33 @@ def test_each_replay_of_a_captured_update_is_a_step(record, python, sql):
     launched = "SELECT DISTINCT step FROM kernels WHERE launch_ns IS NOT NULL ORDER BY step"
     assert [row["step"] for row in sql(run.trace, launched)] == [6, 7, 14, 15, 22, 23]
     assert sql(run.trace, "SELECT * FROM health") == []
+
+
+@pytest.fixture(scope="module")
+def nccl(record, python):
+    return record(python, "collectives.py", launcher=TORCHRUN)
+
+
+@pytest.mark.parametrize(("rank", "way"), [(0, "send"), (1, "recv")])
+def test_each_kernel_of_nccl_says_which_collective_it_is(nccl, sql, rank, way):
+    rows = sql(
+        nccl.trace,
+        f"""SELECT name, process_group, sequence, elements, peer FROM collectives
+        WHERE rank = {rank} AND device LIKE 'cuda%' AND bytes > 0 ORDER BY line""",
+    )
+    assert [tuple(row.values()) for row in rows] == [
+        ("all_reduce", "0", 1, 11, None),
+        ("all_gather", "1", 1, 12, None),
+        ("all_reduce", "0", 2, 13, None),
+        (way, "0", 1, 14, 1 - rank),
+        (way, "0", 2, 15, 1 - rank),
+        ("broadcast", "0", 3, 17, None),
+    ]
+
+
+def test_each_call_of_a_batch_has_a_mark(nccl, sql):
+    query = "SELECT name, sequence, bytes FROM spans WHERE kind = 'mark' AND rank = 0 ORDER BY name"
+    assert [tuple(row.values()) for row in sql(nccl.trace, query)] == [
+        ("recv", 1, 4 * 16),
+        ("send", 2, 4 * 15),
+    ]

@@ -56,6 +56,11 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* group, int size, ncclUniqueId id
   return ncclCommInitRank(group, size, id, rank);
 }
 
+// The others' colours are not known, so all count as having the same.
+ncclResult_t ncclCommSplit(ncclComm_t group, int, int, ncclComm_t* part, ncclConfig_t*) {
+  return *part = new ncclComm{*group}, ncclSuccess;
+}
+
 ncclResult_t ncclCommCount(ncclComm* const group, int* size) {
   return *size = group->size, ncclSuccess;
 }

@@ -25,6 +25,7 @@ _WRAPPERS = {
     "OptimizedModule": "_orig_mod",
     "DistributedDataParallel": "module",
     "DataParallel": "module",
+    "FullyShardedDataParallel": "_fsdp_wrapped_module",
 }
 # A number says nothing of a module, so its class is noted too. Each worker repeats such notes.
 _MOST_TYPES = 512

@@ -26,6 +26,12 @@ def _watch_ddp(model: Any, /, *_: Any, **__: Any) -> hooks.Watch:
         groups.note_use(getattr(model, "process_group", None), "data_parallel")
 
 
+def _watch_buffers(*_: Any, **__: Any) -> hooks.Watch:
+    """DDP has no range of its own around this, so it would count as the model's time."""
+    with _probe.Span("DistributedDataParallel._sync_buffers"):
+        yield
+
+
 def _watch_fsdp1(model: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     if (yield).error is None:
         _note("fsdp1")
@@ -66,6 +72,7 @@ def _watch_deepspeed_pipeline(engine: Any, /, *_: Any, **__: Any) -> hooks.Watch
 
 _WATCHED = (
     ("torch.nn.parallel.distributed", "DistributedDataParallel.__init__", _watch_ddp),
+    ("torch.nn.parallel.distributed", "DistributedDataParallel._sync_buffers", _watch_buffers),
     (
         "torch.distributed.fsdp.fully_sharded_data_parallel",
         "FullyShardedDataParallel.__init__",

@@ -1,5 +1,6 @@
 """Three ranks call collectives in every way that PyTorch has. Each size is used once."""
 
+import datetime
 import time
 
 import forked_ranks
@@ -9,6 +10,11 @@ from torch._library.fake_class_registry import FakeScriptObject
 from torch._subclasses import FakeTensorMode
 from torch.distributed import _functional_collectives as functional
 from torch.distributed.device_mesh import init_device_mesh
+
+
+def in_a_graph(tensor):
+    dist.all_reduce(tensor)
+    return tensor + 1
 
 
 def in_the_world(rank):
@@ -30,6 +36,7 @@ def in_the_world(rank):
         dist.all_reduce(torch.ones(9))
         dist.all_reduce(torch.ones(10))
     dist.monitored_barrier()
+    torch.compile(in_a_graph, backend="aot_eager", fullgraph=True)(torch.ones(20))
     dist.all_gather_object([None] * 3, rank)  # objects
 
 
@@ -54,10 +61,23 @@ def in_pairs(rank):
     work.wait()
 
 
+class OwnWork(dist.Work):
+    def wait(self, *arguments):
+        return super().wait(*arguments)
+
+
+def wait_for_own_work():
+    try:
+        OwnWork().wait(datetime.timedelta(milliseconds=1))
+    except RuntimeError as error:
+        print(str(error).splitlines()[0], flush=True)
+
+
 def main(rank):
     init_device_mesh("cpu", (3,), mesh_dim_names=("tp",))
     in_the_world(rank)
     in_pairs(rank)
+    wait_for_own_work()
     dist.barrier()
     dist.destroy_process_group()
     forked_ranks.join(rank, 3, "second-store")
