@@ -5,8 +5,11 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "collector/recorder/files/job_traces.h"
+#include "inputs/growing_job.h"
 
 namespace stepscope::cli {
 namespace {
@@ -14,6 +17,24 @@ namespace {
 void require_within(std::string_view option, std::int64_t value, std::int64_t most) {
   if (value < 1 || value > most)
     throw std::invalid_argument{fmt::format("{}: {} is not between 1 and {}", option, value, most)};
+}
+
+// Of a folder's traces and of a trace's numbered peers, some may have ended.
+std::vector<recorder::Capture::Trace> traces_for(const std::vector<std::string>& inputs) {
+  std::vector<recorder::Capture::Trace> traces;
+  for (const std::filesystem::path input : inputs) {
+    std::error_code unknown;
+    const bool is_folder = std::filesystem::is_directory(input, unknown);
+    if (!is_folder && inputs.size() > 1) {
+      traces.push_back({input});
+      continue;
+    }
+    const auto files =
+        is_folder ? inputs::files_of({&input, 1}) : recorder::numbered_peers_of(input);
+    if (files.empty()) throw Error{input, "this folder holds no trace"};
+    for (const auto& file : files) traces.push_back({file, false});
+  }
+  return traces;
 }
 
 class CaptureCommand final : public Command {
@@ -24,13 +45,13 @@ class CaptureCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.add(traces_, {"TRACE", "What `record` is writing; several for the ranks of a job."});
+    arguments.add(traces_,
+                  {"TRACE", "What `record` is writing, on any host: files, or a job's folder."});
     arguments.add(steps_,
                   {.names = "--steps", .help = "How many.", .value_name = "N", .required = true});
-    arguments.add(first_, {"--from",
-                           "The first step's number, to line several machines up. By default, the "
-                           "next that all ranks here can reach.",
-                           "N"});
+    arguments.add(
+        first_,
+        {"--from", "The first step's number. By default, the next that all ranks can reach.", "N"});
     arguments.add(waits_,
                   {"--wait", "Wait for the steps, and fail unless the trace has their detail."});
   }
@@ -39,8 +60,7 @@ class CaptureCommand final : public Command {
     const std::int64_t count = steps_.value_or(0);
     require_within("--steps", count, spool::Request::most_steps);
     if (first_) require_within("--from", *first_, spool::Request::latest_first);
-    const recorder::Capture capture{
-        std::vector<std::filesystem::path>{traces_.begin(), traces_.end()}};
+    recorder::Capture capture{traces_for(traces_), say};
     const trace::StepRange steps = capture.ask(count, first_);
     // As `report --steps` takes them.
     std::cout << steps.first << ':' << steps.last << '\n';

@@ -42,6 +42,8 @@ stepscope_library(recorder_core
     launch/verdict_process.cpp
     policy/capture.cpp
     policy/overhead_governor.cpp
+    policy/recorder_line.cpp
+    policy/shared_budget.cpp
     policy/supervisor.cpp
     policy/window_files.cpp
     spool/control_file.cpp

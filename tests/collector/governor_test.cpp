@@ -5,6 +5,7 @@
 
 #include "collector/probe/spool/control.h"
 #include "collector/recorder/policy/overhead_governor.h"
+#include "collector/recorder/policy/shared_budget.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -82,6 +83,22 @@ TEST_F(Governed, ChargesNothingWhileTheHostStaysAheadOfTheGpu) {
     governor.see_gpu_time(step);
   }
   EXPECT_GT(governor.share(), 0.9);
+}
+
+TEST(ShareChange, ARecorderThatIsALittleLateGivesDetailToTheSameSteps) {
+  constexpr std::int64_t quiet_steps = 6;
+  for (std::int64_t earliest = 100; earliest < 400; ++earliest) {
+    const auto change = ShareChange::plan(spool::Plan::whole_share / 4,
+                                          spool::Plan::whole_share / 64, earliest, quiet_steps);
+    ASSERT_GE(change.step, earliest);
+    spool::Plan prompt;
+    spool::Plan late;
+    for (std::int64_t step = earliest; step < earliest + 100; ++step) {
+      prompt.share = change.share_at(step);
+      late.share = change.share_at(step - quiet_steps);
+      ASSERT_EQ(prompt.is_in_share(step), late.is_in_share(step)) << step;
+    }
+  }
 }
 
 TEST(Plan, ASmallerShareIsPartOfALargerOne) {

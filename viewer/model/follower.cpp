@@ -1,35 +1,14 @@
 #include "viewer/model/follower.h"
 
-#include <algorithm>
-
+#include "inputs/growing_job.h"
 #include "inputs/job.h"
 
 namespace stepscope::viewer {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr std::chrono::seconds shortest_rest{1};
-// It reads for no more than a quarter of the time, since the job may need the processors.
-constexpr int rest_ratio = 3;
 // In a wider view, the detail of a few steps would not show.
 constexpr std::int64_t most_steps_in_view = 200;
 constexpr std::size_t most_chosen_ranks = 8;
-
-fs::file_time_type last_change_of(const Paths& inputs) {
-  auto latest = fs::file_time_type::min();
-  std::error_code unknown;
-  for (const fs::path& input : inputs) {
-    for (const fs::path& file : {input, fs::path{fs::canonical(input, unknown).native() + "-wal"}})
-      latest = std::max(latest, fs::last_write_time(file, unknown));
-    for (fs::directory_iterator entry{input, unknown}; !unknown && entry != fs::end(entry);
-         entry.increment(unknown)) {
-      std::error_code gone;
-      latest = std::max(latest, entry->last_write_time(gone));
-    }
-  }
-  return latest;
-}
 
 std::optional<std::int64_t> unread_step_in(const Focus& shown) {
   if (shown.tab != Tab::timeline || shown.view.is_moving()) return std::nullopt;
@@ -63,7 +42,7 @@ Loading::Result Follower::poll(const Focus& shown, Clock::time_point now) {
   if (loading_) {
     if (!loading_->is_done()) return {};
     Loading::Result result = abandon()->take();
-    rests_until_ = now + std::max<Clock::duration>(rest_ratio * (now - started_), shortest_rest);
+    rests_until_ = now + inputs::rest_after(now - started_);
     is_on &= result.error.empty();
     if (is_for_detail_ || !result.document || follows(shown)) return result;
     read_version_.reset();
@@ -73,7 +52,7 @@ Loading::Result Follower::poll(const Focus& shown, Clock::time_point now) {
   const bool wants_step = can_read_again_ && step && step != focus_step_;
   is_for_detail_ = wants_step || wants_rank(shown);
   if (!is_for_detail_ && (!follows(shown) || now < rests_until_)) return {};
-  const fs::file_time_type version = last_change_of(inputs_);
+  const std::size_t version = inputs::version_of(inputs_);
   if (!is_for_detail_ && version == read_version_) return {};
 
   if (wants_step) focus_step_ = step;

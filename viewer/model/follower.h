@@ -40,7 +40,7 @@ class Follower {
   std::optional<std::int64_t> focus_step_;
   std::deque<std::int64_t> chosen_ranks_;  // The latest last.
   bool is_for_detail_ = false;
-  std::optional<std::filesystem::file_time_type> read_version_;
+  std::optional<std::size_t> read_version_;
   Clock::time_point started_;
   Clock::time_point rests_until_;
 };

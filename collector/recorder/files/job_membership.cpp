@@ -131,10 +131,8 @@ void JobMembership::keep_up(trace::Catalog& catalog) {
   }
   if (catalog.sources.size() == 0) return;
   note_mark(*catalog.sources.begin(), mark_);
-  if (const auto now = std::chrono::steady_clock::now(); now >= next_count_) {
-    next_count_ = now + 1s;
-    has_peers_ = !part_of({catalog.sources.begin(), catalog.sources.end()})->has_all_ranks();
-  }
+  const std::optional<JobPart> part = part_of({catalog.sources.begin(), catalog.sources.end()});
+  has_peers_ = part && !part->has_all_ranks();
 }
 
 std::string JobMembership::notice() const {

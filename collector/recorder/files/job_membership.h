@@ -50,7 +50,6 @@ class JobMembership {
   std::unique_ptr<trace::Claim> claim_;
   std::string first_;  // Its signature.
   JobMark mark_;
-  std::chrono::steady_clock::time_point next_count_;
   bool has_peers_ = false;
 };
 

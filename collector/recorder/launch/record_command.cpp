@@ -90,6 +90,7 @@ void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, Spoo
   if (!options.step_range.empty()) step_range.emplace(options.step_range);
   std::set<std::string, std::less<>> omissions;  // Each process of a job has the same.
   Supervisor supervisor{file, folder, options.limits, options.tell_user};
+  supervisor.keep_in_step_with(membership);
   VerdictProcess teller{options.hangs.verdict_command, file.absolute_path()};
   HangWatch hangs{
       sink.catalog(),

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/statistics.h"
+#include "collector/recorder/policy/recorder_line.h"
 #include "trace/model/catalog_renewal.h"
 
 namespace stepscope::recorder {
@@ -62,6 +63,10 @@ Supervisor::Supervisor(TraceFile& file, SpoolFolder& folder, const DetailLimits&
   if (limits.on_window) window_files_.emplace(file.absolute_path(), limits.on_window, tell_user_);
 }
 
+void Supervisor::keep_in_step_with(const JobMembership& job) {
+  if (limits_.overhead) shared_budget_.emplace(job, *limits_.overhead);
+}
+
 void Supervisor::see_step(const trace::Step& step) {
   if (leading_step_ && leading_step_->source != step.source) {
     // Ranks keep pace with each other. A process that is far ahead has taken the training over.
@@ -83,7 +88,6 @@ void Supervisor::see_gpu_time(const trace::Step& step) {
 
 void Supervisor::steer() {
   spool::Control& control = folder_->control();
-  if (governor_) control.plan.share = in_plan_units(governor_->share());
   if (leading_step_) {
     const std::int64_t done = leading_step_->number + 1;
     const std::int64_t gained = done - control.steps_done.exchange(done);
@@ -91,6 +95,11 @@ void Supervisor::steer() {
     const std::int64_t poll_ns = std::chrono::nanoseconds{poll_interval}.count();
     const std::int64_t usual_ns = lower_median({recent_ns_.begin(), recent_ns_.end()});
     control.step_ns = gained > 1 ? std::min(usual_ns, poll_ns / gained) : usual_ns;
+  }
+  if (governor_) {
+    const std::uint32_t own = in_plan_units(governor_->share());
+    control.plan.share =
+        shared_budget_ ? shared_budget_->share(own, control.steps_done, control.step_ns) : own;
   }
   ++control.polls;
 }
@@ -136,6 +145,7 @@ bool Supervisor::commit(std::span<const trace::Span> open_spans) {
   spool::Control& control = folder_->control();
   next_commit_ = Clock::now() + commit_interval;
   folder_->touch();
+  answer_letter(file_->absolute_path(), control);
   writer.show_open_spans(open_spans);
   keep_within_size();
   if (!writer.commit()) return false;

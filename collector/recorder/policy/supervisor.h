@@ -8,6 +8,7 @@
 
 #include "collector/recorder/files/trace_file.h"
 #include "collector/recorder/policy/overhead_governor.h"
+#include "collector/recorder/policy/shared_budget.h"
 #include "collector/recorder/policy/window_files.h"
 #include "collector/recorder/spool/spool_folder.h"
 
@@ -35,6 +36,10 @@ class Supervisor {
   // `first_step` is the number from which the schedule counts.
   Supervisor(TraceFile& file, SpoolFolder& folder, const DetailLimits& limits,
              WindowFiles::TellUser tell_user, std::int64_t first_step = 0);
+
+  // From then on an overhead budget chooses the same steps as it does for the job's other
+  // recorders.
+  void keep_in_step_with(const JobMembership& job);
 
   void see_step(const trace::Step& step);
   void see_gpu_time(const trace::Step& step);
@@ -78,6 +83,7 @@ class Supervisor {
   WindowFiles::TellUser tell_user_;
   std::int64_t first_step_;
   std::optional<OverheadGovernor> governor_;
+  std::optional<SharedBudget> shared_budget_;
   std::optional<trace::Step> leading_step_;  // The latest of the process that is furthest.
   std::deque<std::int64_t> recent_ns_;
   Clock::time_point next_commit_;
