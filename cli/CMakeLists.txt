@@ -24,6 +24,7 @@ stepscope_program(stepscope
     export.cpp
     import.cpp
     inputs.cpp
+    live_screen.cpp
     main.cpp
     outputs.cpp
     quantities.cpp
@@ -32,6 +33,7 @@ stepscope_program(stepscope
     sql.cpp
     tell_hang.cpp
     view.cpp
+    watch.cpp
   LIBRARIES
     CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
     ${CMAKE_DL_LIBS}

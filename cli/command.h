@@ -50,6 +50,7 @@ class Command {
 
 std::unique_ptr<Command> make_record_command();
 std::unique_ptr<Command> make_capture_command();
+std::unique_ptr<Command> make_watch_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_view_command();
 std::unique_ptr<Command> make_diff_command();

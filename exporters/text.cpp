@@ -7,9 +7,11 @@
 #include <utility>
 
 #include "exporters/exporters.h"
+#include "exporters/short_text.h"
 #include "outline/hang.h"
 #include "outline/outline.h"
 #include "outline/printable.h"
+#include "outline/running.h"
 
 namespace stepscope::exporters {
 namespace {
@@ -120,16 +122,18 @@ class Screen {
   std::string text_;
 };
 
+void write_shares(const analyzer::RankReport& rank, Screen& screen) {
+  std::vector<std::string> shares;
+  for (outline::PartShare& part : outline::step_shares(rank))
+    shares.push_back(std::move(part.text));
+  if (!shares.empty()) screen.flowed(rank.steps.empty() ? "Time   " : "Step   ", shares, "   ");
+}
+
 void write_step(const analyzer::Report& report, Screen& screen) {
   const analyzer::RankReport* rank = outline::featured_rank(report);
   if (rank == nullptr) return;
-  std::vector<std::string> shares;
-  for (outline::PartShare& part : outline::step_shares(*rank))
-    shares.push_back(std::move(part.text));
-  if (!shares.empty()) {
-    screen.gap();
-    screen.flowed(rank->steps.empty() ? "Time   " : "Step   ", shares, "   ");
-  }
+  if (!outline::step_shares(*rank).empty()) screen.gap();
+  write_shares(*rank, screen);
   for (const std::string& note : outline::step_notes(report)) screen.wrapped("       ", note);
   if (const std::vector<std::string> run = outline::run_shares(*rank); !run.empty())
     screen.flowed("Run    ", run, "   ");
@@ -183,19 +187,53 @@ void write_rank(const analyzer::Report& report, const analyzer::RankReport& rank
     screen.table(table);
 }
 
-}  // namespace
-
-std::string to_text(const analyzer::Report& report, std::string_view title, TerminalStyle style) {
-  Screen screen{style};
+void write_headline(const analyzer::Report& report, std::string_view title, Screen& screen) {
   std::vector<std::string> facts = outline::headline(report);
   facts.emplace(facts.begin(), title);
   screen.headings(facts);
+}
+
+void write_verdict(const analyzer::Report& report, std::string_view title, Screen& screen) {
+  write_headline(report, title, screen);
   for (const std::string& warning : outline::warnings(report)) screen.wrapped("!  ", warning);
   write_step(report, screen);
   write_plan(report, screen);
   write_findings(report, screen);
   for (const outline::Table& table : outline::hang_tables(report, rows_per_table))
     screen.table(table);
+}
+
+}  // namespace
+
+std::string to_verdict_text(const analyzer::Report& report, std::string_view title,
+                            TerminalStyle style) {
+  Screen screen{style};
+  write_verdict(report, title, screen);
+  return std::move(screen).finish();
+}
+
+std::string to_running_text(const analyzer::Report& report, std::string_view title,
+                            TerminalStyle style) {
+  if (report.crash) return to_verdict_text(report, title, style);
+  Screen screen{style};
+  write_headline(report, title, screen);
+  if (!report.hang) {
+    screen.gap();
+    for (const auto& [label, facts] : outline::gauges(report, style.width / 3))
+      screen.flowed(outline::pad_right(label, 7), facts, "   ");
+    if (const analyzer::RankReport* rank = outline::featured_rank(report))
+      write_shares(*rank, screen);
+  }
+  write_findings(report, screen);
+  for (const outline::Table& table : outline::hang_tables(report, rows_per_table))
+    screen.table(table);
+  for (const std::string& warning : outline::warnings(report)) screen.wrapped("!  ", warning);
+  return std::move(screen).finish();
+}
+
+std::string to_text(const analyzer::Report& report, std::string_view title, TerminalStyle style) {
+  Screen screen{style};
+  write_verdict(report, title, screen);
   if (outline::shows_only_flight_records(report)) return std::move(screen).finish();
   for (const outline::Table& table : outline::job_tables(report, rows_per_table))
     screen.table(table);

@@ -7,6 +7,7 @@ stepscope_library(outline
     outline.cpp
     palette.cpp
     printable.cpp
+    running.cpp
     tables.cpp
     tables/cells.cpp
     tables/communication.cpp
