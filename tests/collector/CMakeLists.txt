@@ -32,11 +32,13 @@ if(NOT STEPSCOPE_SANITIZE)
     SOURCES malloc_client.c LIBRARIES stepscope::probe Threads::Threads)
 endif()
 
-# It is preloaded into programs of the system too, which have no sanitizer.
-add_library(faulty_disk MODULE faulty_disk.c)
-stepscope_target_defaults(faulty_disk)
-target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
-target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
-target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(faulty_disk PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tests)
+# These are preloaded into programs of the system too, which have no sanitizer.
+foreach(fault faulty_disk fast_clock)
+  add_library(${fault} MODULE ${fault}.c)
+  stepscope_target_defaults(${fault})
+  target_compile_options(${fault} PRIVATE -fno-sanitize=all)
+  target_link_options(${fault} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${fault} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${fault} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tests)
+endforeach()
