@@ -11,6 +11,10 @@ stepscope_library(analyzer
     ending/words.cpp
     evidence/attention.cpp
     evidence/device_work.cpp
+    evidence/traffic/backward_passes.cpp
+    evidence/traffic/pipeline_stage.cpp
+    evidence/traffic/transfer_edit.cpp
+    evidence/traffic/transfers.cpp
     evidence/gpu_model.cpp
     evidence/needs.cpp
     evidence/pause_tally.cpp
@@ -29,10 +33,12 @@ stepscope_library(analyzer
     link/attribution.cpp
     link/batches.cpp
     link/collectives.cpp
+    link/issuers.cpp
     link/gpu/gpu_clock.cpp
     link/gpu/gpu_presence.cpp
     link/gpu/gpu_waits.cpp
     link/gpu/launches.cpp
+    link/gpu/polling.cpp
     link/gpu/streams.cpp
     link/gpu/untraced_work.cpp
     link/gpu/window_backlogs.cpp

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "analyzer/evidence/traffic/pipeline_stage.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
 #include "analyzer/metrics/host/python_time.h"
@@ -124,8 +125,10 @@ RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
   Scenarios scenarios = replay(rank, take_fixes(verdicts), options, order, report);
   report.roofline = roofline(rank, report.critical_path.total_ns());
-  return {std::move(report), RankVerdicts{std::move(verdicts)}, describe_calls(rank),
-          schedule_of(rank), std::move(scenarios)};
+  RankCalls calls = describe_calls(rank);
+  calls.stage = describe_stage(rank);
+  return {std::move(report), RankVerdicts{std::move(verdicts)}, std::move(calls), schedule_of(rank),
+          std::move(scenarios)};
 }
 
 }  // namespace stepscope::analyzer

@@ -28,6 +28,7 @@ stepscope_library(dialects
     pytorch/pauses.cpp
     pytorch/stacks.cpp
     pytorch/standing_stack.cpp
+    pytorch/wrappers.cpp
     work_kinds.cpp
     xla/names.cpp
   PUBLIC stepscope::trace

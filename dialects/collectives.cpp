@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "dialects/arguments.h"
+#include "dialects/gpu/kernel_names.h"
 
 namespace stepscope::inline dialects {
 namespace {
@@ -98,11 +99,13 @@ CollectiveTraits classify_collective(std::string_view name) {
   std::string joined{name};
   std::erase_if(joined, [](char letter) { return letter == '_' || letter == '-'; });
   const auto has = [&](std::string_view word) { return mentions(joined, word); };
+  // These libraries name the two halves of an exchange among many ranks after sending and
+  // receiving.
+  if (exchanges_tokens(name) || uses_user_buffers(name)) return {};
   return {.is_pair = has("send") != has("recv"),  // NCCL runs an all-to-all as a SendRecv kernel.
           .has_root = has("broadcast") || (!has("all") && has("reduce") != has("scatter")),
           .has_one_size = has("reduce") || has("broadcast"),
-          .moves_shards = has("allgather") || has("reducescatter"),
-          .is_exchange = has("alltoall") || has("send") || has("recv") || has("permute")};
+          .moves_shards = has("allgather") || has("reducescatter")};
 }
 
 CollectiveLabels read_collective(const trace::Catalog& catalog, const CollectiveRows& rows,

@@ -15,7 +15,6 @@ struct CollectiveTraits {
   bool has_root = false;      // As a broadcast.
   bool has_one_size = false;  // To a gather or an all-to-all, each rank may bring another amount.
   bool moves_shards = false;  // An all-gather or a reduce-scatter.
-  bool is_exchange = false;   // An all-to-all, a send or a receive.
 };
 
 CollectiveTraits classify_collective(std::string_view name);

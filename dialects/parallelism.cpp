@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "dialects/collectives.h"
+#include "dialects/gpu/kernel_names.h"
 
 namespace stepscope::inline dialects {
 namespace {
@@ -57,7 +58,7 @@ Traffic traffic_of(std::string_view collective) {
   if (contains(name, "allreduce")) return Traffic::all_reduce;
   if (contains(name, "allgather")) return Traffic::all_gather;
   if (contains(name, "reducescatter")) return Traffic::reduce_scatter;
-  if (contains(name, "alltoall")) return Traffic::all_to_all;
+  if (contains(name, "alltoall") || exchanges_tokens(collective)) return Traffic::all_to_all;
   const CollectiveTraits traits = classify_collective(collective);
   return traits.is_pair || (traits.has_root && traits.has_one_size) ? Traffic::one_way
                                                                     : Traffic::other;

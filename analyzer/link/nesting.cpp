@@ -10,6 +10,11 @@ namespace {
 
 using trace::Kind;
 
+struct Open {
+  SpanIndex index;
+  std::int64_t end_ns;
+};
+
 // Gives each moment of a thread to the span that began last of those that are open. Unlike
 // subtracting children, this stays right when spans cross.
 class SelfTimer {
@@ -31,11 +36,6 @@ class SelfTimer {
   }
 
  private:
-  struct Open {
-    SpanIndex index;
-    std::int64_t end_ns;
-  };
-
   std::vector<Open> open_;
   std::int64_t now_ns_ = 0;
 };
@@ -44,13 +44,16 @@ std::vector<SpanIndex> find_parents(const trace::Catalog& catalog,
                                     std::span<const trace::Span> spans) {
   std::vector<SpanIndex> parents;
   reserve_large(parents, spans.size());
-  std::vector<std::vector<SpanIndex>> open_by_thread(catalog.threads.size());
+  std::vector<std::vector<Open>> open_by_thread(catalog.threads.size());
   for (SpanIndex index = 0; index < spans.size(); ++index) {
     const trace::Span& span = spans[index];
-    std::vector<SpanIndex>& open = open_by_thread[static_cast<std::size_t>(span.thread)];
-    while (!open.empty() && spans[open.back()].end_ns() <= span.start_ns) open.pop_back();
-    parents.push_back(open.empty() ? no_span : open.back());
-    open.push_back(index);
+    std::vector<Open>& open = open_by_thread[static_cast<std::size_t>(span.thread)];
+    while (!open.empty() && open.back().end_ns <= span.start_ns) open.pop_back();
+    parents.push_back(open.empty() ? no_span : open.back().index);
+    // A send or a receive that outlasts its call goes on beside the thread's next work.
+    const bool is_left_running = !open.empty() && span.end_ns() > open.back().end_ns &&
+                                 catalog[span.site].role == trace::Role::collective;
+    open.push_back({index, is_left_running ? open.back().end_ns : span.end_ns()});
   }
   return parents;
 }

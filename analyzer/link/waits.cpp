@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analyzer/link/gpu/gpu_waits.h"
+#include "analyzer/link/gpu/polling.h"
 #include "analyzer/link/passes.h"
 
 namespace stepscope::analyzer {
@@ -13,6 +14,8 @@ using trace::Role;
 
 // Waking from a wait takes no longer than this.
 constexpr std::int64_t handover_ns = 300'000;
+// A wait for what is done already takes less.
+constexpr std::int64_t shortest_wait_ns = 100'000;
 // Taking a finished batch from a worker may take this long, or more if the batch is large.
 constexpr std::int64_t usual_fetch_ns = 3'000'000;
 
@@ -57,6 +60,7 @@ void add_batch_waits(const LinkedRank& rank, std::vector<Wait>& waits) {
 class QuietStretches {
  public:
   explicit QuietStretches(const LinkedRank& rank) {
+    Coverage declared_waits;
     for (const trace::Span& span : rank.events.spans) {
       if (!rank.is_in_loop(span)) continue;
       edges_ns_.insert(edges_ns_.end(), {span.start_ns, span.end_ns()});
@@ -65,7 +69,9 @@ class QuietStretches {
       const bool is_known_work = site.role != Role::none && site.role != Role::collective &&
                                  (is_operator || site.role == Role::loader_wait);
       if (is_known_work || site.kind == Kind::runtime) busy_.add(interval_of(span));
+      if (site.role == Role::collective_wait) declared_waits.add(interval_of(span));
     }
+    busy_ = busy_ - declared_waits;  // An operator may wait for its input.
     for (const trace::Step& step : rank.steps) {
       edges_ns_.insert(edges_ns_.end(), {step.start_ns, step.end_ns()});
     }
@@ -88,6 +94,17 @@ class QuietStretches {
       if (!longest || wait.duration_ns() > longest->duration_ns()) longest = wait;
     }
     return longest;
+  }
+
+  // For a send or a receive whose span ends when the loop has waited for it. Nothing if it got done
+  // while the loop worked.
+  std::optional<Interval> at_end_of(const Interval& collective) const {
+    const auto end = std::ranges::lower_bound(edges_ns_, collective.end_ns);
+    if (end == edges_ns_.begin()) return std::nullopt;
+    const Interval wait{std::max(end[-1], collective.start_ns), collective.end_ns};
+    if (wait.duration_ns() < shortest_wait_ns && busy_.overlap_ns(collective) > 0)
+      return std::nullopt;
+    return wait;
   }
 
  private:
@@ -123,9 +140,13 @@ void add_collective_waits(const LinkedRank& rank, std::vector<Wait>& waits) {
               .time = collective.time,
               .blocked = true,
               .collective = index};
-    if (!rank.is_in_loop(rank.events.spans[collective.span])) {
+    const bool is_in_loop = rank.is_in_loop(rank.events.spans[collective.span]);
+    const SpanIndex call = rank.nesting.parent[collective.span];
+    if (!is_in_loop ||
+        (call != no_span && rank.events.spans[call].end_ns() < collective.time.end_ns)) {
       if (!quiet) quiet.emplace(rank);
-      const std::optional<Interval> stretch = quiet->ended_by(collective.time);
+      const std::optional<Interval> stretch =
+          is_in_loop ? quiet->at_end_of(collective.time) : quiet->ended_by(collective.time);
       if (!stretch) continue;
       wait.time = *stretch;
     }
@@ -159,6 +180,7 @@ void add_unblocked_collective_waits(const LinkedRank& rank, std::vector<Wait>& w
 
 std::vector<Wait> find_waits(const LinkedRank& rank) {
   std::vector<Wait> found = find_gpu_waits(rank);
+  std::ranges::move(find_polling(rank), std::back_inserter(found));
   add_batch_waits(rank, found);
   add_collective_waits(rank, found);
   if (!rank.collectives.empty()) add_unblocked_collective_waits(rank, found);

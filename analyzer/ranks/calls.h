@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,8 @@ struct Call {
   std::int64_t exposed_ns = 0;
 };
 
+struct PipelineStage;  // analyzer/evidence/traffic/pipeline_stage.h
+
 struct RankCalls {
   std::optional<std::int64_t> world_size;
   std::string host;
@@ -51,6 +54,7 @@ struct RankCalls {
   std::vector<std::int64_t> period_ns;  // The length of each of LinkedRank::periods.
   // For each of those, the arithmetic that the operators' shapes imply. Empty without collectives.
   std::vector<double> period_flops;
+  std::shared_ptr<const PipelineStage> stage;  // Filled in afterwards. Null if it is none.
 };
 
 RankCalls describe_calls(const LinkedRank& rank);

@@ -13,6 +13,7 @@ EditedDelays::EditedDelays(const LinkedRank& rank, const Graph& graph, const Edi
       has_free_collectives_{edit.has_free_collectives},
       gpu_keeps_(edit.gpu.empty() ? 0 : rank.events.gpu.size(), 1),
       collective_keeps_(rank.collectives.size(), 1),
+      dropped_(edit.dropped_collectives.empty() ? 0 : rank.collectives.size()),
       unblocked_calls_{edit.unblocked_calls} {
   flatten(edit.host);
   for (std::size_t lever = 0; lever < lever_count; ++lever) {
@@ -29,6 +30,7 @@ EditedDelays::EditedDelays(const LinkedRank& rank, const Graph& graph, const Edi
   }
   for (const auto& [collective, keeps] : edit.host_collectives)
     collective_keeps_[collective] = keeps;
+  for (const std::size_t collective : edit.dropped_collectives) dropped_[collective] = true;
   std::ranges::sort(unblocked_calls_);
 }
 
@@ -84,12 +86,19 @@ double EditedDelays::saved_in(const Interval& time) const {
   return saved_before(time.end_ns) - saved_before(time.start_ns);
 }
 
+bool EditedDelays::ends_dropped_collective(NodeIndex node) const {
+  if (dropped_.empty()) return false;
+  const std::span<const Edge> edges = graph_.edges_to(node);
+  return edges.size() == 1 && edges.front().kind == Edge::Kind::collective &&
+         drops(edges.front().subject);
+}
+
 double EditedDelays::gpu_share_kept(GpuIndex event) const {
   return gpu_keeps_.empty() ? 1 : gpu_keeps_[event];
 }
 
 double EditedDelays::share_kept(std::size_t collective) const {
-  if (has_free_collectives_) return 0;
+  if (has_free_collectives_ || drops(collective)) return 0;
   const GpuIndex kernel = rank_.collectives[collective].kernel;
   return kernel == no_gpu_event ? collective_keeps_[collective] : gpu_share_kept(kernel);
 }
@@ -100,6 +109,8 @@ std::optional<std::int64_t> EditedDelays::delay_ns(const Edge& edge, NodeIndex t
   };
   switch (edge.kind) {
     case Edge::Kind::latency:
+      if (ends_dropped_collective(edge.from)) return 0;  // Nothing has to wake up.
+      break;
     case Edge::Kind::untraced: break;
     case Edge::Kind::host_work: {
       const Interval time{graph_.measured_ns(edge.from), graph_.measured_ns(to)};

@@ -16,6 +16,7 @@ class EditedDelays {
   // Nothing if the edit removes the edge.
   std::optional<std::int64_t> delay_ns(const Edge& edge, NodeIndex to) const;
   double share_kept(std::size_t collective) const;
+  bool drops(std::size_t collective) const { return !dropped_.empty() && dropped_[collective]; }
 
  private:
   // From `time_ns` to the next piece, the loop's work keeps this share of its time.
@@ -35,6 +36,7 @@ class EditedDelays {
   };
 
   void flatten(std::span<const Edit::HostChange> changes);
+  bool ends_dropped_collective(NodeIndex node) const;
   double gpu_share_kept(GpuIndex event) const;
   double saved_before(std::int64_t time_ns) const;
   double profiler_kept_before(std::int64_t time_ns) const;
@@ -46,6 +48,7 @@ class EditedDelays {
   std::vector<Piece> pieces_;
   std::vector<float> gpu_keeps_;  // Empty if the edit changes none.
   std::vector<double> collective_keeps_;
+  std::vector<bool> dropped_;  // By collective. Empty if the edit drops none.
   std::vector<SpanIndex> unblocked_calls_;
 };
 

@@ -160,7 +160,9 @@ class GraphBuilder {
     const Collective& collective = rank_.collectives[index];
     std::vector<Edge> edges{loop_at(collective.time.start_ns)};
     NodeIndex& previous = last_on_thread_[rank_.events.spans[collective.span].thread];
-    if (previous != Graph::origin) edges.push_back(wakeup(previous, collective.time.start_ns));
+    // A library's thread runs one after the other. The loop may have several under way.
+    if (previous != Graph::origin && !rank_.is_in_loop(rank_.events.spans[collective.span]))
+      edges.push_back(wakeup(previous, collective.time.start_ns));
     const Edge run{graph_.add_node(collective.time.start_ns, edges), collective.time.duration_ns(),
                    Edge::Kind::collective, static_cast<std::uint32_t>(index)};
     previous = collective_ends_[index] = graph_.add_node(collective.time.end_ns, {&run, 1});

@@ -158,6 +158,11 @@ class Reduction {
   }
 
   Shifted cut_at(const Edge& exchange, NodeIndex end) {
+    // With no arrival and nothing that follows from it, it holds up no rank.
+    if (delays_.drops(exchange.subject)) {
+      skeleton_.collectives[exchange.subject].keeps = 0;
+      return nodes_[exchange.from];
+    }
     const Bounds arrival = expand(nodes_[exchange.from]);
     ends_ns_[exchange.subject] = arrival.time_ns(ends_ns_) + *delays_.delay_ns(exchange, end);
     skeleton_.collectives[exchange.subject] = {arrival.moment(),

@@ -39,6 +39,7 @@ bool is_asynchronous_call(std::string_view name) {
 
 bool is_graph_launch(std::string_view launch) { return holds_any(launch, "Graph"); }
 bool is_event_sync(std::string_view sync) { return holds_any(sync, "Event"); }
+bool is_query(std::string_view call) { return holds_any(call, "EventQuery StreamQuery"); }
 bool is_free(std::string_view allocation) { return holds_any(allocation, "Free"); }
 
 bool is_explicit_sync(std::string_view call_or_operator) {

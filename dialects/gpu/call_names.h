@@ -19,6 +19,8 @@ bool is_graph_launch(std::string_view launch);
 bool is_event_sync(std::string_view sync);
 // Whether the user called it in order to wait, and not to get a value.
 bool is_explicit_sync(std::string_view call_or_operator);
+// Whether it asks if an event or a stream is done, and returns at once.
+bool is_query(std::string_view call);
 bool is_free(std::string_view allocation);
 // Pinned memory is the host's, and a stream's pool serves the asynchronous calls from its cache.
 bool asks_driver_for_device_memory(std::string_view allocation);

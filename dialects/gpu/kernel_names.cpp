@@ -16,12 +16,23 @@ namespace {
 using trace::Precision;
 using trace::Role;
 
+// DeepEP under its three names and UCCL's port of it, Perplexity's kernels, TensorRT-LLM's and
+// AMD's MoRI.
+constexpr std::string_view token_exchanges =
+    "deep_ep:: dpsk::ep:: hybrid_ep:: uccl::inter uccl::intra ::dispatchkernel ::combinekernel "
+    "a2a_dispatch a2a_combine moea2a moe_comm:: epdispatch epcombine";
+// Transformer Engine's.
+constexpr std::string_view layer_exchanges = "userbuffers_";
+
 // The first match wins, so what only borrows a word, such as a convolution's helper, comes first.
 constexpr auto roles = std::to_array<WordPattern<Role>>({
+    {Role::indexing, "get_dispatch_layout"},
+    {Role::collective, token_exchanges},
+    {Role::collective, layer_exchanges},
     {Role::collective,
-     "nccl rccl msccl hccl nvshmem deep_ep:: cross_device_reduce all_reduce allreduce all_gather "
-     "allgather reduce_scatter reducescatter all_to_all alltoall all-reduce all-gather "
-     "reduce-scatter all-to-all collective-permute"},
+     "nccl rccl msccl hccl nvshmem rocshmem symmetric_memory:: multimem_ cross_device_reduce "
+     "quickreduce all_reduce allreduce all_gather allgather reduce_scatter reducescatter "
+     "all_to_all alltoall all-reduce all-gather reduce-scatter all-to-all collective-permute"},
     {Role::elementwise, "triton_poi_ elementwise_kernel multi_tensor_apply"},
     {Role::reduction, "triton_red_ triton_per_ gemv dot_kernel reduce_kernel reducesplitk"},
     {Role::none,
@@ -84,6 +95,12 @@ KernelMeaning classify_kernel(std::string_view name) {
     lower.erase(index + 1, 5);
   return {role, first_match(lower, precisions).value_or(Precision::unknown)};
 }
+
+bool exchanges_tokens(std::string_view kernel) {
+  return holds_any(own_name(lower_case(kernel)), token_exchanges);
+}
+
+bool uses_user_buffers(std::string_view kernel) { return holds_any(kernel, layer_exchanges); }
 
 std::optional<std::int64_t> capability_named_by(std::string_view kernel) {
   const std::string lower = lower_case(kernel);

@@ -19,6 +19,11 @@ struct KernelMeaning {
 
 KernelMeaning classify_kernel(std::string_view name);
 
+// Whether it dispatches tokens to the experts of other ranks, or combines their results.
+bool exchanges_tokens(std::string_view kernel);
+// Whether it is one of Transformer Engine's, which serve tensor parallelism.
+bool uses_user_buffers(std::string_view kernel);
+
 // The NVIDIA compute capability that the kernel was written for (80 for `ampere_sgemm`). The GPU
 // that ran it has at least that.
 std::optional<std::int64_t> capability_named_by(std::string_view kernel);

@@ -1,5 +1,8 @@
 #include "dialects/pytorch/habits.h"
 
+#include <string>
+
+#include "base/text.h"
 #include "dialects/gpu/call_names.h"
 #include "dialects/pytorch/operator_forms.h"
 
@@ -22,6 +25,12 @@ bool is_compiled_function(std::string_view name) { return name == "CompiledFunct
 
 bool tests_for_overflow(std::string_view name) {
   return name == "aten::_amp_foreach_non_finite_check_and_unscale_";
+}
+
+bool inspects_element(std::string_view name) {
+  constexpr std::string_view names =
+      " select as_strided item _local_scalar_dense is_nonzero eq ne lt le gt ge ";
+  return take(name, "aten::") && contains(names, ' ' + std::string{name} + ' ');
 }
 
 Reading reading_of(std::string_view name) {

@@ -14,6 +14,9 @@ bool is_compiled_function(std::string_view name);
 // Whether it is the gradient scaler's test, whose result the scaler then reads.
 bool tests_for_overflow(std::string_view name);
 
+// Whether it is one of those that a loop runs to test an element of a tensor.
+bool inspects_element(std::string_view name);
+
 // Why the user's code has the host wait for the GPU.
 enum class Reading : std::uint8_t { other, number, truth, copy, size, nothing };
 Reading reading_of(std::string_view name);

@@ -18,6 +18,7 @@ constexpr auto roles_by_prefix = std::to_array<std::pair<std::string_view, Role>
     {"nccl:", Role::collective},
     {"gloo:", Role::collective},
     {"mpi:", Role::collective},
+    {"_c10d_functional::wait_tensor", Role::collective_wait},
     {"aten::_scaled_dot_product_", Role::attention},
 });
 

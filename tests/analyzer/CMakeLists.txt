@@ -2,6 +2,7 @@ stepscope_test(analyzer
   SOURCES
     arithmetic_rules_test.cpp
     attribution_test.cpp
+    communication_rules_test.cpp
     compile_rules_test.cpp
     crash_test.cpp
     fitting_fixes_test.cpp
@@ -23,7 +24,9 @@ stepscope_test(analyzer
     operator_rules_test.cpp
     partial_detail_test.cpp
     pause_rules_test.cpp
+    pipeline_test.cpp
     plan_test.cpp
+    polling_test.cpp
     ranks_test.cpp
     replay_test.cpp
     step_rules_test.cpp

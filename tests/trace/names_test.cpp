@@ -40,6 +40,13 @@ TEST(KernelNames, TellRoleAndPrecision) {
       {"void reduce_1Block_kernel<float, cublasGemvTensor<float>>(float)", {none}},
       {"ncclDevKernel_AllGather_RING_LL(ncclDevComm*)", {collective}},
       {"void vllm::cross_device_reduce_1stage<__half, 2>(Data*)", {collective}},
+      {"void dpsk::ep::internode::notify_dispatch<false, 4>(int const*)", {collective}},
+      {"void hybrid_ep::combine_kernel<8>(Params)", {collective}},
+      {"void (anonymous namespace)::dispatchKernel<10u, true, false>(int*)", {collective}},
+      {"void tensorrt_llm::kernels::moe_comm::moeA2ACombineKernel<8>(Pointers)", {collective}},
+      {"kuserbuffers_pushrecv", {collective}},
+      {"c10d::symmetric_memory::barrier_kernel(unsigned int**)", {collective}},
+      {"void deep_ep::layout::get_dispatch_layout<256, 4, 8>(long const*)", {indexing}},
   };
   for (const auto& [name, meaning] : cases) EXPECT_EQ(classify_kernel(name), meaning) << name;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "analyzer/evidence/starvation.h"
 #include "analyzer/evidence/wording.h"
@@ -164,6 +165,20 @@ Edit cure(const LinkedRank& rank, const Starvation& found) {
   return fix;
 }
 
+// Gloo has threads of its own, which take the loop's core while they send. That is a part of what
+// communication costs, and no setting of threads would change it.
+bool is_own_transport(const LinkedRank& rank, Cause cause, const CoreUse& use) {
+  const auto threads = loop_process(rank).threads;
+  if (!threads || (cause != Cause::threads && cause != Cause::processes)) return false;
+  std::set<trace::ThreadId> senders;
+  for (const Collective& each : rank.collectives) {
+    if (each.kernel == no_gpu_event) senders.insert(rank.events.spans[each.span].thread);
+  }
+  const auto team = static_cast<double>(threads->value);
+  return !senders.empty() && use.busy_threads < team + static_cast<double>(senders.size()) + 1.5 &&
+         team + use.peers_cpu + use.workers_cpu < use.usable() + 0.25;
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const Machine machine{rank};
@@ -181,6 +196,7 @@ Verdict check(const Subject& subject) {
   if (lost < subject.thresholds[least_share]) return Clean{};
 
   const CoreUse use{machine, time};
+  if (is_own_transport(rank, found->cause, use)) return Clean{};
   const auto cause = static_cast<std::size_t>(found->cause);
   Finding finding{.title = titles.at(cause),
                   .summary = explain(found->cause, use) + ". " + describe_waits(use),

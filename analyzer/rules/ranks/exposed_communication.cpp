@@ -5,134 +5,83 @@
 
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
-#include "analyzer/ranks/calls.h"
+#include "analyzer/rules/ranks/transfer_cures.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
-#include "dialects/collectives.h"
 
 namespace stepscope::analyzer {
 namespace {
 
 // Of step time.
 constexpr Threshold least_share{"exposed-communication-share", 0.1};
+// Of the exposed time. Not to send at all is the surer cure, so it need not be the larger.
+constexpr double least_needless_part = 0.2;
 
-// No fix makes communication free: the last bucket has nothing left to overlap, and the forward
-// pass needs what it gathers. Sending 16 bits for 32 halves a transfer, and is taken as the
-// measure.
-constexpr double share_kept = 0.5;
-
-Edit halve_transfers(const LinkedRank& rank) {
-  Edit edit;
-  for (std::size_t at = 0; at < rank.collectives.size(); ++at) {
-    if (rank.collectives[at].kernel == no_gpu_event) {
-      edit.host_collectives.push_back({at, share_kept});
-    } else {
-      edit.scale_gpu(rank.collectives[at].kernel, share_kept);
-    }
-  }
-  return edit;
-}
-
-constexpr std::string_view overlap = "Start the collective earlier, so that compute overlaps it.";
-
-constexpr Wording for_gradients{
-    .pytorch =
-        "Send the gradients in 16 bits. In DDP, that is register_comm_hook(None, "
-        "bf16_compress_hook).",
-    .engine = "Lower DataParallel's bucket_bytes, so that sending starts sooner.",
-    .neutral = overlap};
-
-constexpr Wording for_shards{
-    .pytorch =
-        "In FSDP, prefetch the next layer's weights (forward_prefetch and backward_prefetch), so "
-        "that compute overlaps their transfer.",
-    .engine = overlap,
-    .neutral = overlap};
-
-constexpr Wording for_exchanges{
-    .pytorch =
-        "Start it with async_op=True, and compute something else before wait(), such as another "
-        "micro-batch.",
-    .engine = overlap,
-    .neutral = overlap};
-
-const Wording& advice_for(std::string_view name) {
-  const CollectiveTraits traits = classify_collective(name);
-  if (traits.moves_shards) return for_shards;
-  if (traits.is_exchange) return for_exchanges;
-  return for_gradients;
-}
-
-// The name of the collectives with the most exposed time. May be empty.
-std::string most_exposed(const LinkedRank& rank, const Coverage& exposed) {
-  const RankCalls described = describe_calls(rank);
-  std::map<std::string, std::int64_t> ns_by_name{{"", 0}};
-  for (std::size_t at = 0; at < described.calls.size(); ++at) {
-    const Call& call = described.calls[at];
-    if (call.period)
-      ns_by_name[described.kinds[call.kind].name] += exposed.overlap_ns(rank.collectives[at].time);
-  }
-  return costliest_of(ns_by_name);
-}
-
-// The user's line that began the collective with the most exposed time.
-std::string location_of(const LinkedRank& rank, const Coverage& exposed) {
-  if (rank.collectives.empty()) return {};
-  const Collective& worst = *std::ranges::max_element(
-      rank.collectives, {}, [&](const Collective& each) { return exposed.overlap_ns(each.time); });
-  return rank.user_location(worst.span);
-}
-
-std::map<std::string, std::int64_t> exposed_by_location(const LinkedRank& rank,
-                                                        const Coverage& exposed) {
-  std::map<trace::SiteId, std::int64_t> ns_by_place;
-  for (const Collective& each : rank.collectives)
-    ns_by_place[rank.attribution.of(each.span).place] += exposed.overlap_ns(each.time);
-  std::map<std::string, std::int64_t> by_name;
-  for (const auto& [place, ns] : ns_by_place) {
-    if (ns > 0) by_name[rank.place_name(place)] += ns;
-  }
-  return by_name;
+TransferCure choose_cure(const Transfers& transfers, const RankReport& figures,
+                         std::int64_t exposed_ns) {
+  std::vector<TransferCure> cures = find_needless_transfers(transfers, figures);
+  const auto best = std::ranges::max_element(
+      cures, {}, [](const TransferCure& cure) { return cure.edit.gain_ns(); });
+  if (best != cures.end() && share_of(best->edit.gain_ns(), exposed_ns) >= least_needless_part)
+    return std::move(*best);
+  return shorten_transfers(transfers);
 }
 
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
-  const Coverage exposed = rank.activity[Part::communication] & rank.paced;
-  const std::int64_t exposed_ns = exposed.total_ns();
-  const double share = share_of(exposed_ns, rank.paced.total_ns());
-  if (exposed_ns == 0 || share < subject.thresholds[least_share]) return Clean{};
+  const auto is_enough = [&](std::int64_t ns) {
+    return ns > 0 && share_of(ns, rank.paced.total_ns()) >= subject.thresholds[least_share];
+  };
+  std::int64_t exposed_ns = rank.activity[Part::communication].overlap_ns(rank.paced);
+  if (rank.collectives.empty() || !is_enough(exposed_ns)) return Clean{};
+  const Transfers transfers{rank};
+  const std::int64_t stage_ns = transfers.stage_transfer_ns();
+  std::map<std::string_view, std::int64_t> ns_by_name;
+  for (const Transfer& each : transfers.all) {
+    if (each.is_steady) exposed_ns -= each.exposed_ns - blamed_ns(each, stage_ns);
+    ns_by_name[each.kind->name] += blamed_ns(each, stage_ns);
+  }
+  if (!is_enough(exposed_ns) || std::ranges::all_of(transfers.all, &Transfer::is_redundant))
+    return Clean{};
 
-  const std::string name = most_exposed(rank, exposed);
+  TransferCure cure = choose_cure(transfers, subject.figures, exposed_ns);
+  if (cure.is_last_resort && !is_enough(exposed_ns * 2 / 5)) return Clean{};
+  std::map<std::string, std::int64_t> ns_by_location;
+  for (const Transfer* each : cure.subjects)
+    ns_by_location[transfers.location(*each)] += blamed_ns(*each, stage_ns);
+  const double share = share_of(exposed_ns, rank.paced.total_ns());
   return Diagnosis{
       {.title = "Communication is not hidden behind compute",
-       .summary = fmt::format("Nothing overlaps the collectives for {} ({}){}{}.",
+       .summary = fmt::format("Nothing overlaps the collectives for {} ({}), most of all {}.{}{}",
                               per_step(rank, exposed_ns, format_duration), format_share(share),
-                              name.empty() ? "" : ", most of all ", name),
-       .location = location_of(rank, exposed),
-       .fix = advice_for(name).for_trace(rank),
-       .assumption = "Assumes that half of each transfer is hidden or not sent, and that ranks "
-                     "still wait for each other.",
-       .evidence = {{"share_of_step", share}},
-       .places =
-           weigh_places(exposed_by_location(rank, exposed), share, subject.thresholds[least_share]),
-       .observed_ns = exposed_ns},
-      halve_transfers(rank)};
+                              costliest_of(ns_by_name), cure.observation.empty() ? "" : " ",
+                              cure.observation),
+       .location = costliest_of(ns_by_location),
+       .fix = std::move(cure.fix),
+       .assumption = std::move(cure.assumption),
+       .evidence = {{"share_of_step", share}, {"cause", std::string{cure.cause}}},
+       .places = weigh_places(ns_by_location, share, subject.thresholds[least_share]),
+       .observed_ns = exposed_ns,
+       .doubt = cure.doubt},
+      std::move(cure.edit).finish()};
 }
 
 void explain_waiting(const RankReport& figures, Finding& finding) {
   const RankCommunication& rank = figures.communication;
   if (rank.matched == 0) {
     finding.summary += " That includes waiting for other ranks, which only their traces can show.";
-    finding.assumption =
-        "Assumes that collectives take half as long, which is too hopeful if they mostly wait for "
-        "a late rank.";
+    finding.assumption += " That is too hopeful if the collectives mostly wait for a late rank.";
     return;
   }
   const double share = share_of(rank.waiting_ns, rank.waiting_ns + rank.transfer_ns);
   finding.evidence.emplace_back("waiting_share", share);
   finding.summary +=
       fmt::format(" {} of their time is waiting for other ranks", format_share(share));
-  if (rank.waiting_ns <= rank.transfer_ns) {
+  // The wait only moves to the next collective, unless the fix does away with all that make it.
+  const std::int64_t saving_ns =
+      finding.saving_alone_ns_per_step.value_or(0) * figures.steady_steps;
+  if (rank.waiting_ns <= rank.transfer_ns || rank.waited_for.empty() ||
+      4 * saving_ns > finding.observed_ns) {
     finding.summary += '.';
     return;
   }

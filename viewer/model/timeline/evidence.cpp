@@ -83,6 +83,8 @@ class Collector {
     }
     for (const auto& change : fix.host_collectives)
       add(rank_.linked.collectives[change.collective]);
+    for (const std::size_t dropped : fix.dropped_collectives)
+      add(rank_.linked.collectives[dropped]);
     for (const analyzer::SpanIndex call : fix.unblocked_calls) add(EventType::span, call);
   }
 
