@@ -110,6 +110,9 @@ void add_place(const Records& records, const Standstill& loop, StandingRank& ran
   const pytorch::StandingStack stack = read_standing_stack(text);
   rank.is_paused = stack.saves_checkpoint || loop.pause == Role::checkpoint ||
                    loop.pause == Role::evaluation || loop.pause == Role::compile;
+  // The recorder's clock and the source's may differ by a little.
+  if (!loop.needs_proof && loop.seen_ns - loop.since_ns > trace::longest_idle_pause_ns / 10 * 9)
+    rank.is_paused = false;
   rank.is_in_collective = rank.stack.doing != Doing::holding_gil &&
                           (stack.is_in_collective || stack.is_in_backward ||
                            loop.pause == Role::collective || loop.pause == Role::collective_wait);

@@ -13,6 +13,9 @@ namespace stepscope::trace {
 
 struct Source;
 
+// A pause that shows no progress for so long is a hang. NCCL gives up after twice that.
+constexpr std::int64_t longest_idle_pause_ns = 300'000'000'000;
+
 struct StandingThread {
   std::int64_t tid = absent;
   std::string name;

@@ -1,8 +1,8 @@
 """Tells the recorder which lines the training loop has.
 
 A program that sleeps after its last step looks from outside like one that hangs in a step. Only its
-line tells them apart. The loop is the outermost of the user's that a step has ended in. If there is
-none, a library has it, and the user's line that calls the library stands for it.
+line tells them apart. The loop is the outermost that a step has ended in, be it the user's or that of
+a trainer that the user has called. A loop that calls the user's code, as a notebook's does, is none.
 """
 
 from __future__ import annotations
@@ -15,12 +15,21 @@ from types import CodeType, FrameType
 
 from stepscope import _announce, _places
 
-_SECONDS_BETWEEN_LOOKS = 0.02
+_FIRST_LOOKS = 256  # A short loop may warm up for the real one.
+_SECONDS_BETWEEN_LOOKS = 0.1
 _MOST_LOOPS = 16
 _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
 
 _known: list[str] = []
+_looks = 0
 _next_look = 0.0
+
+
+def _instructions_of(code: CodeType) -> list[dis.Instruction]:
+    try:
+        return list(dis.get_instructions(code))
+    except ValueError:  # It makes a text of each constant, which a huge number refuses.
+        return []
 
 
 @functools.lru_cache(maxsize=256)
@@ -31,7 +40,7 @@ def _loops_in(code: CodeType, _file: str) -> list[tuple[int, int]]:
     exits: dict[int, int] = {}  # How far the jumps of each line lead.
     returns: dict[int, int] = {}  # The last jump back to each offset.
     line = code.co_firstlineno
-    for each in dis.get_instructions(code):
+    for each in _instructions_of(code):
         # Handlers come last from Python 3.12, and jump back to whatever follows them.
         if each.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
             break
@@ -50,15 +59,25 @@ def _loops_in(code: CodeType, _file: str) -> list[tuple[int, int]]:
     return loops
 
 
+def _may_train(file: str) -> bool:
+    """Python's own loops, such as a pool's or asyncio's, go on waiting once training is over."""
+    is_ours = file.startswith(__file__.removesuffix("_loops.py"))
+    return _places.is_users(file) or ("-packages/" in file and not is_ours)
+
+
 def _find_loop() -> str | None:
     frames = []
+    # A list that held this frame would be a cycle, and keep the variables of all others alive.
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if _places.is_users(frame.f_code.co_filename):
-            frames.append(frame)
+        frames.append(frame)
         frame = frame.f_back
-    for frame in reversed(frames):
+    frames.reverse()
+    own = (at for at, each in enumerate(frames) if _places.is_users(each.f_code.co_filename))
+    for frame in frames[next(own, 0) :]:
         file, line = frame.f_code.co_filename, frame.f_lineno or 0
+        if not _may_train(file):
+            continue
         # The loop in which a parent forks its ranks holds all of their lives.
         forks = [at for code, at in _announce.inherited_lines if code is frame.f_code]
         around = [
@@ -66,20 +85,22 @@ def _find_loop() -> str | None:
             for first, last in _loops_in(frame.f_code, file)
             if first <= line <= last and not any(first <= at <= last for at in forks)
         ]
-        if around or frame is frames[0]:
-            firsts, lasts = zip((line, line), *around)
+        if around:
+            firsts, lasts = zip(*around)
             return f"{min(firsts)} {max(lasts)} {file}"
     return None
 
 
 def look() -> str | None:
     """Call it as a step ends. Return all loops, one a line, if this one is new."""
-    global _next_look  # noqa: PLW0603
+    global _looks, _next_look  # noqa: PLW0603
     now = time.monotonic()
     # Someone who types at a prompt sees what the program does.
     if now < _next_look or len(_known) == _MOST_LOOPS or hasattr(sys, "ps1"):
         return None
-    _next_look = now + _SECONDS_BETWEEN_LOOKS
+    _looks += 1
+    if _looks > _FIRST_LOOKS:
+        _next_look = now + _SECONDS_BETWEEN_LOOKS
     loop = _find_loop()
     if loop is None or loop in _known:
         return None

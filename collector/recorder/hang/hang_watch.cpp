@@ -217,11 +217,15 @@ void HangWatch::follow_alarm() {
     take_back();
     return;
   }
-  // The verdict stands, and the launcher may start the ranks anew.
   const bool has_rank = std::ranges::any_of(alarm_->held, [this](const auto& each) {
     return each.second.is_rank && observers_.contains(each.first);
   });
-  if (alarm_->has_failure && !has_rank && !alarm_->tell_ns) alarm_.reset();
+  if (has_rank || alarm_->tell_ns) return;
+  if (alarm_->has_failure) {
+    alarm_.reset();  // The verdict stands, and the launcher may start the ranks anew.
+  } else if (std::ranges::any_of(observers_ | std::views::values, &ProcessObserver::steps)) {
+    take_back();  // They have ended well, and the command trains something else.
+  }
 }
 
 void HangWatch::tell_verdict() {

@@ -157,6 +157,8 @@ void ProcessObserver::look(const std::set<pid_t>& watched, std::int64_t now_ns) 
   look_ = {.place = position.place,
            .waits_for_ranks = position.is_in_collective,
            .has_collectives = !log.calls.empty()};
+  // A start or an ending that keeps ranks waiting is soon cut short by their timeout anyway.
+  if (look_.waits_for_ranks) look_.place = std::max(look_.place, Place::unknown);
   if (is_stopped(pid())) return;
   look_.sign = find_sign(position, read_effort(pid(), position.thread.tid, watched, now_ns));
   // A worker gets on by its batches, and a helper may work beside the job for ever.

@@ -55,12 +55,19 @@ std::vector<std::string> words_of(std::string_view function) {
     if (std::isalpha(letter) != 0) words.back() += static_cast<char>(std::tolower(letter));
     was_lower = std::islower(letter) != 0;
   }
+  std::erase(words, "");
   return words;
 }
 
 bool is_named(const Frame& frame, Words wanted) {
   const std::vector<std::string> words = words_of(frame.function);
   return std::ranges::find_first_of(words, wanted) != words.end();
+}
+
+// "save" and "validate_epoch" are, and "save_metrics" and "validate_input" are not.
+bool is_about_model(const Frame& frame) {
+  return words_of(frame.function).size() == 1 ||
+         is_named(frame, {"model", "epoch", "run", "loop", "state", "weights", "snapshot", "pretrained"});
 }
 
 bool is_of_file(const Frame& frame, Words endings) {
@@ -89,9 +96,11 @@ trace::Role pause_named_in(std::string_view stack) {
       frames, [](const Frame& frame) { return is_named(frame, {"forward", "backward"}); });
   for (const Frame& frame : frames) {
     if (is_named(frame, {"train", "training"})) continue;
-    if (is_named(frame, {"eval", "evaluate", "evaluation", "validate", "validation", "test"}))
+    if (is_named(frame, {"eval", "evaluate", "evaluation", "validation"}) ||
+        (is_named(frame, {"validate", "test"}) && is_about_model(frame)))
       return trace::Role::evaluation;
-    if (!is_in_pass && is_named(frame, {"save", "checkpoint", "ckpt", "upload"}))
+    if (!is_in_pass && (is_named(frame, {"checkpoint", "ckpt"}) ||
+                        (is_named(frame, {"save"}) && is_about_model(frame))))
       return trace::Role::checkpoint;
   }
   return trace::Role::none;

@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "base/statistics.h"
+#include "trace/model/standstill.h"
 
 namespace stepscope::recorder {
 namespace {
 
 constexpr std::int64_t second_ns = 1'000'000'000;
 constexpr std::int64_t steps_of_patience = 10;
-// For a job that is busy without progress. This is half of the time after which NCCL gives up.
-constexpr std::int64_t least_long_patience_ns = 300 * second_ns;
 constexpr std::size_t recent_steps = 15;
 // A longer gap means that we were stopped or suspended, most likely together with the job.
 constexpr std::int64_t longest_gap_ns = 2 * second_ns;
@@ -76,7 +75,7 @@ void StallClock::see_alarm() {
 Suspicion StallClock::judge(Place place) const {
   const std::int64_t short_ns = patience_ns();
   if (since_progress_ns_ < short_ns) return Suspicion::none;
-  const std::int64_t long_ns = std::max(least_long_patience_ns, 3 * short_ns);
+  const std::int64_t long_ns = std::max(trace::longest_idle_pause_ns, 3 * short_ns);
   const bool is_hang =
       (place == Place::inside && (since_sign_ns_ >= short_ns || since_progress_ns_ >= long_ns)) ||
       (place == Place::unknown && since_sign_ns_ >= long_ns);

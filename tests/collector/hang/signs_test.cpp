@@ -21,6 +21,9 @@ TEST(StackSigns, KnowsAPauseByItsName) {
   EXPECT_EQ(pause_named_in("a.py(1): forward\na.py(2): Model.runEval"), Role::evaluation);
   EXPECT_EQ(pause_named_in("a.py(1): _write_ckpt"), Role::checkpoint);
   EXPECT_EQ(pause_named_in("a.py(1): Block.forward\na.py(2): checkpoint"), Role::none);
+  EXPECT_EQ(pause_named_in("a.py(1): _validate"), Role::evaluation);
+  EXPECT_EQ(pause_named_in("a.py(1): save_model"), Role::checkpoint);
+  EXPECT_EQ(pause_named_in("a.py(1): validate_input\na.py(1): save_metrics"), Role::none);
   EXPECT_EQ(pause_named_in("a.py(1): train_and_evaluate"), Role::none);
   EXPECT_EQ(pause_named_in("eval_frame.py(1): Saver.retrieval"), Role::none);
 }

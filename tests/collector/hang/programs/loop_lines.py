@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import json
+import sched
 
 from stepscope import _loops
 
@@ -41,6 +42,18 @@ def with_condition():
         len("another")
 
 
+def in_a_library():
+    def callback():
+        for _ in range(2):
+            step()
+
+    trainer = compile("\nfor _ in range(2):\n    callback()", "/site-packages/trainer.py", "exec")
+    scheduler = sched.scheduler()
+    scheduler.enter(0, 0, exec, (trainer, {"callback": callback}))
+    scheduler.run()
+    return found[-1], "2 3 /site-packages/trainer.py"
+
+
 def check(function):
     function()
     lines, start = inspect.getsourcelines(function)
@@ -48,4 +61,4 @@ def check(function):
     return [int(word) for word in found[-1].split()[:2]], marks
 
 
-print(json.dumps([check(with_handlers), check(with_condition)]))
+print(json.dumps([check(with_handlers), check(with_condition), in_a_library()]))
