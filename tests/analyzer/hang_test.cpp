@@ -349,6 +349,14 @@ TEST_F(HangTest, APauseIsNoHangUnlessItWaitsForTheOthers) {
   EXPECT_THAT(suspects(), ElementsAre(0));
 }
 
+TEST_F(HangTest, APauseThatShowsNoProgressRunsOut) {
+  make_ranks(3);
+  wait_for(0);
+  ranks[0].standstill.pause = Role::checkpoint;
+  ranks[0].standstill.seen_ns += trace::longest_idle_pause_ns;
+  EXPECT_THAT(suspects(), ElementsAre(0));
+}
+
 TEST_F(HangTest, ADoubtfulStandstillNeedsProofThatItCannotEnd) {
   make_ranks(2);
   wait_for(1);

@@ -39,10 +39,13 @@ def _loops_in(code: CodeType, _file: str) -> list[tuple[int, int]]:
     lines: dict[int, int] = {}
     exits: dict[int, int] = {}  # How far the jumps of each line lead.
     returns: dict[int, int] = {}  # The last jump back to each offset.
+    handlers: list[int] = []
     line = code.co_firstlineno
     for each in _instructions_of(code):
+        if each.opname in {"PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH"}:
+            handlers.append(each.argval or each.offset)
         # Handlers come last from Python 3.12, and jump back to whatever follows them.
-        if each.opname == "PUSH_EXC_INFO" and sys.version_info >= (3, 12):
+        if handlers and sys.version_info >= (3, 12):
             break
         lines[each.offset] = line = starts.get(each.offset) or line
         if each.opcode not in _JUMPS or each.opname == "JUMP_BACKWARD_NO_INTERRUPT":
@@ -54,6 +57,8 @@ def _loops_in(code: CodeType, _file: str) -> list[tuple[int, int]]:
     loops = []
     for head, last_jump in returns.items():
         end = max(last_jump + 1, exits.get(lines[head], 0))
+        # A loop's exit may jump over the handler of a `try` around it.
+        end = min([end, *(each for each in handlers if each > last_jump)])
         body = [lines[offset] for offset in range(head, end, 2) if offset in lines]
         loops.append((min(body), max(body)))
     return loops
