@@ -15,13 +15,13 @@ using ThreadOrder = std::pair<bool, ThreadId>;
 
 std::map<ThreadOrder, std::vector<OpenSpan>> open_spans_of(const LinkedRank& rank) {
   const trace::Catalog& catalog = rank.catalog;
-  std::vector<bool> is_open(catalog.arguments_count());
-  for (std::size_t id = 0; id < is_open.size(); ++id)
-    is_open[id] = was_left_open(catalog, static_cast<trace::ArgumentsId>(id));
-
+  // Only the rank's own rows are looked at, since the catalog may be that of thousands.
+  std::vector<bool> is_closed(catalog.arguments_count());
   std::map<ThreadOrder, std::vector<OpenSpan>> by_thread;
   for (const trace::Span& span : rank.events.spans) {
-    if (!is_open[static_cast<std::size_t>(span.arguments)]) continue;
+    const auto row = static_cast<std::size_t>(span.arguments);
+    if (!is_closed[row]) is_closed[row] = !was_left_open(catalog, span.arguments);
+    if (is_closed[row]) continue;
     const bool has_place = rank.site(span).file != trace::TextId{};
     by_thread[{!rank.is_in_loop(span), span.thread}].push_back(
         {.name = std::string{rank.name(span)},

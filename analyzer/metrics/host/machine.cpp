@@ -140,8 +140,9 @@ std::optional<double> MachineSeries::mean(const Interval& time) const {
 Machine::Machine(const LinkedRank& rank) : series_{read_series(rank)} {
   if (series_.empty()) return;
   loop_ = find_loop_process(rank);
-  for (const trace::Source& source : rank.catalog.sources)
-    is_worker_.push_back(trace::is_loader_worker(source));
+  is_worker_.resize(rank.catalog.sources.size());
+  for (const trace::SourceId id : rank.events.sources)
+    is_worker_[static_cast<std::size_t>(id)] = trace::is_loader_worker(rank.catalog.sources[id]);
   Coverage known;
   for (const MachineSeries& each : series_) {
     if (each.source == loop_ && each.known.duration_ns() > 0) known.insert(each.known);
