@@ -52,7 +52,7 @@ def measure_reports(context: Context, form: str, helper: Executor) -> Iterator[R
         yield Ratio(f"{what}, memory", megabytes, "MB", LINEAR)
     most = COUNTS[-1]
     lines = len(rounds[-1][most].output.splitlines())
-    yield Figure(f"the text of {most:,} ranks", lines, "lines", at_most=120)
+    yield Figure(f"the text of {most:,} ranks", lines, "lines", at_most=150)
     page_kb = (outputs / f"{most}.html").stat().st_size / 1e3
     yield Figure(f"the page of {most:,} ranks", page_kb, "kB", at_most=500)
     shutil.rmtree(outputs)

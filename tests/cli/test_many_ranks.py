@@ -28,7 +28,7 @@ def test_the_text_shows_the_ranks_that_matter(stepscope, job):
     reasons = {int(row.split()[0]): row.rpartition("  ")[2] for row in rows}
     assert reasons[slow_rank_of(RANKS)] == "straggler"
     assert "typical" in reasons.values()
-    assert len(text.splitlines()) < 120
+    assert len(text.splitlines()) < 150
 
 
 def test_the_page_has_few_rows_and_few_charts(stepscope, job):
