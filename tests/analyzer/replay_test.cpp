@@ -200,7 +200,7 @@ TEST(JobReplay, FollowsAChainOfAnyLength) {
     schedules[1].collectives.push_back({{at + 1, at + 1}});
     busy.collectives.push_back({.arrival = {{at == 0 ? origin : at - 1, 1}}});
   }
-  schedules[1].collectives.back().meeting = 0;
+  schedules[1].collectives.back() = {{0, 0}, 0};
   EXPECT_EQ(replay_job(schedules, std::array{&waiting, &std::as_const(busy)}).total_ns[0], calls);
 }
 

@@ -1,7 +1,9 @@
 """A job of many ranks gets a report no longer than that of a few, and needs few open files."""
 
+import json
 import re
 import resource
+import subprocess
 
 import pytest
 from hybrid_job import slow_rank_of, write_job
@@ -59,3 +61,10 @@ def test_only_the_first_skipped_files_are_named(stepscope, pytorch_trace):
     notes = stepscope("report", folder).stderr.splitlines()
     assert len(notes) == 9
     assert notes[-1].endswith("in all, 30 files were skipped")
+
+
+def test_the_viewer_has_the_same_report(report, job, bin_dir):
+    viewer = bin_dir / "tests" / "viewed_report"
+    if not viewer.exists():
+        pytest.skip("this build has no viewer")
+    assert json.loads(subprocess.check_output([viewer, job], timeout=300)) == report(job)

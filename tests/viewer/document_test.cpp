@@ -144,6 +144,8 @@ TEST(Ranks, AreToldWithTheirGroupsAndTheWaitsThatTheyBegan) {
   report.ranks[5].communication.caused_waiting_ns = 93 * us;
   report.ranks[5].communication.host = "node1";
   EXPECT_EQ(origins_line(report), "Rank 5 on node1 began 93% of the waiting.");
+  report.ranks[0].communication.unexplained_ns = 10 * ms;
+  EXPECT_EQ(origins_line(report), "");
   report.job.shape = {{.axis = analyzer::Axis::data, .groups = {"0, 4", "1, 5", "2, 6", "3, 7"}},
                       {.axis = analyzer::Axis::tensor, .groups = {"0-3", "4-7"}}};
   EXPECT_EQ(groups_line(report.job, report.ranks[5]),

@@ -40,7 +40,8 @@ std::string origins_line(const analyzer::Report& report) {
   std::int64_t all_ns = 0;
   for (const RankReport& rank : report.ranks) {
     origins.emplace_back(rank.communication.caused_waiting_ns, &rank);
-    all_ns += rank.communication.caused_waiting_ns;
+    // What may have begun with a missing rank must not raise the share of another.
+    all_ns += rank.communication.caused_waiting_ns + rank.communication.unexplained_ns;
   }
   std::ranges::sort(origins, std::ranges::greater{});
   std::vector<std::string> sentences;
