@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 from harness import BenchmarkError, Context, Figure, Finished, Ratio, Result, run
@@ -37,14 +38,16 @@ def measure_reports(context: Context, form: str, helper: Executor) -> Iterator[R
 
     def report(count: int) -> Finished:
         written = ["--json", outputs / f"{count}.json", "--html", outputs / f"{count}.html"]
-        return run(context.bin / "stepscope", "report", context.scratch / f"{form}{count}", *written)
+        return run(
+            context.bin / "stepscope", "report", context.scratch / f"{form}{count}", *written
+        )
 
     rounds = [{count: report(count) for count in COUNTS} for _ in range(ROUNDS)]
     for count in COUNTS:
         found = helper.submit(first_finding, outputs / f"{count}.json").result()
         if found != ("straggler", slow_rank_of(count)):
             raise BenchmarkError(f"of {count} ranks {slow_rank_of(count)} is slow, not {found}")
-    for few, many in zip(COUNTS, COUNTS[1:], strict=False):
+    for few, many in pairwise(COUNTS):
         what = f"{many:,} ranks beside {few:,}, as {FORMS[form]}"
         pairs = [(each[many], each[few]) for each in rounds]
         yield Ratio(f"{what}, time", [(a.seconds, b.seconds) for a, b in pairs], "s", LINEAR)
