@@ -162,6 +162,7 @@ std::vector<Advice> advice(const Report& report) {
 }
 
 PlanChart plan_chart(const Report& report) {
+  if (report.hang) return {};  // It would stand above the one finding that matters.
   const analyzer::Plan& plan = report.plan;
   PlanChart chart{.rows = {{"now", format_duration(plan.step_ns)}}};
   std::vector<std::size_t> fixes;

@@ -58,6 +58,7 @@ struct Hang {
     std::string collective;  // The name of the first that they wait in.
     std::string thread;      // Empty for the main one.
     bool is_of_loader_worker = false;
+    bool has_left_loop = false;
     // A flight record does not say where a rank is, only where it called its collectives.
     bool is_of_last_call = false;
     std::optional<std::int64_t> exit_status;

@@ -15,8 +15,7 @@ using Kind = Hang::Kind;
 using Places = std::vector<std::size_t>;
 using State = StandingRank::State;
 
-// The open call that is nearest to the suspects, with all that wait in it.
-std::optional<Side> nearest_wait(const Waits& waits, const RankSet& suspects) {
+std::vector<bool> groups_with(const RankSet& suspects, const Waits& waits) {
   std::vector<bool> has_suspect;
   for (const WaitGroup& group : waits.groups) {
     const auto is_suspect = [&](std::int64_t rank) { return suspects.contains(rank); };
@@ -25,6 +24,12 @@ std::optional<Side> nearest_wait(const Waits& waits, const RankSet& suspects) {
                             return is_suspect(waits.ranks[member].rank);
                           }));
   }
+  return has_suspect;
+}
+
+// The open call that is nearest to the suspects, with all that wait in it.
+std::optional<Side> nearest_wait(const Waits& waits, const RankSet& suspects) {
+  const std::vector<bool> has_suspect = groups_with(suspects, waits);
   struct Candidate {
     auto weight() const { return std::tuple{is_for_suspect, firsts, side.ranks.size()}; }
 
@@ -48,7 +53,7 @@ std::optional<Side> nearest_wait(const Waits& waits, const RankSet& suspects) {
               .try_emplace({open.is_pair() ? rank + 1 : 0, open.group}, Side{open}, is_for_suspect)
               .first->second;
       if (candidate.side.ranks.empty() || !open.is_pair()) candidate.side.ranks.push_back(rank);
-      candidate.firsts += &open == first ? 1 : 0;
+      candidate.firsts += static_cast<std::size_t>(&open == first);
     }
   }
   if (candidates.empty()) return std::nullopt;

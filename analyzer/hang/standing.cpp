@@ -56,13 +56,15 @@ const StandingThread* main_thread(const Standstill& process) {
   return main == process.threads.end() ? &process.threads.front() : &*main;
 }
 
-// The main thread, unless that waits for another.
-const StandingThread& thread_in_the_way(const Standstill& process, const StandingThread& main) {
-  const bool is_in_backward = read_standing_stack(main.stack).is_in_backward;
+// The main thread, unless that waits for another. Null if no stack was read.
+const StandingThread* thread_in_the_way(const Standstill& process) {
+  const StandingThread* main = main_thread(process);
+  if (main == nullptr) return nullptr;
+  const bool is_in_backward = read_standing_stack(main->stack).is_in_backward;
   for (const StandingThread& other : process.threads) {
     if (other.stack.empty()) continue;
-    if (main.state == ThreadState::waiting_for_gil && other.holds_gil) return other;
-    if (is_in_backward && pytorch::is_backward_thread(other.name)) return other;
+    if (main->state == ThreadState::waiting_for_gil && other.holds_gil) return &other;
+    if (is_in_backward && pytorch::is_backward_thread(other.name)) return &other;
   }
   return main;
 }
@@ -78,11 +80,11 @@ Doing doing_of(const StandingThread& thread) {
 
 Hang::Stack stack_of(const Standstill& process) {
   Hang::Stack stack;
-  if (const StandingThread* main = main_thread(process)) {
-    const StandingThread& thread = thread_in_the_way(process, *main);
-    stack = stack_from(thread.stack);
-    stack.doing = doing_of(thread);
-    if (&thread != main) stack.thread = thread.name.empty() ? "unnamed" : thread.name;
+  if (const StandingThread* thread = thread_in_the_way(process)) {
+    stack = stack_from(thread->stack);
+    stack.doing = doing_of(*thread);
+    if (thread != main_thread(process))
+      stack.thread = thread->name.empty() ? "unnamed" : thread->name;
   }
   if (process.is_stopped) stack.doing = Doing::stopped;
   return stack;
@@ -104,9 +106,9 @@ std::optional<Hang::Stack> stuck_worker(std::span<const Record> workers) {
 void add_place(const Records& records, const Standstill& loop, StandingRank& rank) {
   rank.stack = stack_of(loop);
   if (loop.is_stopped) return;
-  const StandingThread* main = main_thread(loop);
-  const std::string_view text =
-      main == nullptr ? std::string_view{} : thread_in_the_way(loop, *main).stack;
+  rank.stack.has_left_loop = loop.has_left_loop;
+  const StandingThread* thread = thread_in_the_way(loop);
+  const std::string_view text = thread == nullptr ? std::string_view{} : thread->stack;
   const pytorch::StandingStack stack = read_standing_stack(text);
   rank.is_paused = stack.saves_checkpoint || loop.pause == Role::checkpoint ||
                    loop.pause == Role::evaluation || loop.pause == Role::compile;

@@ -41,7 +41,7 @@ struct StandingRank {
   std::vector<trace::ProcessGroup> groups;  // By name.
 };
 
-StandingRank read_standing(const trace::Catalog& catalog, std::int64_t rank,
+StandingRank read_standing(const trace::Catalog& catalog, std::int64_t number,
                            std::span<const trace::SourceId> sources);
 
 bool has_only_flight_records(const trace::Catalog& catalog,

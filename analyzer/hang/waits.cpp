@@ -41,7 +41,10 @@ Waits::Waits(std::span<const StandingRank> standing) : ranks{standing}, of(stand
     count_calls(place);
   }
   for (WaitGroup& group : groups) find_finished(group);
-  for (WaitGroup& group : groups) find_members(group);
+  for (WaitGroup& group : groups) {
+    find_members(group);
+    find_range_issued(group);
+  }
   for (const bool presumes : {false, true}) {
     presumes_last_calls_ = presumes;
     for (std::size_t place = 0; place < ranks.size(); ++place) {
@@ -148,7 +151,9 @@ void Waits::find_members(WaitGroup& group) {
       if (all.contains(rank.rank)) add(rank.rank);
     }
   }
+}
 
+void Waits::find_range_issued(WaitGroup& group) const {
   group.least_issued = std::numeric_limits<std::int64_t>::max();
   for (const std::size_t place : group.members) {
     const auto count = group.counts.find(place);

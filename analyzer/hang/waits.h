@@ -94,6 +94,7 @@ class Waits {
   void count_calls(std::size_t place);
   void find_finished(WaitGroup& group);
   void find_members(WaitGroup& group);
+  void find_range_issued(WaitGroup& group) const;
   bool is_collective_open(std::size_t place, OpenCall& open);
   bool is_pair_open(std::size_t place, OpenCall& open) const;
   void find_open_calls(std::size_t place);

@@ -18,6 +18,10 @@ using Kind = Hang::Kind;
 constexpr std::size_t most_told = 4;  // Sides, or suspects in different places.
 constexpr std::size_t longest_list = 40;
 
+constexpr std::string_view even_out_steps =
+    "Give every rank the same number of steps, as DistributedSampler does, and let all ranks "
+    "decide together when to stop.";
+
 std::string capitalized(std::string text) {
   if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;
@@ -90,8 +94,7 @@ std::string fix_for(const Hang::Stack& stack, bool is_awaited) {
   switch (stack.doing) {
     case Doing::exited:
       return stack.exit_status.value_or(0) == 0
-                 ? "Give every rank the same number of steps, as DistributedSampler does, and let "
-                   "all ranks decide together when to stop."
+                 ? std::string{even_out_steps}
                  : "Mend the error that ended that rank; the others only wait for it.";
     case Doing::waiting_for_batch:
       return "No loader worker is making a batch, so one has died or a batch was lost on its way. "
@@ -192,6 +195,18 @@ void tell_sides(const Hang& hang, HangWords& words) {
   }
 }
 
+void tell_early_leavers(const Hang& hang, HangWords& words) {
+  const auto is_still_in_loop = [](const Hang::Stack& stack) {
+    return !stack.is_suspect && !stack.has_left_loop;
+  };
+  if (hang.stacks.empty() || std::ranges::none_of(hang.stacks, is_still_in_loop)) return;
+  const Hang::Stack& first = hang.stacks.front();
+  if (!first.is_suspect || !first.has_left_loop) return;
+  words.sentences.push_back(capitalized(they(first.ranks, "has", "have")) +
+                            " left the training loop, and the others have not.");
+  words.fix = even_out_steps;
+}
+
 void tell_unrecorded(const Hang& hang, HangWords& words) {
   if (hang.unrecorded.empty()) return;
   const bool is_one = hang.unrecorded.size() == 1;
@@ -210,7 +225,7 @@ std::string name_ranks(const RankSet& ranks) {
 }
 
 std::string name_call(const trace::LoggedCollective& call) {
-  const std::string name = call.name.empty() ? "a collective" : call.name;
+  std::string name = call.name.empty() ? "a collective" : call.name;
   if (call.direction == Direction::all || call.peer == trace::absent) return name;
   return fmt::format("{} {} rank {}", name, call.direction == Direction::send ? "to" : "from",
                      call.peer);
@@ -261,6 +276,7 @@ HangWords words_for(const Hang& hang) {
       if (hang.collective) words.location = hang.collective->location;
       break;
   }
+  tell_early_leavers(hang, words);
   tell_unrecorded(hang, words);
   if (hang.duration_ns) {
     words.sentences.push_back(

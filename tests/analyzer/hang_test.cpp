@@ -271,6 +271,14 @@ TEST_F(HangTest, NamesARankThatHasExited) {
   EXPECT_THAT(words_for(verdict()).fix, HasSubstr("same number of steps"));
 }
 
+TEST_F(HangTest, ARankThatLeftTheLoopEarlyNeedsAsManyStepsAsTheOthers) {
+  make_ranks(3);
+  wait_for(2);
+  ranks[2].call("0", 10, Progress::started, "barrier").standstill.has_left_loop = true;
+  EXPECT_THAT(words_for(verdict()).sentences, testing::Contains(HasSubstr("Rank 2 has left")));
+  EXPECT_THAT(words_for(verdict()).fix, HasSubstr("same number of steps"));
+}
+
 TEST_F(HangTest, BlamesNobodyWhenAllHaveIssuedIt) {
   make_ranks(3);
   wait_for(-1);

@@ -113,7 +113,9 @@ def test_a_cut_off_dump_does_not_make_its_rank_seem_late(report, folder):
 @pytest.mark.parametrize("backend", ["nccl", "gloo"])
 @pytest.mark.parametrize("ended", [(5, 5, 5), (3, 7, 8), (5, 9, 9)])
 def test_healthy_dumps_of_any_moments_show_no_hang(hang, backend, ended):
-    assert hang([dump.did(count) for dump, count in zip(job(3, backend), ended)]) is None
+    assert (
+        hang([dump.did(count) for dump, count in zip(job(3, backend), ended, strict=True)]) is None
+    )
 
 
 def test_a_call_that_has_ended_elsewhere_is_no_wait(hang):
@@ -137,7 +139,7 @@ def test_work_that_ends_during_the_dump_shows_a_moving_job(report, folder):
 
 
 def test_gloo_retires_a_call_that_timed_out(report, folder):
-    dumps = [dump.did(count) for dump, count in zip(job(3, "gloo"), (6, 5, 6))]
+    dumps = [dump.did(count) for dump, count in zip(job(3, "gloo"), (6, 5, 6), strict=True)]
     for dump in dumps:
         dump.groups = {"": []}
     assert report(folder(dumps))["hang"]["suspect_ranks"] == [1]
@@ -168,7 +170,7 @@ def test_the_fields_of_pytorch_2_3(report, tmp_path):
 
 def test_the_groups_tell_the_rank_where_the_name_does_not(report, tmp_path):
     dumps = waiting_for(3, g1=[0, 1], g2=[2, 3], g3=[0, 2], g4=[1, 3])
-    for dump, name in zip(dumps, ["d", "c", "pid_4711", "a"]):
+    for dump, name in zip(dumps, ["d", "c", "pid_4711", "a"], strict=True):
         dump.write(tmp_path / name)
     result = report(tmp_path)
     assert (result["hang"]["suspect_ranks"], result["health"]["issues"]) == ([3], [])
@@ -185,7 +187,9 @@ def test_import_sql_and_a_pipe_agree_with_the_report(stepscope, report, sql, fol
     stepscope("import", dumps, "-o", tmp_path / "job.sqlite")
     assert report(tmp_path / "job.sqlite")["hang"] == report(dumps)["hang"]
     query = "SELECT rank, sequence, stack FROM last_collectives WHERE progress != 'done'"
-    waits = [{"rank": rank, "sequence": 3, "stack": "/job/train.py(10): main"} for rank in (0, 1, 3)]
+    waits = [
+        {"rank": rank, "sequence": 3, "stack": "/job/train.py(10): main"} for rank in (0, 1, 3)
+    ]
     assert sql(dumps, query) == sql(tmp_path / "job.sqlite", query) == waits
     piped = stepscope("report", "-", input=(dumps / "0.json").read_text())
     assert "The job hangs" in piped.stdout

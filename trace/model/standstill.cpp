@@ -35,7 +35,8 @@ concept Is = std::same_as<std::remove_const_t<Row>, Kind>;
 // These only ever grow at the end.
 auto fields_of(Is<Standstill> auto& row) {
   return std::tie(row.is_flight_record, row.since_ns, row.seen_ns, row.resumed_ns, row.last_step,
-                  row.slowest_step_ns, row.is_stopped, row.pause, row.needs_proof);
+                  row.slowest_step_ns, row.is_stopped, row.pause, row.needs_proof,
+                  row.has_left_loop);
 }
 auto fields_of(Is<StandingThread> auto& row) {
   return std::tie(row.tid, row.name, row.state, row.holds_gil, row.is_main, row.stack);

@@ -44,6 +44,7 @@ struct Standstill {
   // this is a hang only if the collectives prove that it can never end: the ranks wait for each
   // other, have called different collectives, or wait for a rank that has ended.
   bool needs_proof = false;
+  bool has_left_loop = false;  // It has taken steps, and its stack is outside the loop of those.
 
   bool operator==(const Standstill&) const = default;
 };

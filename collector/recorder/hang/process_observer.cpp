@@ -177,7 +177,11 @@ trace::Standstill ProcessObserver::standstill(std::int64_t now_ns) {
     std::vector<trace::StandingThread> threads = inspector_->read_threads(now_ns);
     if (threads.size() > standstill.threads.size()) standstill.threads = std::move(threads);
   }
-  standstill.pause = find_position(standstill.threads).pause;
+  const Position position = find_position(standstill.threads);
+  standstill.pause = position.pause;
+  standstill.has_left_loop = position.place == Place::outside && steps_ > 0 &&
+                             !position.thread.stack.empty() &&
+                             recorder_->source().metadata.contains(training_loops_key);
   std::ranges::stable_partition(standstill.threads, &trace::StandingThread::is_main);
   return standstill;
 }
