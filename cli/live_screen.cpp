@@ -16,8 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto time_between_prints = 10s;
-constexpr std::size_t usual_rows = 24;
-// The second screen, with no cursor, and with lines that are cut where they would wrap.
+// The second screen, with no cursor, and with no wrapping of a row that has wide characters.
 constexpr std::string_view enter_screen = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view leave_screen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -26,9 +25,28 @@ bool can_redraw() {
   return isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view{kind} != "dumb");
 }
 
-std::size_t terminal_rows() {
+winsize terminal_size() {
   winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : usual_rows;
+  const bool is_known =
+      ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0;
+  return is_known ? size : winsize{.ws_row = 24, .ws_col = 100};
+}
+
+// Takes a line from `text`, or as much of it as fills a row. The only escapes in it are for bold.
+std::string_view take_row(std::string_view& text, std::size_t columns) {
+  std::size_t end = 0;
+  for (std::size_t width = 0; end < text.size() && text[end] != '\n'; ++end) {
+    const bool begins_character = (text[end] & 0xC0) != 0x80;
+    if (text[end] == '\x1b') {
+      end = std::min(text.find('m', end), text.size() - 1);
+    } else if (begins_character && ++width > columns) {
+      break;
+    }
+  }
+  const std::string_view row = text.substr(0, end);
+  text.remove_prefix(end);
+  take(text, "\n");
+  return row;
 }
 
 // One that the shell has us ignore, as nohup does, stays so.
@@ -80,11 +98,10 @@ void LiveScreen::draw() {
   const std::string text = frame_(output_style());
   std::string out{std::exchange(is_entered_, true) ? "" : enter_screen};
   std::string_view rest = text;
-  const std::size_t rows = terminal_rows();
-  for (std::size_t row = 1; row <= rows; ++row) {
-    std::string_view line = before(rest, "\n");
-    rest = after(rest, "\n").value_or("");
-    if (row == rows && !rest.empty()) line = "...";
+  const winsize size = terminal_size();
+  for (int row = 1; row <= size.ws_row; ++row) {
+    std::string_view line = take_row(rest, size.ws_col);
+    if (row == size.ws_row && !rest.empty()) line = "\x1b[0m...";
     out.append("\x1b[" + std::to_string(row) + "H\x1b[K").append(line);
   }
   std::cout << out;

@@ -48,16 +48,20 @@ class Watch {
       if (has_news()) {
         if (auto report = look()) return *std::move(report);
       }
-      screen_.wait_until(Clock::now() + inputs::rest_after(Clock::now() - start));
+      const auto end_of_rest = Clock::now() + inputs::rest_after(Clock::now() - start);
+      while (Clock::now() < end_of_rest && !has_just_ended())
+        screen_.wait_until(std::min(end_of_rest, Clock::now() + 500ms));
     }
   }
 
  private:
   bool is_running() const { return std::ranges::any_of(files_, trace::may_be_written); }
 
+  bool has_just_ended() const { return was_running_ && !is_running(); }
+
   bool has_news() {
     const std::size_t version = inputs::version_of(inputs_);
-    return std::exchange(version_, version) != version || (was_running_ && !is_running());
+    return std::exchange(version_, version) != version || has_just_ended();
   }
 
   // The final report, or else nothing, after showing how the job stands.

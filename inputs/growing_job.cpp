@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds shortest_rest{1};
 constexpr int rest_ratio = 3;
-constexpr std::int64_t quick_bytes = 16'000'000;
+constexpr std::int64_t quick_bytes = 8'000'000;
 // Rules need a few steps with detail, whatever they cost.
 constexpr std::int64_t fewest_steps = 16;
 constexpr std::int64_t most_steps = 20'000;
@@ -80,7 +80,7 @@ trace::StepRange steps_worth_reading(std::span<const fs::path> files) {
   for (const fs::path& file : files) {
     if (!is_plain_trace(file)) continue;
     traces.push_back(file);
-    bytes += static_cast<std::int64_t>(status_of(file).stx_size);
+    bytes += static_cast<std::int64_t>(status_of(file).stx_size + status_of(log_of(file)).stx_size);
   }
   if (bytes <= quick_bytes) return {};
   // The ranks keep pace with each other, so any one that has steps speaks for all.

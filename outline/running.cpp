@@ -20,7 +20,7 @@ using analyzer::Report;
 using Facts = std::vector<std::string>;
 
 // Ranks never come at quite the same time.
-constexpr double least_named_wait = 0.02;
+constexpr double least_named_delay = 0.05;
 
 // The bars begin at 0, so that noise looks as small as it is.
 std::string chart_of(std::span<const std::int64_t> times_ns) {
@@ -55,24 +55,28 @@ std::string name_of(const RankReport& rank, const Report& report) {
 }
 
 // Ranks that wait for each other have steps of one length, so the slowest is the one waited for.
+// Its own waits are set against that, since healthy ranks take turns at being last.
 Facts rank_facts(const Report& report) {
-  const auto caused_ns = [](const RankReport& rank) {
-    return rank.communication.caused_waiting_ns;
+  const auto delay_ns = [&](const RankReport& rank) {
+    const analyzer::RankCommunication& calls = rank.communication;
+    return (calls.caused_waiting_ns / (std::ssize(report.ranks) - 1) - calls.waiting_ns) /
+           std::max<std::int64_t>(rank.steady_steps, 1);
   };
   const auto median_ns = [](const RankReport& rank) {
     return rank.step_times ? rank.step_times->median_ns : 0;
   };
-  const RankReport& awaited = *std::ranges::max_element(report.ranks, {}, caused_ns);
-  const std::int64_t wait_ns = caused_ns(awaited) / (std::ssize(report.ranks) - 1) /
-                               std::max<std::int64_t>(awaited.steady_steps, 1);
-  if (analyzer::share_of(wait_ns, median_ns(awaited)) >= least_named_wait) {
+  const RankReport& awaited = *std::ranges::max_element(report.ranks, {}, delay_ns);
+  if (analyzer::share_of(delay_ns(awaited), median_ns(awaited)) >= least_named_delay) {
     return {"the slowest is " + name_of(awaited, report),
-            fmt::format("the others wait {} a step for it", format_duration(wait_ns))};
+            fmt::format("the others wait {} a step for it", format_duration(delay_ns(awaited)))};
   }
-  const RankReport& slowest = *std::ranges::max_element(report.ranks, {}, median_ns);
-  if (!slowest.step_times) return {};
-  return {"the slowest is " + name_of(slowest, report),
-          "median " + format_duration(median_ns(slowest))};
+  const auto [fastest, slowest] = std::ranges::minmax_element(report.ranks, {}, median_ns);
+  if (!slowest->step_times) return {};
+  Facts facts{"the slowest is " + name_of(*slowest, report),
+              "median " + format_duration(median_ns(*slowest))};
+  if (analyzer::share_of(median_ns(*fastest), median_ns(*slowest)) > 1 - least_named_delay)
+    facts.emplace(facts.begin(), "all keep pace");
+  return facts;
 }
 
 Facts memory_facts(const Report& report) {

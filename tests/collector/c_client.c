@@ -109,6 +109,14 @@ static void meet(long unused) {
   }
 }
 
+static void get_stuck(long seconds) {
+  stepscope_begin(site(STEPSCOPE_KIND_OPERATOR, "stuck"));
+  puts("ready");
+  fflush(stdout);
+  sleep(seconds);
+  stepscope_end();
+}
+
 static void* thread_main(void* unused) {
   span("thread");
   return unused;
@@ -187,6 +195,7 @@ static const struct {
                {"checkpoint", save_checkpoint},
                {"flood", flood},
                {"meet", meet},
+               {"get-stuck", get_stuck},
                {"threads", threads},
                {"children", children},
                {"die", die},

@@ -173,6 +173,12 @@ void run_on_file(const std::string& command, const std::filesystem::path& file) 
 
 int record_command(const RecordOptions& options) {
   options.limits.check();
+  if (const std::string program = std::filesystem::path{options.command.at(0)}.filename();
+      program == "srun" || program == "sbatch") {
+    options.tell_user(
+        "the tasks that Slurm starts do not run below this recorder; to record them, use `srun "
+        "stepscope record -o FOLDER/ -- COMMAND`");
+  }
   JobMembership membership{options.output.empty() ? default_trace_name : options.output,
                            options.command};
   TraceFile file{membership.trace(),

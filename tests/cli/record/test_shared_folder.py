@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -63,6 +64,11 @@ def test_a_folder_that_cannot_be_made_is_an_error(stepscope, tmp_path):
     done = stepscope("record", "-o", f"{tmp_path}/file/job/", "--", "echo", "ran", status=2)
     assert "cannot make this folder" in done.stderr
     assert done.stdout == ""
+
+
+def test_a_recorder_in_front_of_srun_says_where_it_belongs(record, tmp_path):
+    (tmp_path / "srun").symlink_to(shutil.which("true"))
+    assert "use `srun stepscope record" in record(tmp_path / "srun").stderr
 
 
 @pytest.mark.parametrize("name", ["", "run.sqlite", "run.%p.sqlite"])

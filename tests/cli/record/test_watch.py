@@ -99,6 +99,18 @@ def test_it_names_the_slowest_rank(watch, start, client, tmp_path):
     watch(tmp_path).wait_for("3 ranks.*the slowest is rank 1")
 
 
+def test_a_crash_shows_while_other_ranks_still_run(watch, start, client, tmp_path):
+    ranks = [
+        start("env", f"RANK={rank}", "WORLD_SIZE=2", client, "fit=8", "meet", "die=11", output=tmp_path)
+        for rank in range(2)
+    ]
+    watcher = watch(tmp_path)
+    watcher.wait_for("2 ranks")
+    ranks[1].communicate("\n")
+    watcher.wait_for("first to fail was rank 1")
+    assert watcher.process.poll() is None
+
+
 def test_a_terminal_is_filled_to_its_size_and_left_as_it_was(watch, start, client, trace):
     start(client, "pause=1000", "fit=90", "meet")
     watcher = watch(trace, size=(24, 80))
@@ -107,10 +119,10 @@ def test_a_terminal_is_filled_to_its_size_and_left_as_it_was(watch, start, clien
     assert len(watcher.frame()) == 24
     assert max(map(len, watcher.frame())) <= 80
 
-    watcher.resize(4, 50)
+    watcher.resize(4, 30)
     watcher.process.send_signal(signal.SIGWINCH)
     wait_until(lambda: watcher.read() or watcher.frame()[3:] == ["..."], "the smaller frame")
-    assert max(map(len, watcher.frame())) <= 50
+    assert max(map(len, watcher.frame())) <= 30
 
     watcher.process.send_signal(signal.SIGTSTP)
     os.waitpid(watcher.process.pid, os.WUNTRACED)
@@ -154,6 +166,11 @@ def test_of_a_long_trace_it_reads_only_the_latest_steps(
     assert "run.sqlite   host only   510 steps" in watcher.text
     check_summaries(trace, 510)
     assert health(trace) == {}
+
+
+def test_a_hang_shows_at_the_end_of_a_long_trace(watch, start, client, trace):
+    start(client, "operators=3000", "fit=300", "get-stuck=300", flags=["--hang-after=1s"])
+    watch(trace).wait_for(r"from step \d+ .*The job hangs")
 
 
 def test_what_cannot_be_watched_is_an_error(stepscope, tmp_path):
