@@ -32,6 +32,7 @@ constexpr auto signs_by_prefix = std::to_array<std::pair<std::string_view, Wrapp
     {"FullyShardedDataParallel._post_backward_hook", {Wrapper::fsdp1, Duty::reduces}},
     {"FullyShardedDataParallel.", {Wrapper::fsdp1, Duty::serves}},
     {"Redistribute", {Wrapper::tensor_parallel, Duty::serves}},
+    {"PythonSubclass", {.duty = Duty::dispatches}},
     {"SyncBatchNorm", {.duty = Duty::normalizes}},
 });
 
@@ -74,6 +75,9 @@ Library library_of_operator(std::string_view name) {
 bool is_barrier(std::string_view name) { return holds_any(name, "barrier Barrier"); }
 
 bool is_batch_of_pairs(std::string_view kernel, std::string_view collective) {
+  // RCCL and some builds of NCCL have one kernel for everything.
+  if (collective == "coalesced" || collective == "nccl:coalesced")
+    return !holds_any(kernel, "Reduce Gather Broadcast");
   return contains(kernel, "SendRecv") &&
          !holds_any(lower_case(collective), "all_to_all alltoall gather scatter");
 }

@@ -19,6 +19,7 @@ enum class Duty : std::uint8_t {
   gathers,         // A wrapper gets a unit's weights together.
   reduces,         // A wrapper packs, reduces or unpacks gradients.
   serves,          // Whatever else a wrapper does.
+  dispatches,      // A subclass of tensors, such as DTensor, runs an operator in Python.
   normalizes,      // A batch norm that shares its statistics.
 };
 

@@ -12,6 +12,7 @@ stepscope_test(analyzer
     groups_test.cpp
     hang_test.cpp
     host_code_test.cpp
+    host_collectives_test.cpp
     incomplete_traces_test.cpp
     loader_rules_test.cpp
     machine_rules_test.cpp

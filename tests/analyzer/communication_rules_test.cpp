@@ -225,5 +225,41 @@ TEST_F(ExposedCommunication, ExpertsAreToldNothingOfBuckets) {
   EXPECT_EQ(status_of("pipeline-bubble"), Status::clean);
 }
 
+TEST_F(ExposedCommunication, TheNormOfShardedGradientsIsOfNoDividedLayer) {
+  steps_of([](NcclRank& rank) {
+    fsdp_pass(rank, 1, false);
+    rank.op("Redistribute", [&] { rank.collective("allreduce", 20, 1); });
+  });
+  EXPECT_THAT(finding_of(exposed).fix, Not(HasSubstr("layers")));
+}
+
+using WrappersOnTheHost = NcclJob;
+
+TEST_F(WrappersOnTheHost, DTensorsDispatchIsNoOperatorOnACpu) {
+  steps_of([](NcclRank& rank) {
+    for (int layer = 0; layer < 4; ++layer) {
+      rank.op("PythonSubclass", [&] {
+        rank.think(2);
+        rank.product(0.1);
+      });
+    }
+    redistribute(rank, "allreduce", 0.1);
+  });
+  EXPECT_THAT(finding_of("host-code").fix, HasSubstr("Compile the model"));
+}
+
+TEST_F(WrappersOnTheHost, FsdpsHooksCallForLargerUnits) {
+  steps_of([](NcclRank& rank) {
+    for (int unit = 0; unit < 4; ++unit) {
+      rank.range("FSDP::all_gather", [&] {
+        rank.think(2);
+        rank.collective("_allgather_base", 0.1);
+      });
+      rank.product(0.1);
+    }
+  });
+  EXPECT_THAT(finding_of("host-code").fix, HasSubstr("fewer and larger modules"));
+}
+
 }  // namespace
 }  // namespace stepscope::analyzer

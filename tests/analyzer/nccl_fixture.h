@@ -77,6 +77,7 @@ class NcclRank {
   void exchange_until(double end_ms) {
     range("nccl:coalesced", [&] { kernel("ncclDevKernel_SendRecv", end_ms - gpu_ms()); });
   }
+  void think(double ms) { host_ns_ += std::llround(ms * 1e6); }
   void update() {
     range("Optimizer.step#SGD.step", [&] { kernel("multi_tensor_apply_kernel", 0.01); });
   }

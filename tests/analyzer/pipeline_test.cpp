@@ -140,6 +140,20 @@ TEST_F(Pipelines, AStepHoldsAllOfItsMicroBatchesWithoutMarkersToo) {
   EXPECT_THAT(finding_of(bubble).summary, HasSubstr("2 stages and 2 micro-batches"));
 }
 
+TEST_F(Pipelines, WorkersThatFetchWeightsAndSendGradientsAreNone) {
+  for (const int number : {0, 1}) {
+    NcclRank& rank = add_rank(number, 2);
+    for (int step = 0; step < 4; ++step) {
+      rank.exchange_until(rank.gpu_ms() + 30);
+      rank.backward(rank.product(2 + 10 * number), 4);
+      rank.exchange_until(rank.gpu_ms() + 11 - 10 * number);
+      rank.update();
+      rank.end_step();
+    }
+  }
+  EXPECT_EQ(status_of(bubble), Status::clean);
+}
+
 TEST_F(Pipelines, RingAttentionIsNone) {
   steps_of([](NcclRank& rank) {
     const auto pass_on = [&] { rank.exchange_until(rank.gpu_ms() + 3); };

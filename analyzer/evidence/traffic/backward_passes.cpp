@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "analyzer/link/steps/step_passes.h"
 #include "dialects/pytorch/stacks.h"
@@ -69,6 +70,7 @@ class PassFinder {
     if (sign == Sign::communicates) return;
     close(span.start_ns);
     if (sign == Sign::update) forward_ns_.reset();
+    has_updated_ |= sign == Sign::update;
     if (sign == Sign::forward && !forward_ns_) forward_ns_ = span.start_ns;
   }
 
@@ -90,6 +92,7 @@ class PassFinder {
   void begin(const trace::Span& span, SpanIndex call) {
     close(span.start_ns);
     passes_.push_back({interval_of(span), call, forward_ns_.value_or(span.start_ns)});
+    passes_.back().follows_update = std::exchange(has_updated_, false);
     forward_ns_.reset();
     last_sequences_.clear();
   }
@@ -101,6 +104,7 @@ class PassFinder {
   const LinkedRank& rank_;
   std::vector<BackwardPass> passes_;
   bool is_open_ = false;  // The next node may belong to the last pass.
+  bool has_updated_ = false;
   std::optional<std::int64_t> forward_ns_;
   std::map<trace::ThreadId, std::int64_t> last_sequences_;
   std::unordered_map<trace::SiteId, Sign> signs_;

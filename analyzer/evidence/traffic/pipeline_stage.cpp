@@ -40,7 +40,7 @@ Times times_of(const Transfers& transfers) {
   for (const Transfer& each : transfers.all) {
     const Interval& time = rank.collectives[each.collective].time;
     if (each.load != Load::stage) {
-      const bool is_in_layer = each.load != Load::gradients && each.load != Load::figures &&
+      const bool is_in_layer = each.load != Load::gradients && !each.is_slight() &&
                                (each.when == When::forward || each.when == When::backward);
       (is_in_layer ? in_layers : others).push_back(time);
       continue;
@@ -145,7 +145,7 @@ void read_schedule(const Transfers& transfers, const Transfer& pair, PipelineSta
   // stage.
   const std::int64_t world = transfers.calls.world_size.value_or(0);
   const bool shares_part = std::ranges::any_of(transfers.all, [](const Transfer& each) {
-    return each.is_steady && each.load != Load::stage && each.load != Load::figures;
+    return each.is_steady && each.load != Load::stage && !each.is_slight();
   });
   const std::int64_t group = pair.kind->group_size > 0 ? pair.kind->group_size : world;
   if (group < world || !shares_part) stage.stages = group;
@@ -162,12 +162,12 @@ void read_schedule(const Transfers& transfers, const Transfer& pair, PipelineSta
 bool may_have_pairs(const LinkedRank& rank) {
   std::set<trace::SiteId> sites;
   for (const Collective& each : rank.collectives) {
-    sites.insert(each.kernel == no_gpu_event ? rank.events.spans[each.span].site
-                                             : rank.events.gpu[each.kernel].site);
+    if (each.kernel != no_gpu_event) sites.insert(rank.events.gpu[each.kernel].site);
+    if (each.span != no_span) sites.insert(rank.events.spans[each.span].site);
   }
   return std::ranges::any_of(sites, [&](trace::SiteId site) {
     const std::string_view name = rank.catalog.name(site);
-    return classify_collective(name).is_pair || pytorch::is_batch_of_pairs(name, {});
+    return classify_collective(name).is_pair || pytorch::is_batch_of_pairs(name, name);
   });
 }
 
@@ -198,6 +198,9 @@ std::shared_ptr<const PipelineStage> describe_stage(const LinkedRank& rank) {
   stage.pass_cost_ns = std::min(calls_cost_ns(rank) + weights.value_or(0) * stage.work_ns * steps,
                                 stage.work_ns * steps) /
                        all_passes;
+  stage.sends_on = std::ranges::any_of(transfers.all, [](const Transfer& each) {
+    return each.load == Load::stage && each.when == When::forward;
+  });
   read_schedule(transfers, *times.longest, stage);
   return std::make_shared<const PipelineStage>(std::move(stage));
 }

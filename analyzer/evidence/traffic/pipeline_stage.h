@@ -22,6 +22,7 @@ struct PipelineStage {
   double turnaround_ns = 0;
   // What one more pass would add to the work, if the same batch were cut finer.
   double pass_cost_ns = 0;
+  bool sends_on = false;  // Between a forward pass and its backward pass, as all but the last do.
   bool knows_shapes = false;
   std::int64_t passes = 0;  // One for each micro-batch and each of the rank's parts of the model.
   std::int64_t micro_batches = 0;

@@ -129,14 +129,17 @@ void Transfers::classify(Transfer& transfer) const {
   transfer.traffic = traffic_of(name);
   const Caller caller = caller_of(transfer);
   const bool is_fsdp = caller.wrapper == Wrapper::fsdp1 || caller.wrapper == Wrapper::fsdp2;
+  // DTensor also sums the norm of FSDP's gradients, after the backward pass.
+  const bool is_of_layer =
+      caller.wrapper == Wrapper::tensor_parallel && transfer.when != When::after_backward;
 
   if (exchanges_tokens(kernel)) {
     transfer.load = Load::tokens;
-  } else if (uses_user_buffers(kernel) || caller.wrapper == Wrapper::tensor_parallel) {
+  } else if (uses_user_buffers(kernel) || is_of_layer) {
     transfer.wrapper = Wrapper::tensor_parallel;
     transfer.load = transfer.traffic == Traffic::all_to_all ? Load::other : Load::activations;
   } else if (pytorch::is_barrier(name)) {
-    transfer.load = Load::figures;
+    transfer.load = Load::barrier;
   } else if (transfer.kind->pattern == CallKind::Pattern::pair ||
              pytorch::is_batch_of_pairs(kernel, name)) {
     transfer.load = Load::stage;
@@ -159,6 +162,7 @@ void Transfers::classify(Transfer& transfer) const {
 
 // settle_reductions() corrects this by what the other calls show.
 Load Transfers::load_of_own(const Transfer& transfer, const Caller& caller) const {
+  if (caller.wrapper == Wrapper::tensor_parallel) return Load::other;
   const bool is_tiny = transfer.kind->bytes && transfer.bytes() <= largest_figures_bytes;
   if (is_reduction(transfer)) {
     if (caller.is_hook) return Load::gradients;

@@ -29,7 +29,8 @@ enum class Load : std::uint8_t {
   stage,        // From one stage of a pipeline to the next, or back.
   statistics,   // Of a batch norm.
   buffers,      // Which DDP broadcasts.
-  figures,      // A loss, a metric, or nothing at all, as in a barrier.
+  figures,      // A loss or some metrics.
+  barrier,
 };
 
 struct Transfer {
@@ -49,6 +50,7 @@ struct Transfer {
   bool is_redundant = false;
   std::int64_t exposed_ns = 0;
 
+  bool is_slight() const { return load == Load::figures || load == Load::barrier; }
   std::int64_t bytes() const { return kind->bytes.value_or(0); }
 };
 

@@ -153,6 +153,7 @@ class Search {
 
   void take(const StretchGroup& group, std::int64_t ns) {
     code_.total_ns += ns;
+    code_.add_wrappers(rank_, group.longest.inside, ns);
     code_.exposed_ns += exposed_part(group, ns);
     group.shorten(ns, edit_);
   }

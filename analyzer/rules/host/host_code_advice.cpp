@@ -10,6 +10,7 @@
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
 #include "analyzer/units.h"
+#include "dialects/pytorch/wrappers.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -79,6 +80,13 @@ std::string advise(const HostCode& code, const Cause& cause, const LinkedRank& r
       .engine = "Put a Scope around parts of it, to see which one it is.",
       .neutral = "Name its parts with ranges, or run under stepscope record, to see what it is.",
       .recorded_pytorch = "Record with Python stacks, or for longer, to see the line."};
+  if (2 * code.sharding_ns > code.total_ns)
+    return "FSDP's hooks take this time, once for each unit. Shard fewer and larger modules.";
+  if (2 * code.dispatch_ns > code.total_ns) {
+    return "DTensor works out the layouts of each operator in Python. Compile the model, which "
+           "does "
+           "that once, or compute between the divided layers on to_local() tensors.";
+  }
   switch (cause.is) {
     case Cause::Is::op:
       return "It runs on the CPU while the GPU waits. Move its tensors to the GPU, or do that work "
@@ -116,6 +124,23 @@ void HostCode::add(const Sample& sample, std::int64_t ns) {
   lines.add(sample.stack, ns);
   if (sample.state == trace::ThreadState::sleeping) asleep_ns += ns;
   if (sample.state == trace::ThreadState::waiting_for_storage) storage_ns += ns;
+}
+
+void HostCode::add_wrappers(const LinkedRank& rank, SpanIndex inside, std::int64_t ns) {
+  using trace::Wrapper;
+  if (rank.collectives.empty()) return;
+  for (; inside != no_span; inside = rank.nesting.parent[inside]) {
+    const auto [wrapper, duty] = pytorch::sign_of(rank.name(rank.events.spans[inside]));
+    if (wrapper == Wrapper::fsdp1 || wrapper == Wrapper::fsdp2) {
+      sharding_ns += ns;
+      return;
+    }
+    if (duty == pytorch::Duty::dispatches ||
+        (wrapper == Wrapper::tensor_parallel && duty == pytorch::Duty::serves)) {
+      dispatch_ns += ns;
+      return;
+    }
+  }
 }
 
 Finding describe(const HostCode& code, const LinkedRank& rank, double threshold) {

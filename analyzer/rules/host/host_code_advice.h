@@ -22,12 +22,17 @@ struct HostCode {
   void add(const Sample& sample, std::int64_t ns);
   void add_unread(const Stretch& longest, std::int64_t ns) { unread.push_back({longest, ns}); }
 
+  // Notes the time if a wrapper's own code takes it.
+  void add_wrappers(const LinkedRank& rank, SpanIndex inside, std::int64_t ns);
+
   std::int64_t steps_ns;
   std::int64_t steps;
   std::int64_t total_ns = 0;
   std::int64_t exposed_ns = 0;
   std::int64_t asleep_ns = 0;
   std::int64_t storage_ns = 0;
+  std::int64_t sharding_ns = 0;  // In FSDP's hooks.
+  std::int64_t dispatch_ns = 0;  // In DTensor's handling of operators.
   bool is_in_update = false;
   StackTally lines;
   std::vector<Unread> unread;

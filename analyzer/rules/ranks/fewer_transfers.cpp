@@ -51,9 +51,8 @@ void gather_once(const Transfers& transfers, const RankReport& figures, Cures& c
   for (std::size_t at = 0; at < transfers.passes.size(); ++at) {
     const BackwardPass& pass = transfers.passes[at];
     // FSDP1 shards after each backward pass that reduces.
-    const bool follows_pass = at > 0 && wrapper != Wrapper::fsdp1 && !transfers.updates.empty() &&
-                              transfers.update_at(transfers.passes[at - 1].time.start_ns) ==
-                                  transfers.update_at(pass.time.start_ns);
+    const bool follows_pass =
+        at > 0 && wrapper != Wrapper::fsdp1 && !transfers.updates.empty() && !pass.follows_update;
     again.add({follows_pass ? pass.forward_ns : pass.time.start_ns, pass.time.end_ns});
   }
   TransferCure cure{.edit = TransferEdit{transfers.rank}, .cause = "gathers-again"};
@@ -256,29 +255,40 @@ struct Habit {
 };
 
 constexpr auto habits = std::to_array<Habit>({
-    {Load::figures, "logging", "The ranks meet for a barrier or a few numbers",
-     "Remove the barrier. Add up what is only logged on each rank, and reduce it every 50 steps "
-     "or so, in one tensor."},
+    {Load::barrier, "barrier", "The ranks meet at a barrier",
+     "Remove the barrier: the collectives of each step keep the ranks together already."},
+    {Load::figures, "logging", "The ranks exchange a few numbers",
+     "Add up what is only logged on each rank, and reduce it every 50 steps or so, in "
+     "one tensor."},
     {Load::statistics, "shared-statistics", "Batch norms share their statistics",
      "Use plain BatchNorm in place of SyncBatchNorm, unless a rank has under 16 samples or so."},
     {Load::buffers, "buffers", "DDP broadcasts the model's buffers",
      "Pass broadcast_buffers=False to DistributedDataParallel."},
 });
 
-void drop_habit(const Transfers& transfers, const Habit& habit, Cures& cures) {
+// A wait that one habit no longer takes would only move to the next, so they are cured together.
+void drop_habits(const Transfers& transfers, Cures& cures) {
   TransferCure cure{.edit = TransferEdit{transfers.rank},
-                    .cause = habit.cause,
-                    .fix = std::string{habit.fix},
                     .assumption = "Assumes that training does not depend on these collectives."};
-  for (const Transfer& each : transfers.all) {
-    if (each.load != habit.load) continue;
-    cure.edit.drop(each);
-    cure.subjects.push_back(&each);
+  std::int64_t most_ns = -1;
+  for (const Habit& habit : habits) {
+    const std::size_t first = cure.subjects.size();
+    const std::int64_t before_ns = cure.edit.gain_ns();
+    for (const Transfer& each : transfers.all) {
+      if (each.load != habit.load || !each.is_steady) continue;
+      cure.edit.drop(each);
+      cure.subjects.push_back(&each);
+    }
+    if (cure.subjects.size() == first) continue;
+    const std::string_view space = first > 0 ? " " : "";
+    cure.observation +=
+        fmt::format("{}{} {}.", space, habit.what,
+                    count_in_a_step(transfers.rank, std::span{cure.subjects}.subspan(first)));
+    cure.fix.append(space).append(habit.fix);
+    if (cure.edit.gain_ns() - before_ns > most_ns) cure.cause = habit.cause;
+    most_ns = std::max(most_ns, cure.edit.gain_ns() - before_ns);
   }
-  if (cure.subjects.empty()) return;
-  cure.observation =
-      fmt::format("{} {}.", habit.what, count_in_a_step(transfers.rank, cure.subjects));
-  cures.push_back(std::move(cure));
+  if (!cure.subjects.empty()) cures.push_back(std::move(cure));
 }
 
 }  // namespace
@@ -289,7 +299,7 @@ std::vector<TransferCure> find_needless_transfers(const Transfers& transfers,
   gather_once(transfers, figures, cures);
   merge_small(transfers, cures);
   NeedlessGathers{transfers}.add_to(cures);
-  for (const Habit& habit : habits) drop_habit(transfers, habit, cures);
+  drop_habits(transfers, cures);
   return cures;
 }
 

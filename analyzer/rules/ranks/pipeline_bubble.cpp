@@ -276,9 +276,14 @@ class Pipeline {
 };
 
 JobVerdict check_job(const JobSubject& subject) {
-  std::vector<std::vector<std::size_t>> stages = find_stages(subject.job);
+  const Job& job = subject.job;
+  // The workers of a parameter server each look like a last stage.
+  const auto sends_on = [](const RankCalls& rank) { return rank.stage && rank.stage->sends_on; };
+  if (job.world_size() <= std::ssize(job.numbers) && std::ranges::none_of(job.calls, sends_on))
+    return {};
+  std::vector<std::vector<std::size_t>> stages = find_stages(job);
   if (stages.empty()) return {};
-  return Pipeline{subject.job, std::move(stages)}.judge(subject.thresholds);
+  return Pipeline{job, std::move(stages)}.judge(subject.thresholds);
 }
 
 Verdict check(const Subject& subject) {

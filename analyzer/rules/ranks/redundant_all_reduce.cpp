@@ -98,9 +98,17 @@ std::string_view advise(const Transfers& transfers, std::optional<Wrapper> wrapp
   return "Run all micro-batches but the last inside model.no_sync(), with their forward pass too.";
 }
 
+// Most jobs do not, and this is cheaper to tell than what their collectives carry.
+bool accumulates(const LinkedRank& rank) {
+  const std::vector<BackwardPass> passes = find_backward_passes(rank);
+  return std::ranges::adjacent_find(passes, [](const auto&, const BackwardPass& next) {
+           return !next.follows_update;
+         }) != passes.end();
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
-  if (rank.collectives.size() < 2) return Clean{};
+  if (rank.collectives.size() < 2 || !accumulates(rank)) return Clean{};
   const Transfers transfers{rank};
   if (transfers.updates.empty() && transfers.passes.size() > rank.periods.size() &&
       std::ranges::count(transfers.all, Load::gradients, &Transfer::load) > 0) {
