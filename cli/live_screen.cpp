@@ -99,7 +99,7 @@ void LiveScreen::draw() {
   std::string out{std::exchange(is_entered_, true) ? "" : enter_screen};
   std::string_view rest = text;
   const winsize size = terminal_size();
-  for (int row = 1; row <= size.ws_row; ++row) {
+  for (unsigned row = 1; row <= size.ws_row; ++row) {
     std::string_view line = take_row(rest, size.ws_col);
     if (row == size.ws_row && !rest.empty()) line = "\x1b[0m...";
     out.append("\x1b[" + std::to_string(row) + "H\x1b[K").append(line);

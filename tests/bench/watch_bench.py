@@ -15,9 +15,9 @@ STEPS = 3400
 def first_frame(context: Context, trace: Path) -> tuple[float, float]:
     """Return the seconds until it shows the last step, and its peak megabytes."""
     start = time.perf_counter()
-    command = [context.bin / "stepscope", "watch", trace]
+    command = [str(context.bin / "stepscope"), "watch", str(trace)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
-        if not any(f"at step {STEPS - 1:,}" in line for line in watch.stdout):
+        if not any(f"at step {STEPS - 1:,}" in line for line in watch.stdout or []):
             raise BenchmarkError("watch never showed the last step")
         seconds = time.perf_counter() - start
         status = Path(f"/proc/{watch.pid}/status").read_text()
@@ -29,8 +29,11 @@ def measure(context: Context) -> Iterator[Result]:
     trace = context.scratch / "run.sqlite"
     job = [context.bin / "tests" / "c_client", "operators=3000", "pause=3000", f"fit={STEPS}"]
     command = [context.bin / "stepscope", "record", "-o", trace, "--", *job, "meet"]
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(command, **pipes) as recorder:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        list(map(str, command)), stdin=pipe, stdout=pipe, stderr=pipe
+    ) as recorder:
+        assert recorder.stdout is not None
         recorder.stdout.readline()
         first_frame(context, trace)  # The recorder may still be catching up.
         readings = [first_frame(context, trace) for _ in range(ROUNDS)]

@@ -106,6 +106,13 @@ bool settles_it(Lock outcome, const fs::path& path) {
   return outcome == Lock::taken && is_on_a_local_disk(fs::absolute(path).parent_path());
 }
 
+// Of several that take an abandoned claim over at once, the last to sign has it.
+bool is_signed_over(int file) {
+  std::this_thread::sleep_for(50ms);
+  const auto signature = Signature::read_from(file);
+  return signature && signature != Signature::of_this_process();
+}
+
 enum class Holder { there, doubtful, gone };
 
 // By this process's own clock, from all its looks at that claim.
@@ -185,12 +192,7 @@ std::unique_ptr<Claim> Claim::take(const fs::path& path, Patience patience) {
     if (!claim->is_in_place()) continue;
     claim->sign();
     if (!is_new) claim->post("");
-    if (!is_new && !settles_it(outcome, path)) {
-      // Of several that take an abandoned claim over at once, the last to sign has it.
-      std::this_thread::sleep_for(50ms);
-      const auto signature = Signature::read_from(file);
-      if (signature && signature != Signature::of_this_process()) return nullptr;
-    }
+    if (!is_new && !settles_it(outcome, path) && is_signed_over(file)) return nullptr;
     claim->is_ours_ = true;
     return claim;
   }

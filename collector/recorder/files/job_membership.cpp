@@ -117,8 +117,8 @@ void JobMembership::join() try {
     if (claim_ || !first_.empty()) return;
     std::this_thread::sleep_for(50ms);
   }
-} catch (
-    const std::system_error&) {  // NOLINT(bugprone-empty-catch): the trace's own file tells why.
+} catch (const std::system_error&) {
+  first_.clear();  // The folder cannot be written, and the trace's own file will say so.
 }
 
 void JobMembership::keep_up(trace::Catalog& catalog) {

@@ -5,7 +5,7 @@ import signal
 import sqlite3
 
 import pytest
-from recorded import check_detail, column, detailed_steps, link_of, wait_for_steps, wait_until
+from recorded import check_detail, column, detailed_steps, wait_for_steps, wait_until
 
 ONLY_ON_DEMAND = ["--overhead", "0%"]
 

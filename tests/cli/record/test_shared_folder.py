@@ -138,7 +138,9 @@ def test_recorders_that_start_at_once_agree_on_their_job(bin_dir, client, report
         command = [bin_dir / "stepscope", "record", "--spool-mb", "1", "-o", f"{tmp_path}/job/"]
         slurm = {"SLURM_JOB_ID": "7", "SLURM_PROCID": str(rank), "SLURM_NTASKS": "8"}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*command, "--", client, "fit=4", "meet"], env=disk | slurm, **pipes)
+        return subprocess.Popen(
+            [*command, "--", client, "fit=4", "meet"], env=disk | slurm, **pipes
+        )
 
     recorders = [start(rank) for rank in range(8)]
     assert [recorder.stdout.readline() for recorder in recorders] == ["ready\n"] * 8

@@ -53,7 +53,10 @@ class Watcher:
 
     def frame(self):
         latest = self.text.rsplit("\x1b[1H", 1)[1]
-        return [re.sub(r"\x1b\[\w+?(?<=[Km])|\x1b\[K", "", row) for row in re.split(r"\x1b\[\d+H", latest)]
+        return [
+            re.sub(r"\x1b\[\w+?(?<=[Km])|\x1b\[K", "", row)
+            for row in re.split(r"\x1b\[\d+H", latest)
+        ]
 
 
 @pytest.fixture
@@ -101,7 +104,16 @@ def test_it_names_the_slowest_rank(watch, start, client, tmp_path):
 
 def test_a_crash_shows_while_other_ranks_still_run(watch, start, client, tmp_path):
     ranks = [
-        start("env", f"RANK={rank}", "WORLD_SIZE=2", client, "fit=8", "meet", "die=11", output=tmp_path)
+        start(
+            "env",
+            f"RANK={rank}",
+            "WORLD_SIZE=2",
+            client,
+            "fit=8",
+            "meet",
+            "die=11",
+            output=tmp_path,
+        )
         for rank in range(2)
     ]
     watcher = watch(tmp_path)
@@ -153,9 +165,7 @@ def test_it_ends_when_the_recorder_is_killed(watch, start, client, trace):
     assert "killed" in watcher.text
 
 
-def test_of_a_long_trace_it_reads_only_the_latest_steps(
-    watch, start, client, trace, faulty_disk
-):
+def test_of_a_long_trace_it_reads_only_the_latest_steps(watch, start, client, trace, faulty_disk):
     disk = faulty_disk(trace.parent, shared=1)
     recorder = start(client, "operators=3000", "fit=500", "meet", "fit=10", env=disk)
     wait_until(lambda: trace.stat().st_size > 20e6, "a long trace")

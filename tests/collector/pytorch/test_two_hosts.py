@@ -109,7 +109,9 @@ def test_a_job_on_two_hosts_is_recorded_steered_and_judged_as_one(
     wait_until(lambda: sum(steps >= 12 for steps in steps_of_ranks()) == 4, "steps on all ranks")
 
     first, last = map(int, stepscope("capture", folder, "--steps=20", "--wait").stdout.split(":"))
-    query = f"SELECT count(*) AS n FROM steps WHERE has_detail AND number BETWEEN {first} AND {last}"
+    query = (
+        f"SELECT count(*) AS n FROM steps WHERE has_detail AND number BETWEEN {first} AND {last}"
+    )
     assert sql(folder, query) == [{"n": 4 * 20}]
     mixed = "SELECT number FROM steps GROUP BY 1 HAVING min(has_detail) < max(has_detail)"
     assert sql(folder, mixed) == []
