@@ -23,7 +23,7 @@ std::optional<Departure> departure_of(const trace::Source& source) {
   const bool has_ending = !recording_of(source).empty() || source.exit_status != trace::absent ||
                           (source.pid != trace::absent && !source.finished) || ending.failure;
   if (!has_ending && !attempt) return std::nullopt;
-  const bool is_idle = ended_well(source) && !ending.failure;
+  const bool is_idle = ended_well(source) && !ending.failure && ending.last_stack.empty();
   if (assists(source) && (is_idle || ending.is_unseen)) return std::nullopt;
   ending.last_stack = users_frame(ending.last_stack);
   const auto standstill = read_standstill(source);

@@ -79,7 +79,20 @@ Fate fate_by_failure(const Departure& process, Fate by_status, bool hangs) {
     case Kind::stop: return Fate::stopped;
     case Kind::exit: break;
   }
-  return by_status;
+  // Its launcher may stop it while it cleans up, once its victims have ended.
+  if (by_status != Fate::stopped && process.exit_status != absent) return by_status;
+  if (is_stop(failure.exit_status)) return Fate::stopped;
+  if (failure.exit_status > 0) return Fate::failed;
+  return by_status == Fate::stopped ? Fate::exited : by_status;
+}
+
+// Whether its own words tell how it ended, and no signal has overtaken them.
+bool stands_by(const trace::Failure& failure, Fate fate, const Departure& process) {
+  if (failure.kind != Kind::exit)
+    return failure.is_final || fate != fate_by_status(process) || !signal_of(process.exit_status);
+  if (fate == Fate::exited) return true;
+  const bool is_as_asked = failure.exit_status == process.exit_status;
+  return fate == Fate::failed && (is_as_asked || fate_by_status(process) != Fate::failed);
 }
 
 Suspect suspect(const Departure& process, bool hangs) {
@@ -87,13 +100,19 @@ Suspect suspect(const Departure& process, bool hangs) {
   Suspect found{.process = &process, .owner = &process, .fate = by_status};
   if (const auto& failure = process.ending.failure) {
     found.fate = fate_by_failure(process, by_status, hangs);
-    const bool is_overtaken = signal_of(process.exit_status) && found.fate == by_status &&
-                              (!failure->is_final || failure->kind == Kind::exit);
-    if (!is_overtaken) found.failure = &*failure;
+    if (stands_by(*failure, found.fate, process)) found.failure = &*failure;
   }
   // Whoever ended it then was ending the hang.
   if (hangs && process.stood_still && found.is_cause() && found.failure == nullptr)
     found.fate = Fate::stopped;
+  // A job may answer Ctrl-C by killing its ranks, or with any status.
+  const bool has_exited_badly = by_status == Fate::failed && !signal_of(process.exit_status) &&
+                                (found.failure == nullptr || found.failure->kind == Kind::exit);
+  if (process.ending.was_asked_to_end &&
+      (has_exited_badly || found.fate == Fate::killed ||
+       (found.fate == Fate::lost_child && !process.is_launcher))) {
+    found.fate = Fate::stopped;
+  }
   found.time_ns =
       process.clock_base_ns + (found.failure ? found.failure->time_ns : process.ending.end_ns);
   return found;
@@ -104,7 +123,7 @@ void take_statuses_from_parents(std::vector<Departure>& processes) {
   std::map<std::pair<std::string_view, std::int64_t>, std::int64_t> statuses;
   for (const Departure& parent : processes) {
     if (const auto& failure = parent.ending.failure; failure && failure->child_pid != absent)
-      statuses[{parent.host, failure->child_pid}] = failure->child_exit_status;
+      statuses[{parent.host, failure->child_pid}] = failure->exit_status;
   }
   for (Departure& process : processes) {
     const auto found = statuses.find({process.host, process.pid});
@@ -154,9 +173,10 @@ class Inquest {
       const bool left_early = leaver && leaver->owner->ending.steps < first->owner->ending.steps;
       return describe(left_early ? *leaver : *first);
     }
-    if (was_told_to_stop()) return std::nullopt;
-    if (const auto starter = first_without_rank()) return describe(*starter);
     const auto witness = earliest(ranks_, &Suspect::has_noticed);
+    // No signal makes a rank time out.
+    if (!(witness && witness->fate == Fate::timed_out) && was_told_to_stop()) return std::nullopt;
+    if (const auto starter = first_without_rank()) return describe(*starter);
     if (const auto launcher = failed_launcher(witness)) return describe(*launcher);
     if (const auto leaver = witness ? first_to_leave(*witness) : std::nullopt)
       return describe(*leaver);
@@ -253,7 +273,15 @@ class Inquest {
       return each.fate == Fate::stopped || is_stop(each.process->exit_status) ||
              (each.fate == Fate::killed && !each.process->is_launcher);
     };
-    if (std::ranges::any_of(launchers_, is_stopped)) return true;
+    // A scheduler stops the other hosts' launchers once one has failed.
+    const bool has_one_left =
+        std::ranges::count(launchers_, Fate::lost_child, &Suspect::fate) > 0 &&
+        std::ranges::count(ranks_, Fate::exited, &Suspect::fate) > 0;
+    if (std::ranges::any_of(launchers_, is_stopped)) return !has_one_left;
+    const auto was_asked = [](const Suspect& each) {
+      return each.process->ending.was_asked_to_end;
+    };
+    if (std::ranges::all_of(ranks_, was_asked) && !ranks_.empty()) return true;
     return launchers_.empty() && std::ranges::all_of(ranks_, is_stopped);
   }
 
@@ -346,8 +374,13 @@ class Inquest {
     if (first.has_noticed()) return first.fate == Fate::timed_out ? timeout : lost_peer;
     if (first.fate == Fate::exited) return early_exit;
     if (first.failure != nullptr && first.failure->kind != Kind::exit) return exception;
-    if (first.process->exit_status == absent) return died;
-    return signal_of(first.process->exit_status) ? signal : exit;
+    if (exit_status_of(first) == absent) return died;
+    return signal_of(exit_status_of(first)) ? signal : exit;
+  }
+
+  static std::int64_t exit_status_of(const Suspect& first) {
+    const bool has_asked = first.failure != nullptr && first.failure->kind == Kind::exit;
+    return has_asked ? first.failure->exit_status : first.process->exit_status;
   }
 
   std::optional<std::int64_t> rank_of(const Departure& process) const {
@@ -371,7 +404,7 @@ class Inquest {
                 .is_assistant = first.owner != first.process,
                 .loader_worker = known(process.loader_worker),
                 .steps = first.owner->ending.steps,
-                .exit_status = known(process.exit_status),
+                .exit_status = known(exit_status_of(first)),
                 .is_sampled = first.failure == nullptr};
     const std::string& frame = first.failure ? first.failure->frame : process.ending.last_stack;
     crash.location = location_of(frame);
@@ -399,9 +432,11 @@ class Inquest {
       if (rank.fate < Fate::exited && !is_blamed) victims.insert(number);
     }
     crash.victims = trace::RankSet{{victims.begin(), victims.end()}};
-    put_into_words(crash, {.has_ranks = world_size_ > 1 || numbers_.size() > 1,
-                           .has_hosts = hosts.size() > 1,
-                           .lacks_ranks = lacks_ranks()});
+    put_into_words(crash,
+                   {.has_ranks = world_size_ > 1 || numbers_.size() > 1,
+                    .has_hosts = hosts.size() > 1,
+                    .lacks_ranks = lacks_ranks() && (first.has_noticed() ||
+                                                     first.owner->rank != absent || !crash.rank)});
     return crash;
   }
 

@@ -133,9 +133,10 @@ void put_into_words(Crash& crash, const CrashSetting& setting) {
   const std::string culprit = name_culprit(crash, setting);
   const std::string steps = crash.steps > 0 ? format_count(crash.steps, "step") : "";
   if (setting.has_ranks && !crash.is_launcher) {
-    crash.summary =
-        fmt::format("The first to {} was {}{}", crash.cause == Cause::early_exit ? "leave" : "fail",
-                    culprit, steps.empty() ? "" : ", after " + steps);
+    crash.summary = fmt::format("{} first to {} was {}{}",
+                                setting.lacks_ranks ? "Of the ranks in the trace, the" : "The",
+                                crash.cause == Cause::early_exit ? "leave" : "fail", culprit,
+                                steps.empty() ? "" : ", after " + steps);
   } else {
     crash.summary = fmt::format("{} failed{}", culprit, steps.empty() ? "" : " after " + steps);
     crash.summary.front() = static_cast<char>(std::toupper(crash.summary.front()));

@@ -37,6 +37,7 @@ struct Life {
   std::int64_t start_ms = 0;  // On its host's clock. The other times count from it.
   std::int64_t world_size = 3;
   bool stands_still = false;
+  bool was_asked_to_end = false;
 };
 
 const std::string own = "own -1 -1 -1 ValueError\ntrain.py(7): step";
@@ -66,6 +67,7 @@ void add(trace::Sink& sink, const Life& life) {
   }
   if (life.stands_still)
     trace::note_standstill(source, {.since_ns = 1000 * ms, .seen_ns = 11000 * ms});
+  if (life.was_asked_to_end) trace::note_asked_to_end(source);
   if (life.failure.empty()) return;
   EXPECT_TRUE(trace::note_failure(
       source, fmt::format("{} {} {:d} {}", pid, source.clock_base_ns + life.failure_ms * ms,
@@ -141,6 +143,26 @@ TEST(Crash, IsNobodysAfterASignalToAll) {
   EXPECT_EQ(report_of({{0, by(SIGKILL)}, {1, by(SIGKILL)}, {2, by(SIGKILL)}}).crash, nullptr);
   EXPECT_EQ(report_of({{0, by(SIGTERM)}, {1, by(SIGTERM), 2000, peer}, {2, by(SIGTERM)}}).crash,
             nullptr);
+}
+
+TEST(Crash, IsNobodysWhereRankZeroAnswersCtrlCByKillingTheOthers) {
+  std::vector<Life> lives{{0, 1, 1500}, {1, by(SIGKILL), 1100}, {2, 1, 1500, peer}};
+  EXPECT_EQ(crash_of(lives).rank, 1);
+  for (Life& life : lives) life.was_asked_to_end = true;
+  EXPECT_EQ(report_of(lives).crash, nullptr);
+}
+
+TEST(Crash, OfARankThatWasStoppedOnItsWayOut) {
+  for (const int status : {0, 3}) {
+    const std::string leaving = fmt::format("exit -1 {} -1 SystemExit\ntrain.py(5): step", status);
+    const Crash crash = crash_of({{0, 1, 1200, peer, 1060},
+                                  {1, by(SIGTERM), 1900, leaving, 1050, false},
+                                  {2, by(SIGTERM), 1300}});
+    EXPECT_EQ(crash.rank, 1);
+    EXPECT_EQ(crash.cause, status == 0 ? Cause::early_exit : Cause::exit);
+    EXPECT_EQ(crash.exit_status, status);
+    EXPECT_EQ(crash.location, "train.py:5");
+  }
 }
 
 TEST(Crash, OfTheOneRankThatWasToldToStop) {

@@ -19,6 +19,7 @@ namespace {
 constexpr const char* last_step_key = "last_step";  // "STEPS END_NS"
 constexpr const char* last_stack_key = "last_stack";
 constexpr const char* unseen_key = "unseen_end";
+constexpr const char* asked_key = "asked_to_end";
 constexpr std::size_t most_stack_bytes = 16 << 10;
 // A year and more, and still safe to add up.
 constexpr std::int64_t largest_number = std::int64_t{1} << 56;
@@ -37,7 +38,7 @@ std::optional<Failure> read_failure(std::string_view text) {
   if (!kind || failure.time_ns == absent) return std::nullopt;
   failure.kind = *kind;
   failure.child_pid = take_number(text);
-  failure.child_exit_status = take_number(text);
+  failure.exit_status = take_number(text);
   failure.loader_worker = take_number(text);
   failure.type = trimmed(before(text, "\n"));
   failure.frame = after(text, "\n").value_or("");
@@ -52,7 +53,8 @@ Ending read_ending(const Source& source) {
   Ending ending{.failure = read_failure(entry_of(source, failure_key)),
                 .end_ns = std::max<std::int64_t>(take_number(end), 0),
                 .last_stack = std::string{entry_of(source, last_stack_key)},
-                .is_unseen = source.is_being_recorded() || source.metadata.contains(unseen_key)};
+                .is_unseen = source.is_being_recorded() || source.metadata.contains(unseen_key),
+                .was_asked_to_end = source.metadata.contains(asked_key)};
   ending.steps = std::max<std::int64_t>(take_number(last_step), 0);
   ending.last_step_ns = std::max<std::int64_t>(take_number(last_step), 0);
   return ending;
@@ -81,8 +83,11 @@ void note_last_stack(Source& source, std::string_view stack) {
 
 void note_unseen_end(Source& source) { source.metadata[unseen_key] = "1"; }
 
+void note_asked_to_end(Source& source) { source.metadata[asked_key] = "1"; }
+
 bool is_ending_entry(std::string_view key) {
-  return key == failure_key || key == last_step_key || key == last_stack_key || key == unseen_key;
+  return key == failure_key || key == last_step_key || key == last_stack_key || key == unseen_key ||
+         key == asked_key;
 }
 
 }  // namespace stepscope::trace

@@ -30,6 +30,7 @@ _LOSSES = (
 )
 _CHILD_FAILURES = ("ProcessRaisedException", "ProcessExitedException", "CalledProcessError")
 
+joined_pid = 0  # The process that has joined a process group, and so is a rank.
 _ending_pid = 0  # The process whose last word has been said.
 _has_doubtful_note = False
 
@@ -42,6 +43,13 @@ def install() -> None:
 def _see_exit() -> None:
     """Python keeps an uncaught exception here, whatever has become of sys.excepthook."""
     see_uncaught(getattr(sys, "last_value", None))
+    see_leaving()
+
+
+def see_leaving() -> None:
+    """If it leaves too early, its launcher may stop it before it has exited."""
+    if joined_pid == os.getpid() and not _has_doubtful_note:
+        note(SystemExit(), is_final=False)
 
 
 def see_uncaught(error: BaseException | None) -> None:
@@ -65,6 +73,7 @@ def _watch_children() -> None:
                 if error.__traceback__ is not None:  # It is printed, and should not show us.
                     error.__traceback__ = error.__traceback__.tb_next
                 raise
+            see_leaving()
 
         vars(self)["run"] = stepscope_run
         return bootstrap(self, *arguments, **options)
@@ -81,7 +90,7 @@ def note(error: BaseException, *, is_final: bool, frames: Frames | None = None) 
     try:
         now = time.time_ns()
         kind, account = _account_of(error, frames or [])
-        probe.describe_process("failure", f"{os.getpid()} {now} {is_final:d} {kind} {account}")
+        probe.describe_process("last_words", f"{os.getpid()} {now} {is_final:d} {kind} {account}")
         _has_doubtful_note = not is_final
         if _take_back not in probe.before_step:
             probe.before_step.append(_take_back)
@@ -99,7 +108,7 @@ def _take_back() -> None:
     global _ending_pid, _has_doubtful_note  # noqa: PLW0603
     if _has_doubtful_note or _ending_pid:
         _ending_pid, _has_doubtful_note = 0, False
-        sys.modules["stepscope._probe"].describe_process("failure", "")
+        sys.modules["stepscope._probe"].describe_process("last_words", "")
 
 
 def _account_of(last: BaseException, last_frames: Frames) -> tuple[str, str]:
@@ -118,6 +127,8 @@ def _account_of(last: BaseException, last_frames: Frames) -> tuple[str, str]:
         wrapper = own_frames[-1][0].f_locals.get("self")
         worker, name, place = getattr(wrapper, ORIGIN, (worker, name, place))
     pid, status = _child_of(error) if kind == "child" else (-1, -1)
+    if isinstance(error, SystemExit):
+        status = error.code & 0xFF if isinstance(error.code, int) else int(error.code is not None)
     return kind, f"{pid} {status} {worker} {name.splitlines()[0][:200]}\n{place}"
 
 
@@ -186,6 +197,8 @@ def _is_told_to_stop(frames: Frames) -> bool:
 
 def _child_of(error: Any) -> tuple[int, int]:
     """Return the pid of the process that it blames and that one's exit status, or -1 for each."""
+    import signal
+
     name, message = type(error).__name__, _message_of(error)
     pid, code = -1, None
     if name == "ChildFailedError" and hasattr(error, "get_first_failure"):
@@ -197,6 +210,8 @@ def _child_of(error: Any) -> tuple[int, int]:
     elif message.startswith("dataloader worker (pid"):
         first = message.split()[3].rstrip(",)")
         pid = int(first) if first.isdecimal() else -1
+        killers = (n for n in range(1, 32) if f"signal: {signal.strsignal(n)}.".lower() in message)
+        code = next((-number for number in killers), None)
     if code is None:
         return int(pid), -1
     return int(pid), int(128 - code if code < 0 else code)

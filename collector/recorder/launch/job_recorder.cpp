@@ -35,8 +35,11 @@ void excuse_helpers(trace::Catalog& catalog, std::int64_t command_pid) {
                             source.exit_status == 128 + SIGTERM ||
                             (source.exit_status == trace::absent &&
                              (!source.finished || trace::read_ending(source).failure));
-    const bool is_rank =
-        has_steps(source) || (trace::has_joined(source) && kin_of(source) != trace::Kin::assistant);
+    // A rank may fail before it joins, and the job still succeed after a restart.
+    const bool is_in_world =
+        trace::has_joined(source) ||
+        (has_rank(source) && source.world_size > 1 && source.exit_status != 128 + SIGTERM);
+    const bool is_rank = has_steps(source) || (is_in_world && !assists(source));
     if (!has_failed || is_rank || source.pid == command_pid) continue;
     end_source(source, "");
     source.metadata["helper"] = "1";

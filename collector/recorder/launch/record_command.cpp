@@ -30,6 +30,7 @@
 #include "collector/recorder/spool/spool_folder.h"
 #include "collector/recorder/steps/step_range.h"
 #include "collector/sampler/announcement.h"
+#include "trace/model/ending.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -119,16 +120,24 @@ void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, Spoo
        .see_new_stack = [&](std::size_t bytes) { supervisor.see_new_stack(bytes); }},
       options.hangs.verdict_command.empty() ? nullptr : &hangs};
   ProcessWatch::Fate fate;
+  const auto note_request_to_end = [&] {
+    if (!fate.was_asked_to_end) return;
+    for (trace::Source& source : sink.catalog().sources) {
+      if (source.is_being_recorded()) trace::note_asked_to_end(source);
+    }
+  };
   for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
     next_poll = Clock::now() + poll_interval;
     file.keep_up();
     folder.keep_up();
+    note_request_to_end();
     recorder.poll();
     membership.keep_up(sink.catalog());
     hangs.poll(spool::read_clock_ns(CLOCK_MONOTONIC));
     supervisor.after_drain(recorder);
   }
   membership.leave();
+  note_request_to_end();
   recorder.finish(fate.wait_status);
   membership.keep_up(sink.catalog());
   hangs.finish(fate.wait_status == 0 && !fate.was_asked_to_end,

@@ -87,7 +87,10 @@ void StackRecorder::note_last_stacks() {
   std::erase_if(last_stacks_, [&](const auto& last) {
     trace::Source& source = sink_->catalog().sources[last.first];
     if (source.is_being_recorded()) return false;
-    if (!trace::ended_well(source)) trace::note_last_stack(source, *last.second);
+    // Before Linux 6.15, how a loader's worker ended may be known only to its parent.
+    const bool may_have_died =
+        source.exit_status == trace::absent && contains(*last.second, "/_utils/fetch.py");
+    if (!trace::ended_well(source) || may_have_died) trace::note_last_stack(source, *last.second);
     return true;
   });
 }

@@ -76,7 +76,8 @@ def test_the_traces_of_a_requeued_job_are_not_mixed(run, report, stepscope, tmp_
         assert result["crash"] is None
         (issue,) = result["health"]["issues"]
         assert issue["cause"] == "restarted"
-        assert "attempt 2 of 2. Attempt 1: The first to fail was rank 3" in issue["message"]
+        assert "attempt 2 of 2. Attempt 1:" in issue["message"]
+        assert "first to fail was rank 3" in issue["message"]
     stepscope("check", first, second, "--max-step-time", "10s")
 
 

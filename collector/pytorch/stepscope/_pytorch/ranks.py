@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _probe
+from stepscope import _failures, _probe
 from stepscope._pytorch import bridge, hooks
 
 PART = hooks.Part("the rank")
@@ -30,6 +30,7 @@ def _join(rank: int, world_size: int) -> None:
     for key, value in (("rank", rank), ("world_size", world_size)):
         _probe.describe_process(key, value)
         os.putenv(f"STEPSCOPE_{key.upper()}", str(value))  # For spawned loader workers.
+    _failures.joined_pid = os.getpid()
     _probe.describe_process("joined", os.getpid())
 
 
