@@ -47,7 +47,14 @@ std::vector<std::string> tell_attempts(const std::map<std::size_t, Attempt>& att
 
 void JobEnding::add(const trace::Source& source) {
   Process process{.departure = departure_of(source)};
-  if (!has_rank(source) && !other_attempt_of(source)) process.issues = issues_of(source);
+  if (!has_rank(source)) process.issues = issues_of(source);
+  // A file's first source also tells what the reading has lost, which may be of any attempt.
+  if (other_attempt_of(source)) {
+    std::erase_if(process.issues, [](const trace::HealthIssue& issue) {
+      return issue.cause != trace::HealthCause::file_lost &&
+             issue.cause != trace::HealthCause::damaged_records;
+    });
+  }
   if (!process.departure && process.issues.empty()) return;
   const std::int64_t rank = process.departure ? process.departure->rank : source.rank;
   processes_[{source.clock_base_ns, source.pid, rank, source.name}] = std::move(process);

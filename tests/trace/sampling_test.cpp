@@ -2,7 +2,11 @@
 
 #include "tests/support/long_trace.h"
 #include "tests/support/temporary_folder.h"
+#include "tests/support/trace_sketch.h"
+#include "trace/model/kinship.h"
+#include "trace/model/process_facts.h"
 #include "trace/store/reader.h"
+#include "trace/store/writer.h"
 
 namespace stepscope::trace {
 namespace {
@@ -63,6 +67,33 @@ TEST_F(Sampling, MemoryIsRightInEachStepThatIsRead) {
 TEST_F(Sampling, AShortRangeIsReadWholeAndAlone) {
   const Model model = read({.extent = Extent::sample, .steps = {5000, 5099}});
   EXPECT_EQ(model.ranks.at(0).spans.size(), 100 * LongTrace::operators);
+}
+
+TEST(SamplingAfterARestart, ALongAttemptDoesNotCrowdOutTheShortOneThatIsJudged) {
+  constexpr std::int64_t step_ns = 1000;
+  const test::TemporaryFolder folder;
+  Writer writer{folder / "run.sqlite", Writer::Mode::bulk};
+  std::int64_t start_ns = 0;
+  for (const std::int64_t steps : {LongTrace::steps, std::int64_t{1000}}) {
+    test::TraceSketch sketch{writer, {.pid = steps, .world_size = 2, .clock_base_ns = start_ns}};
+    Source& source = writer.catalog().sources[sketch.source];
+    note_recording(source, "job");
+    note_step(source, {.number = steps - 1});
+    for (std::int64_t step = 0; step < steps; ++step) {
+      for (std::int64_t at = 0; at < LongTrace::operators; ++at)
+        sketch.span("add", step * step_ns + at, step * step_ns + at + 1);
+      sketch.step(step, step * step_ns, (step + 1) * step_ns);
+    }
+    start_ns += steps * step_ns;
+  }
+  writer.finish();
+
+  ModelBuilder builder;
+  builder.selection = {.extent = Extent::sample};
+  read_trace(folder / "run.sqlite", builder);
+  const std::vector<Step> steps = std::move(builder).finish().ranks.at(0).steps;
+  EXPECT_TRUE(std::ranges::any_of(steps, &Step::is_unread));
+  EXPECT_TRUE(std::ranges::all_of(std::span{steps}.last(1000), &Step::has_detail));
 }
 
 }  // namespace

@@ -110,8 +110,13 @@ void Attempts::choose() {
   judged_ = choose_by_steps(steps);
 }
 
-bool Attempts::are_several() {
+std::size_t Attempts::judged() {
   if (!judged_) choose();
+  return judged_.value_or(0);
+}
+
+bool Attempts::are_several() {
+  judged();
   return count_ > 1;
 }
 
@@ -135,7 +140,7 @@ std::optional<std::size_t> Attempts::attempt_of(const Source& source) {
 
 void Attempts::settle(Source& source) {
   const auto attempt = attempt_of(source);
-  if (attempt) note_attempt(source, *attempt, judged_.value_or(0));
+  if (attempt) note_attempt(source, *attempt, judged());
 }
 
 void drop_other_attempts(std::vector<Part>& parts) {

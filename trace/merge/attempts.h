@@ -26,6 +26,7 @@ class Attempts {
   // Leaves a source its rank if it is of the attempt that is judged, and else notes its attempt.
   void settle(Source& source);
   bool are_several();
+  std::size_t judged();
   // Counted from 0. Empty if there is only one, or the source is of none.
   std::optional<std::size_t> attempt_of(const Source& source);
 

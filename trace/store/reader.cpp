@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "trace/merge/attempts.h"
 #include "trace/model/secrets.h"
 #include "trace/store/row_decoder.h"
 #include "trace/store/sampling/step_sample.h"
@@ -164,8 +165,9 @@ class Reader {
     if (selection.extent == Selection::Extent::all) return false;
     for_each_table([this]<class Row>() { table_name<Row>(); });
     WindowReader windows{database_, decoder_, sink_};
-    const auto numbers = choose_steps(steps, windows.event_count(), selection);
+    auto numbers = choose_steps(steps, windows.event_count(), selection);
     if (!numbers) return false;
+    numbers->merge(choose_in_judged_attempt(steps, windows.event_count()));
     windows.choose(steps, *numbers);
     damaged_rows_ += windows.read();
 
@@ -188,6 +190,28 @@ class Reader {
       step.has_detail &= !step.is_unread;
     }
     return true;
+  }
+
+  // After a restart steps are numbered anew, and a long attempt would crowd out a short one.
+  std::set<std::int64_t> choose_in_judged_attempt(std::span<const Step> steps,
+                                                  std::int64_t events) {
+    Attempts attempts;
+    for (const SourceId id : ids<SourceId>()) attempts.add(catalog_.sources[id]);
+    if (!attempts.are_several()) return {};
+    std::set<SourceId> judged;
+    for (const SourceId id : ids<SourceId>()) {
+      if (attempts.attempt_of(catalog_.sources[id]) == attempts.judged()) judged.insert(id);
+    }
+    std::vector<Step> own;
+    std::set<std::int64_t> all;
+    for (const Step& step : steps) {
+      if (!judged.contains(step.source)) continue;
+      own.push_back(step);
+      if (sink_.selection.steps.contains(step.number)) all.insert(step.number);
+    }
+    const std::int64_t share =
+        events / std::max<std::int64_t>(std::ssize(steps), 1) * std::ssize(own);
+    return choose_steps(own, share, sink_.selection).value_or(all);
   }
 
   void open_twins() {
