@@ -6,6 +6,7 @@ stepscope_library(analyzer
     analyze.cpp
     conclusions.cpp
     ending/departure.cpp
+    ending/fate.cpp
     ending/first_failure.cpp
     ending/job_ending.cpp
     ending/words.cpp

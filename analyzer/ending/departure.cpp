@@ -1,6 +1,7 @@
 #include "analyzer/ending/departure.h"
 
-#include "base/text.h"
+#include <ranges>
+
 #include "dialects/pytorch/stacks.h"
 #include "trace/model/standstill.h"
 
@@ -8,8 +9,8 @@ namespace stepscope::analyzer {
 namespace {
 
 std::string users_frame(std::string_view stack) {
-  for (; !stack.empty(); stack = after(stack, "\n").value_or("")) {
-    const std::string_view frame = before(stack, "\n");
+  for (const auto line : std::views::split(stack, '\n')) {
+    const std::string_view frame{line.begin(), line.end()};
     if (pytorch::read_frame(frame).code == pytorch::Code::users) return std::string{frame};
   }
   return {};

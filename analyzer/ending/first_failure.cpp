@@ -14,6 +14,7 @@
 #include <ranges>
 #include <set>
 
+#include "analyzer/ending/fate.h"
 #include "analyzer/ending/words.h"
 #include "dialects/pytorch/stacks.h"
 
@@ -25,98 +26,6 @@ using trace::absent;
 
 // The recorder sees a process end some time after it has, so ends this close have no order.
 constexpr std::int64_t moment_ns = 250'000'000;
-
-// The surest sign of a cause comes first.
-enum class Fate : std::uint8_t {
-  failed,   // An exception, a bad exit status or a fault.
-  killed,   // By SIGKILL, which launchers send too.
-  aborted,  // By SIGABRT, as NCCL's watchdog does too, or by nobody knows what.
-  lost_child,
-  timed_out,
-  lost_peer,
-  stopped,
-  exited,
-  unseen,
-};
-
-bool is_stop(std::int64_t exit_status) {
-  return std::ranges::count(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT}, exit_status - 128) > 0;
-}
-
-struct Suspect {
-  bool is_cause() const { return fate <= Fate::aborted; }
-  bool has_noticed() const { return fate == Fate::timed_out || fate == Fate::lost_peer; }
-
-  const Departure* process = nullptr;
-  const Departure* owner = nullptr;         // The rank's process, where its worker is to blame.
-  const trace::Failure* failure = nullptr;  // If that is what it ended of.
-  Fate fate = Fate::exited;
-  std::int64_t time_ns = 0;  // On its host's clock.
-};
-
-Fate fate_by_status(const Departure& process) {
-  const std::int64_t status = process.exit_status;
-  if (process.ending.is_unseen) return Fate::unseen;
-  if (status == absent) return process.is_finished ? Fate::exited : Fate::aborted;
-  if (status == 0) return Fate::exited;
-  if (is_stop(status)) return Fate::stopped;
-  if (status == 128 + SIGKILL) return Fate::killed;
-  return status == 128 + SIGABRT ? Fate::aborted : Fate::failed;
-}
-
-Fate fate_by_failure(const Departure& process, Fate by_status, bool hangs) {
-  const trace::Failure& failure = *process.ending.failure;
-  const bool has_faulted = by_status == Fate::failed && signal_of(process.exit_status);
-  const bool may_be_handled = has_faulted || (by_status == Fate::unseen && !hangs);
-  if (!failure.is_final && may_be_handled) return by_status;
-  const bool is_handled =
-      process.exit_status == 0 || (!failure.is_final && by_status == Fate::exited);
-  switch (failure.kind) {
-    case Kind::own: return is_handled ? Fate::exited : Fate::failed;
-    case Kind::child: return is_handled ? Fate::exited : Fate::lost_child;
-    case Kind::peer: return Fate::lost_peer;
-    case Kind::timeout: return Fate::timed_out;
-    case Kind::stop: return Fate::stopped;
-    case Kind::exit: break;
-  }
-  // Its launcher may stop it while it cleans up, once its victims have ended.
-  if (by_status != Fate::stopped && process.exit_status != absent) return by_status;
-  if (is_stop(failure.exit_status)) return Fate::stopped;
-  if (failure.exit_status > 0) return Fate::failed;
-  return by_status == Fate::stopped ? Fate::exited : by_status;
-}
-
-// Whether its own words tell how it ended, and no signal has overtaken them.
-bool stands_by(const trace::Failure& failure, Fate fate, const Departure& process) {
-  if (failure.kind != Kind::exit)
-    return failure.is_final || fate != fate_by_status(process) || !signal_of(process.exit_status);
-  if (fate == Fate::exited) return true;
-  const bool is_as_asked = failure.exit_status == process.exit_status;
-  return fate == Fate::failed && (is_as_asked || fate_by_status(process) != Fate::failed);
-}
-
-Suspect suspect(const Departure& process, bool hangs) {
-  const Fate by_status = fate_by_status(process);
-  Suspect found{.process = &process, .owner = &process, .fate = by_status};
-  if (const auto& failure = process.ending.failure) {
-    found.fate = fate_by_failure(process, by_status, hangs);
-    if (stands_by(*failure, found.fate, process)) found.failure = &*failure;
-  }
-  // Whoever ended it then was ending the hang.
-  if (hangs && process.stood_still && found.is_cause() && found.failure == nullptr)
-    found.fate = Fate::stopped;
-  // A job may answer Ctrl-C by killing its ranks, or with any status.
-  const bool has_exited_badly = by_status == Fate::failed && !signal_of(process.exit_status) &&
-                                (found.failure == nullptr || found.failure->kind == Kind::exit);
-  if (process.ending.was_asked_to_end &&
-      (has_exited_badly || found.fate == Fate::killed ||
-       (found.fate == Fate::lost_child && !process.is_launcher))) {
-    found.fate = Fate::stopped;
-  }
-  found.time_ns =
-      process.clock_base_ns + (found.failure ? found.failure->time_ns : process.ending.end_ns);
-  return found;
-}
 
 // Only newer kernels keep the status of a process that its parent has collected.
 void take_statuses_from_parents(std::vector<Departure>& processes) {
@@ -130,20 +39,6 @@ void take_statuses_from_parents(std::vector<Departure>& processes) {
     if (found != statuses.end() && process.exit_status == absent)
       process.exit_status = found->second;
   }
-}
-
-// Where it was in the job, which needs no common clock, since the ranks end a step together.
-auto progress_of(const Suspect& each) {
-  const Departure& process = *each.owner;
-  const std::int64_t last_step_ns = process.clock_base_ns + process.ending.last_step_ns;
-  return std::pair{process.ending.steps, each.time_ns - last_step_ns};
-}
-
-bool came_before(const Suspect& one, const Suspect& other, std::int64_t margin_ns) {
-  if (one.process->host == other.process->host) return one.time_ns + margin_ns < other.time_ns;
-  auto progress = progress_of(one);
-  progress.second += margin_ns;
-  return progress < progress_of(other);
 }
 
 class Inquest {
@@ -175,7 +70,7 @@ class Inquest {
     }
     const auto witness = earliest(ranks_, &Suspect::has_noticed);
     // No signal makes a rank time out.
-    if (!(witness && witness->fate == Fate::timed_out) && was_told_to_stop()) return std::nullopt;
+    if ((!witness || witness->fate != Fate::timed_out) && was_told_to_stop()) return std::nullopt;
     if (const auto starter = first_without_rank()) return describe(*starter);
     if (const auto launcher = failed_launcher(witness)) return describe(*launcher);
     if (const auto leaver = witness ? first_to_leave(*witness) : std::nullopt)

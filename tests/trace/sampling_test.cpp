@@ -74,7 +74,7 @@ TEST(SamplingAfterARestart, ALongAttemptDoesNotCrowdOutTheShortOneThatIsJudged) 
   const test::TemporaryFolder folder;
   Writer writer{folder / "run.sqlite", Writer::Mode::bulk};
   std::int64_t start_ns = 0;
-  for (const std::int64_t steps : {LongTrace::steps, std::int64_t{1000}}) {
+  for (const std::int64_t steps : std::array<std::int64_t, 2>{LongTrace::steps, 1000}) {
     test::TraceSketch sketch{writer, {.pid = steps, .world_size = 2, .clock_base_ns = start_ns}};
     Source& source = writer.catalog().sources[sketch.source];
     note_recording(source, "job");

@@ -62,7 +62,17 @@ MAY_INCLUDE: dict[str, list[str]] = {
 # The stages inside a folder, in order. A file in one may include those before it, and the files
 # that lie directly in the folder.
 STAGES: dict[str, list[str]] = {
-    "analyzer": ["link", "replay", "metrics", "ranks", "ending", "hang", "evidence", "rules", "plan"],
+    "analyzer": [
+        "link",
+        "replay",
+        "metrics",
+        "ranks",
+        "ending",
+        "hang",
+        "evidence",
+        "rules",
+        "plan",
+    ],
     "collector/recorder": ["spool", "steps", "decode", "files", "policy", "hang", "launch"],
 }
 

@@ -105,7 +105,7 @@ def note(error: BaseException, *, is_final: bool, frames: Frames | None = None) 
 
 def _take_back() -> None:
     """A process that takes another step has got over it."""
-    global _ending_pid, _has_doubtful_note  # noqa: PLW0603
+    global _ending_pid, _has_doubtful_note
     if _has_doubtful_note or _ending_pid:
         _ending_pid, _has_doubtful_note = 0, False
         sys.modules["stepscope._probe"].describe_process("last_words", "")

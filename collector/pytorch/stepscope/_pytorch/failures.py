@@ -1,4 +1,4 @@
-"""Sees a failure where it shows first, which may be long before the process ends, if it ever does."""
+"""Sees a failure where it first shows, which may be long before the process ends."""
 
 from __future__ import annotations
 
