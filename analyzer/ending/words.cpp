@@ -6,6 +6,7 @@
 #include <cctype>
 #include <csignal>
 
+#include "analyzer/hang/words.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/stacks.h"
 
@@ -36,16 +37,6 @@ std::string describe_signal(int number) {
   const auto* name = std::ranges::find(names, number, &std::pair<int, std::string_view>::first);
   return name == names.end() ? fmt::format("signal {}", number)
                              : fmt::format("signal {} (SIG{})", number, name->second);
-}
-
-// "rank 3", "ranks 0-2"
-std::string name_ranks(const trace::RankSet& ranks) {
-  constexpr std::size_t longest = 60;
-  const std::string text = ranks.text();
-  if (text.size() > longest)
-    return fmt::format("rank {} and {} more", ranks.at(0).value_or(0),
-                       format_count(ranks.size() - 1));
-  return (ranks.size() == 1 ? "rank " : "ranks ") + text;
 }
 
 std::string name_culprit(const Crash& crash, const CrashSetting& setting) {
