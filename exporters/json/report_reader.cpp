@@ -170,7 +170,8 @@ bool is_saved_report(std::string_view head) {
   std::erase_if(opening, [](char each) {
     return each == ' ' || each == '\t' || each == '\r' || each == '\n';
   });
-  return opening.starts_with(R"({"schema":)") || opening.starts_with(R"({"findings":)");
+  return opening.starts_with(R"({"schema":)") || opening.starts_with(R"({"crash":)") ||
+         opening.starts_with(R"({"findings":)");
 }
 
 Report read_saved_report(const std::string& text, const std::filesystem::path& path) try {
