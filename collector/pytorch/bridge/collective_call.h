@@ -45,7 +45,9 @@ struct CollectiveCall final : c10::DebugInfoBase, std::enable_shared_from_this<C
   stepscope_collective facts{};
   std::shared_ptr<Group> group;
   Place place;
-  bool is_queued = false;     // The log expects to hear when it is done.
+  stepscope_range
+      issued{};            // Of a send or a receive, whose range begins only once it is under way.
+  bool is_queued = false;  // The log expects to hear when it is done.
   bool has_own_span = false;  // The back end's ranges are only its parts.
   std::atomic<int> ranges_begun{0};
   std::atomic<int> ranges_open{0};

@@ -90,7 +90,7 @@ class HostTransfer final : public Context {
   void end() override {
     stepscope_log_collective(&call_->facts, STEPSCOPE_PROGRESS_DONE);
     const Moment now = Moment::now(start_.range.site);
-    stepscope_range from = start_.range;
+    stepscope_range from{call_->issued.start_ticks, start_.range.site};
     stepscope_range until = now.range;
     Thread* const thread = Thread::existing();
     CollectiveThread* const waiter = thread != nullptr ? thread->collectives.get() : nullptr;
@@ -98,7 +98,7 @@ class HostTransfer final : public Context {
     if (is_in_wait && now.time - waiter->wait.time < shortest_block &&
         waiter->wait.time - start_.time - (waiter->waited - waited_before_) > shortest_work) {
       if (call_->facts.direction == STEPSCOPE_DIRECTION_SEND) {
-        until = from;
+        until = start_.range;
       } else {
         from.start_ticks = waiter->wait.range.start_ticks;
       }

@@ -145,6 +145,7 @@ class CollectiveKernel final : public c10::OperatorKernel {
     if (input_) facts.input_elements = count_elements(arguments[*input_], facts.dtype);
     if (output_) facts.output_elements = count_elements(arguments[*output_], facts.dtype);
     call->group->number(facts, peer_ ? arguments[*peer_].toInt() : -1);
+    if (call->is_pair()) call->issued = stepscope_start_range(facts.site);
     call->is_queued =
         call->group->tells_progress() && keys.highestBackendKey() == c10::BackendComponent::CPUBit;
     stepscope_log_collective(

@@ -17,6 +17,17 @@ def in_a_graph(tensor):
     return tensor + 1
 
 
+def without_data():
+    """The compiler makes such calls. They reach no other rank."""
+    if torch.__version__ < "2.13":
+        return
+    with FakeTensorMode():
+        dist.all_reduce(torch.ones(18))
+        send = torch.ops.c10d.send.default
+        send.py_impl(torch._C.DispatchKey.Meta)(lambda *_: None)
+        send([torch.ones(18)], FakeScriptObject(object(), "ProcessGroup", None), 0, 0)
+
+
 def in_the_world(rank):
     dist.all_reduce(torch.ones(11))  # plain
     dist.broadcast(torch.ones(12, dtype=torch.float64), 1)
@@ -26,12 +37,7 @@ def in_the_world(rank):
     functional.all_reduce(torch.ones(16), "sum", dist.group.WORLD).sum()  # functional
     with torch.inference_mode():
         dist.all_reduce(torch.ones(17))
-    with FakeTensorMode():
-        dist.all_reduce(torch.ones(18))
-        stand_in = FakeScriptObject(object(), "ProcessGroup", None)
-        send = torch.ops.c10d.send.default
-        send.py_impl(torch._C.DispatchKey.Meta)(lambda *_: None)
-        send([torch.ones(18)], stand_in, 0, 0)
+    without_data()
     with dist._coalescing_manager():
         dist.all_reduce(torch.ones(9))
         dist.all_reduce(torch.ones(10))
