@@ -34,9 +34,9 @@ std::vector<const Finding*> name_findings(RankVerdicts& verdicts) {
   return findings;
 }
 
-// A finding about the job speaks for those that see the same time on single ranks: on its late
-// ranks if it has any, and else on all. They stay for the gates, and promise nothing.
-// Returns the rules that have no finding of their own left.
+// A finding about the job speaks for those that see the same time on single ranks. A late rank's
+// fault is its own, but its collectives are everybody's. Those findings stay for the gates, and
+// promise nothing. Returns the rules that have no finding of their own left.
 std::set<std::size_t> silence_explained(std::span<const JobVerdict> of_job,
                                         std::span<RankAnalysis> ranks) {
   std::set<std::size_t> silent;
@@ -44,14 +44,15 @@ std::set<std::size_t> silence_explained(std::span<const JobVerdict> of_job,
     const JobVerdict& verdict = of_job[cause];
     for (const std::string_view name : verdict.explains) {
       const auto rule = static_cast<std::size_t>(find_rule(name) - all_rules().data());
+      const bool is_on_all = verdict.late_ranks.empty() ||
+                             std::ranges::count(all_rules()[rule].needs, Need::collectives) > 0;
       for (std::size_t at = 0; at < ranks.size(); ++at) {
         Diagnosis* echo = ranks[at].verdicts.find(rule);
-        if (echo == nullptr || !(verdict.late_ranks.empty() || verdict.late_ranks.contains(at)))
-          continue;
+        if (echo == nullptr || !(is_on_all || verdict.late_ranks.contains(at))) continue;
         explain_by(all_rules()[cause].name, echo->finding);
         echo->finding.saving_ns = echo->finding.saving_ns_per_step = 0;
       }
-      if (verdict.late_ranks.empty()) silent.insert(rule);
+      if (is_on_all) silent.insert(rule);
     }
   }
   return silent;

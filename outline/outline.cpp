@@ -163,7 +163,11 @@ std::string describe_featured_rank(const Report& report) {
     return fmt::format("rank {}{}", rank->rank,
                        report.hang->suspects.contains(rank->rank) ? ", a suspect of the hang" : "");
   }
-  if (rank == blamed_rank(report)) return fmt::format("rank {}, the late one", rank->rank);
+  if (rank == blamed_rank(report)) {
+    const bool is_late = 2 * rank->communication.waiting_ns < rank->communication.caused_waiting_ns;
+    return fmt::format("rank {}, {}", rank->rank,
+                       is_late ? "the late one" : "which a finding names");
+  }
   return fmt::format("rank {}{}", rank->rank, rank->step_times ? ", the slowest" : "");
 }
 

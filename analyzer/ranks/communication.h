@@ -30,6 +30,7 @@ struct RankCommunication : CollectiveTime {
   std::int64_t kept_waiting_ns = 0;           // The waits of all other ranks for this one.
   // The waits that began with it, also those that other ranks passed on from group to group.
   std::int64_t caused_waiting_ns = 0;
+  std::optional<std::int64_t> held_up_by;  // The rank with which most of its own waits began.
   // Its time in collectives that a rank with no trace took part in, which cannot be split.
   std::int64_t unexplained_ns = 0;
   std::string host;

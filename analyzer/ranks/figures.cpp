@@ -152,6 +152,7 @@ std::string format_ranks(const trace::RankSet& ranks) {
 std::vector<RankCommunication> communication_by_rank(const Job& job) {
   std::vector<RankCommunication> ranks(job.calls.size());
   std::vector<std::map<std::uint32_t, std::int64_t>> waits_ns(ranks.size());
+  auto by_origin_ns = waits_ns;
   for_each_steady_call(job, [&](Member member) {
     add_call(job, member, ranks[member.rank]);
     const std::int64_t ns = job.waiting_ns(member);
@@ -160,10 +161,14 @@ std::vector<RankCommunication> communication_by_rank(const Job& job) {
       ranks[member.rank].unexplained_ns += job.time_of(member).duration_ns();
     } else if (ns > 0) {
       waits_ns[member.rank][job.meeting_of(member)->back().rank] += ns;
-      if (origin != CallContext::nobody) ranks[origin].caused_waiting_ns += ns;
+      if (origin != CallContext::nobody) by_origin_ns[member.rank][origin] += ns;
     }
   });
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    for (const auto& [origin, ns] : by_origin_ns[rank]) {
+      ranks[origin].caused_waiting_ns += ns;
+      if (ns > ranks[rank].waiting_ns / 2) ranks[rank].held_up_by = job.numbers[origin];
+    }
     auto& waits = ranks[rank].waited_for;
     for (const auto& [other, ns] : waits_ns[rank]) {
       ranks[other].kept_waiting_ns += ns;

@@ -41,7 +41,7 @@ void follow(Job& job, const Meeting& meeting) {
   const Member last = meeting.back();
   // If even the last to come stayed long, all of them may have waited for a rank without a trace.
   const bool waits_for_missing = job.group_of(last).has_missing_ranks &&
-                                 job.time_of(last).duration_ns() >= job.waiting_ns(meeting.front());
+                                 job.time_of(last).duration_ns() > job.waiting_ns(meeting.front());
   std::optional<std::uint32_t> inherited;
   for (const Member member : meeting) {
     std::uint32_t& origin = job.contexts[member.rank][member.call].origin;

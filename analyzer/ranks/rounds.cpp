@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "base/statistics.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -81,6 +83,22 @@ std::vector<Round> find_rounds(const Job& job) {
     if (by_rank.size() > 1) rounds.push_back(round_of(key.first, by_rank));
   }
   return rounds;
+}
+
+bool has_short_transfers(const Job& job) {
+  constexpr std::int64_t tenth = 10;
+  // By rank: a tenth of the time that would be left, less its transfers.
+  std::vector<std::int64_t> room_ns;
+  room_ns.reserve(job.calls.size());
+  for (const RankCalls& rank : job.calls)
+    room_ns.push_back(std::reduce(rank.period_ns.begin(), rank.period_ns.end()) / tenth);
+  for_each_steady_call(job, [&](Member member) {
+    const std::int64_t exposed_ns = job.call_of(member).exposed_ns;
+    const std::int64_t transfer_ns =
+        std::min(exposed_ns, job.time_of(member).duration_ns() - job.waiting_ns(member));
+    room_ns[member.rank] -= transfer_ns + (exposed_ns - transfer_ns) / tenth;
+  });
+  return lower_median(std::move(room_ns)) >= 0;
 }
 
 std::string why_not_comparable(const Job& job, const JobFigures& figures) {

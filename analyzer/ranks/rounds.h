@@ -26,6 +26,10 @@ struct Round {
 // that waited for a rank without a trace are left out.
 std::vector<Round> find_rounds(const Job& job);
 
+// Whether the transfers would not hold the typical rank up for long, if none had to wait for
+// another.
+bool has_short_transfers(const Job& job);
+
 // Why the ranks cannot be compared, and what to do about it. Empty if they can, or need not be.
 std::string why_not_comparable(const Job& job, const JobFigures& figures);
 

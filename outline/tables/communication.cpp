@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "outline/tables/cells.h"
 #include "outline/tables/ranks.h"
@@ -44,11 +46,39 @@ std::string name_with_group(const analyzer::CollectiveTotal& total) {
                      total.ranks);
 }
 
+// A large job has hundreds of groups along one axis. They share a row, with the lowest bandwidth.
+std::vector<analyzer::CollectiveTotal> fold_like_groups(const analyzer::JobFigures& job) {
+  constexpr std::size_t most_apart = 4;
+  using Total = analyzer::CollectiveTotal;
+  std::map<std::tuple<std::string_view, analyzer::Axis, std::optional<std::int64_t>>,
+           std::vector<const Total*>>
+      alike;
+  for (const Total& each : job.collectives)
+    alike[{each.name, each.axis, each.bytes}].push_back(&each);
+  std::vector<Total> rows;
+  for (const auto& [key, totals] : alike) {
+    if (totals.size() <= most_apart) {
+      for (const Total* each : totals) rows.push_back(*each);
+      continue;
+    }
+    Total& sum = rows.emplace_back(*totals.front());
+    sum.ranks = fmt::format("in {} groups", totals.size());
+    for (const Total* each : std::span{totals}.subspan(1)) {
+      for (const auto field : {&Total::count, &Total::total_ns, &Total::matched, &Total::waiting_ns,
+                               &Total::transfer_ns})
+        sum.*field += each->*field;
+      sum.bus_bytes_per_second = std::min(sum.bus_bytes_per_second, each->bus_bytes_per_second);
+    }
+  }
+  std::ranges::stable_sort(rows, std::ranges::greater{}, &Total::total_ns);
+  return rows;
+}
+
 Table collectives_table(const analyzer::JobFigures& job, std::size_t max_rows) {
   Table table{{"Collective", "Time", "Calls", "Size", "Waiting", "Transfer", "Bus bandwidth"}};
   if (sum_of(job.collectives, &analyzer::CollectiveTotal::matched) > 0)
     table.headers.front() += ", on all ranks";
-  for (const analyzer::CollectiveTotal& each : job.collectives) {
+  for (const analyzer::CollectiveTotal& each : fold_like_groups(job)) {
     const auto& rate = each.bus_bytes_per_second;
     table.rows.push_back({{name_with_group(each)},
                           time(each.total_ns),

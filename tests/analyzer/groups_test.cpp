@@ -1,4 +1,5 @@
 // Jobs with several process groups. Each answer is worked out on paper.
+#include "analyzer/rules/echo.h"
 #include "dialects/parallelism.h"
 #include "tests/analyzer/simulated_job.h"
 
@@ -58,6 +59,21 @@ TEST_F(Groups, AWaitIsFollowedToTheRankThatBeganIt) {
   EXPECT_EQ(of(0).waited_for.at(0).rank, 2);
   EXPECT_EQ(of(2).caused_waiting_ns, 0);
   EXPECT_EQ(of(3).caused_waiting_ns, 3 * of(0).waiting_ns);
+}
+
+TEST_F(Groups, NoAdviceNamesARankThatPassedTheWaitOn) {
+  start(4);
+  run_grid(2, {10, 10, 10, 90});
+  EXPECT_EQ(of(0).held_up_by, 3);
+  for (const Finding& each : report.findings)
+    EXPECT_THAT(each.fix, testing::Not(HasSubstr("rank 2")));
+}
+
+TEST_F(Groups, WaitingForAStragglerIsNoSecondFinding) {
+  start(4);
+  run_grid(2, {60, 60, 60, 120});
+  EXPECT_TRUE(is_echo(finding("exposed-communication")));
+  EXPECT_EQ(report.plan.stages.size(), 1);
 }
 
 TEST_F(Groups, RanksThatOnlyPassAWaitOnAreNotLate) {

@@ -11,6 +11,7 @@ namespace {
 TEST(RankSets, ReadEachWayToWriteOne) {
   for (const char* text : {"0-56/8", "[0, 8, 16, 24, 32, 40, 48, 56]", "[0, 8, ..., 56]"})
     EXPECT_EQ(RankSet::parse(text).value_or(RankSet{}).text(), "0-56/8") << text;
+  EXPECT_EQ(RankSet({5, 16, 17, 18, 19}).text(), "5, 16-19");
   EXPECT_EQ(RankSet::parse("[]"), RankSet{});
 }
 

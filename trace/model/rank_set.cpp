@@ -12,18 +12,30 @@ RankSet::RankSet(std::vector<std::int64_t> ranks) {
   for (const std::int64_t rank : ranks) append({rank});
 }
 
+void RankSet::append_one(std::int64_t rank) {
+  if (runs_.empty()) {
+    runs_.push_back({rank});
+    return;
+  }
+  Run& latest = runs_.back();
+  const std::int64_t last = latest.last();
+  if (last + latest.stride == rank || latest.count == 1) {
+    latest = {latest.first, rank - last, latest.count + 1};
+  } else if (latest.count == 2) {
+    // Any two ranks are evenly spaced, so the second may as well begin the next run.
+    latest = {latest.first};
+    runs_.push_back({last, rank - last, 2});
+  } else {
+    runs_.push_back({rank});
+  }
+}
+
 bool RankSet::append(Run run) {
   if (run.first < 0 || run.last() >= most_ranks) return false;
   if (!runs_.empty() && run.first <= runs_.back().last()) return false;
   // After its first three ranks, the latest run has the stride of this one.
   for (int taken = 0; taken < 3 && run.count > 0; ++taken, --run.count, run.first += run.stride) {
-    if (!runs_.empty() && runs_.back().count == 1)
-      runs_.back().stride = run.first - runs_.back().first;
-    if (!runs_.empty() && runs_.back().last() + runs_.back().stride == run.first) {
-      ++runs_.back().count;
-    } else {
-      runs_.push_back({run.first});
-    }
+    append_one(run.first);
   }
   runs_.back().count += run.count;
   return true;

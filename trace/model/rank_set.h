@@ -44,6 +44,7 @@ class RankSet {
 
   // False unless it lies beyond all others. Equal sets get equal runs, however they are appended.
   bool append(Run run);
+  void append_one(std::int64_t rank);
 
   std::vector<Run> runs_;
 };

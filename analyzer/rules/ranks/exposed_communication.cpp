@@ -68,7 +68,7 @@ Verdict check(const Subject& subject) {
 
 void explain_waiting(const RankReport& figures, Finding& finding) {
   const RankCommunication& rank = figures.communication;
-  if (rank.matched == 0) {
+  if (rank.matched == 0 || rank.unexplained_ns > rank.total_ns / 2) {
     finding.summary += " That includes waiting for other ranks, which only their traces can show.";
     finding.assumption += " That is too hopeful if the collectives mostly wait for a late rank.";
     return;
@@ -80,15 +80,15 @@ void explain_waiting(const RankReport& figures, Finding& finding) {
   // The wait only moves to the next collective, unless the fix does away with all that make it.
   const std::int64_t saving_ns =
       finding.saving_alone_ns_per_step.value_or(0) * figures.steady_steps;
-  if (rank.waiting_ns <= rank.transfer_ns || rank.waited_for.empty() ||
+  if (rank.waiting_ns <= rank.transfer_ns || !rank.held_up_by ||
       4 * saving_ns > finding.observed_ns) {
     finding.summary += '.';
     return;
   }
-  finding.summary += fmt::format(", most of all for rank {}.", rank.waited_for.front().rank);
+  finding.summary += fmt::format(", most of all for rank {}.", *rank.held_up_by);
   finding.fix = fmt::format(
       "Speed up rank {}, which the others wait for: a faster transfer will not shorten a wait.",
-      rank.waited_for.front().rank);
+      *rank.held_up_by);
 }
 
 }  // namespace

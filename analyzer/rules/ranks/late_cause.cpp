@@ -128,8 +128,8 @@ class CauseFinder {
     const double ratio = flops_per_step(job_.calls[slow_at_]) / usual;
     if (ratio < least_extra_work) {
       cause_.fix = fmt::format(
-          "It has no more matrix work than the others, so see whether its processor is throttled "
-          "or shared, or run it on another than that of {}.",
+          "It has no more matrix work than the others, so see whether its processor on {} is "
+          "throttled, shared or faulty.",
           its_machine());
       return false;
     }

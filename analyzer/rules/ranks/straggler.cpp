@@ -114,6 +114,7 @@ void describe(const JobSubject& subject, std::span<const Lateness> lateness, Job
     finding.evidence.emplace_back("late_ranks", fmt::format("{}", fmt::join(all.all(), ", ")));
   }
   if (!cause.rule.empty()) found.explains = {cause.rule};
+  if (has_short_transfers(job)) found.explains.emplace_back("exposed-communication");
   found.verdict = Diagnosis{std::move(finding)};
 }
 

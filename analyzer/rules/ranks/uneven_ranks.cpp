@@ -165,7 +165,9 @@ JobVerdict check(const JobSubject& subject) {
   }
   if (worst != nullptr) {
     const std::uint32_t rank = most_often_last(*worst).first;
-    return {Diagnosis{describe(job, *worst, subject.figures.ranks[rank])}, rank};
+    JobVerdict found{Diagnosis{describe(job, *worst, subject.figures.ranks[rank])}, rank};
+    if (has_short_transfers(job)) found.explains = {"exposed-communication"};
+    return found;
   }
   if (std::string why = why_not_comparable(job, subject.figures.job); !why.empty())
     return {NotChecked{std::move(why)}};
