@@ -18,7 +18,8 @@ def test_earlier_attempts_are_left_out_unless_named(record, client, stepscope, r
     notes = stepscope("report", folder).stderr
     for number in (1, 2):
         assert f"{trace}.{number}: this is an earlier run than run.sqlite" in notes
-    assert steps_by_rank(report(folder, f"{trace}.2")) == {0: 40}
+    assert "was restarted" not in stepscope("report", folder).stdout
+    assert "attempt 2 of 2" in stepscope("report", folder, f"{trace}.2").stdout
 
 
 def test_ranks_that_shared_a_name_all_count(record, client, report, trace):
