@@ -20,10 +20,12 @@ def line_marked(program, mark):
 class WatchedJob:
     def __init__(self, command, folder, environment):
         self._output, self._errors = (tempfile.TemporaryFile("a+") for _ in range(2))  # noqa: SIM115
+        # A recorder that is killed leaves its spools behind.
+        (folder / "spools").mkdir(exist_ok=True)
         self.process = subprocess.Popen(
             list(map(str, command)),
             cwd=folder,
-            env=environment,
+            env=environment | {"STEPSCOPE_SPOOL_PARENT": str(folder / "spools")},
             text=True,
             stdin=subprocess.PIPE,
             stdout=self._output,

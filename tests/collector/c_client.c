@@ -117,6 +117,8 @@ static void get_stuck(long seconds) {
   stepscope_end();
 }
 
+static void rest(long milliseconds) { usleep((useconds_t)milliseconds * 1000); }
+
 static void* thread_main(void* unused) {
   span("thread");
   return unused;
@@ -196,6 +198,7 @@ static const struct {
                {"flood", flood},
                {"meet", meet},
                {"get-stuck", get_stuck},
+               {"rest", rest},
                {"threads", threads},
                {"children", children},
                {"die", die},

@@ -22,10 +22,10 @@ def start(bin_dir, tmp_path):
     """Record stalls.py. With a rank, each of `kinds` is for the recorder of one rank."""
     jobs = []
 
-    def run(*kinds, rank=None, flags=(), hang_after="500ms"):
+    def run(*kinds, rank=None, flags=(), hang_after="500ms", program=(sys.executable, STALLS)):
         ranks = {} if rank is None else {"RANK": str(rank), "WORLD_SIZE": str(len(kinds))}
         record = [bin_dir / "stepscope", "record", "-o", "run.%r.sqlite", *flags]
-        command = [*record, "--hang-after", hang_after, "--", sys.executable, STALLS, *kinds]
+        command = [*record, "--hang-after", hang_after, "--", *program, *kinds]
         jobs.append(WatchedJob(command, tmp_path, os.environ | ranks))
         return jobs[-1]
 
@@ -42,9 +42,7 @@ def hang(report, tmp_path):
 @pytest.mark.parametrize(
     ("kinds", "flags"), [("hang", []), ("hang", ["--sample-rate", "0"]), ("thread,hang", [])]
 )
-def test_one_process_is_named_with_its_line_live_and_after_a_kill(
-    start, hang, stepscope, tmp_path, kinds, flags
-):
+def test_one_process_is_named_with_its_line_live_and_after_a_kill(start, hang, kinds, flags):
     job = start(kinds, flags=flags)
     assert line_marked(STALLS, "hang") in job.wait_for_verdict()
     live = hang()
@@ -105,6 +103,14 @@ def test_these_are_no_hangs(start, hang, kind):
     job.process.communicate("continue\n")
     assert (job.process.returncode, job.verdicts()) == (0, 0)
     assert hang() is None
+
+
+def test_a_program_without_stacks_hangs_in_an_operator_but_not_at_its_end(start, hang, bin_dir):
+    client = [bin_dir / "tests" / "c_client", "fit=5"]
+    ending = start("rest=1200", program=client)
+    assert (ending.process.wait(), ending.verdicts()) == (0, 0)
+    start("get-stuck=1000", program=client, flags=["--force"]).wait_for_verdict()
+    assert hang()["suspect_ranks"] == [0]
 
 
 def test_never_turns_it_off(start):

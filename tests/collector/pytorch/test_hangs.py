@@ -6,20 +6,27 @@ import signal
 from pathlib import Path
 
 import pytest
+from recorded import wait_until
 from watched_job import WatchedJob, line_marked
 
 PROGRAM = Path(__file__).parent / "programs" / "hangs.py"
 NO_DETAIL = ["--overhead", "0%", "--sample-rate", "0"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def bridge(record):
+    """The first recording builds it, which may take longer than a test waits for a verdict."""
+    record("one_product.py")
+
+
 @pytest.fixture
 def start(bin_dir, python, environment, tmp_path):
     jobs = []
 
-    def run(*arguments, flags=()):
-        record = [bin_dir / "stepscope", "record", "-o", "run.sqlite", "--hang-after", "1.5s"]
+    def run(*arguments, flags=(), output="run.sqlite", **variables):
+        record = [bin_dir / "stepscope", "record", "-o", output, "--hang-after", "1.5s"]
         command = [*record, *flags, "--", python, PROGRAM, *arguments]
-        jobs.append(WatchedJob(command, tmp_path, environment))
+        jobs.append(WatchedJob(command, tmp_path, environment | variables))
         return jobs[-1]
 
     yield run
@@ -81,6 +88,25 @@ def test_the_verdict_stands_after_a_timeout_that_the_job_catches(start, report, 
     job.wait_for_verdict()
     assert (job.process.wait(), job.verdicts(), job.retractions()) == (0, 1, 0)
     assert report(trace)["hang"]["suspect_ranks"] == [1]
+
+
+@pytest.mark.parametrize("is_dead", [False, True], ids=["alive", "dead"])
+def test_one_recorder_tells_of_a_rank_that_another_has(start, is_dead):
+    first, second = (start("asleep", output="run/", RANK=rank, WORLD_SIZE="2") for rank in "01")
+    second.wait_for_output("begun")
+    # A node that has died neither writes its trace nor closes its connections.
+    children = Path(f"/proc/{second.process.pid}/task/{second.process.pid}/children").read_text()
+    stopped = [int(pid) for pid in children.split() if is_dead]
+    for pid in stopped:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: first.verdicts() + second.verdicts(), "a verdict")
+    finally:
+        for pid in stopped:
+            os.kill(pid, signal.SIGKILL)
+    told = "rank 1, of which there is no record" if is_dead else line_marked(PROGRAM, "asleep")
+    assert told in first.errors + second.errors
+    assert first.verdicts() + second.verdicts() == 1
 
 
 def test_a_rank_that_comes_after_all_is_excused(start, report, trace):

@@ -144,6 +144,9 @@ def main(rank):
     os._exit(0)
 
 
+if "RANK" in os.environ:
+    forked_ranks.join(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    main(dist.get_rank())
 # An optimizer imports this, which takes each rank seconds.
 __import__("torch._dynamo")
 forked_ranks.run(main, 3)
