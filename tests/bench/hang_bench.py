@@ -14,7 +14,7 @@ KINDS = ("asleep", "gil", "worker", "different", "fewer-batches")
 
 
 def seconds_until_named(context: Context, kind: str) -> float:
-    record = [context.bin / "stepscope", "record", "-o", f"{kind}.sqlite", "--"]
+    record = [str(context.bin / "stepscope"), "record", "-o", f"{kind}.sqlite", "--"]
     with subprocess.Popen(
         ["timeout", "100", *record, os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAM, kind],
         cwd=context.scratch,

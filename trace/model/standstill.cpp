@@ -85,7 +85,8 @@ bool read(std::string_view text, std::string& field) {
     text.remove_prefix(plain.size());
     if (!take(text, "%")) break;
     unsigned char byte = 0;
-    if (text.size() < 2 || std::from_chars(text.data(), &text[1] + 1, byte, 16).ptr != &text[1] + 1)
+    const std::string_view digits = text.substr(0, 2);
+    if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2)
       return false;
     field += static_cast<char>(byte);
     text.remove_prefix(2);

@@ -1,8 +1,8 @@
 """Tells the recorder which lines the training loop has.
 
 A program that sleeps after its last step looks from outside like one that hangs in a step. Only its
-line tells them apart. The loop is the outermost that a step has ended in, be it the user's or that of
-a trainer that the user has called. A loop that calls the user's code, as a notebook's does, is none.
+line tells them apart. The loop is the outermost that a step has ended in, be it the user's or that
+of a trainer that the user has called. One that calls the user's code, like a notebook's, is none.
 """
 
 from __future__ import annotations

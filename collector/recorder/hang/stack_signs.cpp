@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -67,7 +68,8 @@ bool is_named(const Frame& frame, Words wanted) {
 // "save" and "validate_epoch" are, and "save_metrics" and "validate_input" are not.
 bool is_about_model(const Frame& frame) {
   return words_of(frame.function).size() == 1 ||
-         is_named(frame, {"model", "epoch", "run", "loop", "state", "weights", "snapshot", "pretrained"});
+         is_named(frame,
+                  {"model", "epoch", "run", "loop", "state", "weights", "snapshot", "pretrained"});
 }
 
 bool is_of_file(const Frame& frame, Words endings) {
@@ -83,10 +85,10 @@ bool innermost_is_of_file(std::string_view stack, Words endings) {
 
 std::optional<std::string_view> frames_inside(std::string_view loops, std::string_view stack) {
   const std::vector<Frame> frames = frames_of(stack);
-  const auto loop = std::find_if(frames.rbegin(), frames.rend(),
-                                 [&](const Frame& frame) { return is_in_loop(frame, loops); });
-  if (loop == frames.rend()) return std::nullopt;
-  return stack.substr(0, loop->file.data() - stack.data());
+  for (const Frame& frame : std::views::reverse(frames)) {
+    if (is_in_loop(frame, loops)) return stack.substr(0, frame.file.data() - stack.data());
+  }
+  return std::nullopt;
 }
 
 trace::Role pause_named_in(std::string_view stack) {

@@ -117,7 +117,13 @@ def test_a_rank_that_comes_after_all_is_excused(start, report, trace):
 
 @pytest.mark.parametrize(
     ("kind", "flags"),
-    [("operators", NO_DETAIL), ("eval-mode", []), ("torch-save", []), ("bytes", []), ("slow-ends", [])],
+    [
+        ("operators", NO_DETAIL),
+        ("eval-mode", []),
+        ("torch-save", []),
+        ("bytes", []),
+        ("slow-ends", []),
+    ],
 )
 def test_a_long_pause_of_one_rank_is_no_hang(start, report, trace, kind, flags):
     job = start(kind, 3, flags=flags)
