@@ -14,10 +14,12 @@ KINDS = ("asleep", "gil", "worker", "different", "fewer-batches")
 
 
 def seconds_until_named(context: Context, kind: str) -> float:
-    record = [str(context.bin / "stepscope"), "record", "-o", f"{kind}.sqlite", "--"]
+    folder = context.scratch / kind
+    folder.mkdir()
+    record = [str(context.bin / "stepscope"), "record", "-o", "run.sqlite", "--"]
     with subprocess.Popen(
         ["timeout", "100", *record, os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAM, kind],
-        cwd=context.scratch,
+        cwd=folder,
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"},
         text=True,
         stdout=subprocess.PIPE,
