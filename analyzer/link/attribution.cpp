@@ -39,7 +39,14 @@ class ModuleTree {
   ModuleTree(const trace::Catalog& catalog, std::vector<Attribution::Module>& modules)
       : catalog_{catalog}, modules_{modules} {}
 
-  // A module whose whole path the source gives. `caller` is the one that is running, if any.
+  // `caller` is the one that is running, if any.
+  ModuleIndex of(const trace::Span& span, ModuleIndex caller) {
+    if (span.module != trace::TextId{}) return declared(span.module, caller);
+    const trace::Site& site = catalog_[span.site];
+    return site.kind == Kind::module ? called(site.name, caller) : caller;
+  }
+
+  // A module whose whole path the source gives.
   ModuleIndex declared(trace::TextId path, ModuleIndex caller) {
     const auto [entry, is_new] = declared_.try_emplace(path);
     if (is_new) {
@@ -228,19 +235,12 @@ Attribution attribute(const LinkedRank& rank) {
     if (site.kind == Kind::backward || adds_up) {
       SpanIndex& last = last_derivative[static_cast<std::size_t>(span.thread)];
       if (!adds_up && span.sequence != trace::absent) last = result.forward[index];
-      if (last != no_span) {
-        owner.module = result.of(last).module;
-        if (result.of(last).place != trace::SiteId{}) owner.place = result.of(last).place;
-      }
+      if (last != no_span) owner.module = result.of(last).module;
+      if (result.of(last).place != trace::SiteId{}) owner.place = result.of(last).place;
     }
-    if (const ModuleIndex module = hooks_of(index, rank, hooks, result, modules)) {
-      owner.module = module;
-      if (site.file != trace::TextId{}) owner.place = span.site;
-    } else if (span.module != trace::TextId{}) {
-      owner.module = modules.declared(span.module, owner.module);
-    } else if (site.kind == Kind::module) {
-      owner.module = modules.called(site.name, owner.module);
-    }
+    const ModuleIndex of_hooks = hooks_of(index, rank, hooks, result, modules);
+    if (of_hooks != no_module && site.file != trace::TextId{}) owner.place = span.site;
+    owner.module = of_hooks != no_module ? of_hooks : modules.of(span, owner.module);
     owner.phase = phase;
     result.owner_of.push_back(place_of(owner, parent, known_owners, result));
   }

@@ -11,7 +11,7 @@
 
 namespace stepscope::analyzer {
 
-struct LinkedRank;
+class LinkedRank;
 
 class WrapperHooks {
  public:

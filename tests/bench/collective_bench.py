@@ -25,4 +25,4 @@ def measure(context: Context) -> Iterator[Figure]:
         pairs = interleave(recorded, functools.partial(cost_us, *plain), ROUNDS)
         added_us = statistics.median(ours - bare for ours, bare in pairs)
         bare_us = statistics.median(bare for _, bare in pairs)
-        yield Figure(f"added to an all-reduce of {bare_us:.0f} us, {steps}", added_us, "us", 15)
+        yield Figure(f"added to an all-reduce of {bare_us:.1f} us, {steps}", added_us, "us", 6)

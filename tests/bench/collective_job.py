@@ -1,5 +1,6 @@
 """Prints the CPU time of one tiny all-reduce, in microseconds. Its one rank waits for nobody."""
 
+import os
 import statistics
 import time
 
@@ -8,6 +9,8 @@ from torch import distributed
 
 CALLS = 500
 
+# Waking a thread on another core costs several times what is to be measured.
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
 weight = torch.ones(4)
 optimizer = torch.optim.SGD([weight], lr=0)

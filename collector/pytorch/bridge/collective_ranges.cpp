@@ -55,6 +55,7 @@ CollectiveThread& collectives_of(Thread& thread) {
 }
 
 class Silence final : public Context {
+ public:
   void end() override {}
 };
 

@@ -54,6 +54,7 @@ void CollectiveLedger::drop_old_channels() {
     return std::pair{latest.detail.direction == STEPSCOPE_DIRECTION_ALL, latest.issued_ns};
   };
   std::vector<std::pair<bool, std::int64_t>> ages;
+  ages.reserve(channels_.size());
   for (const auto& entry : channels_) ages.push_back(age_of(entry));
   const auto middle = ages.begin() + std::ssize(ages) / 2;
   std::ranges::nth_element(ages, middle);

@@ -111,7 +111,7 @@ def test_health_says_if_collectives_cannot_be_seen(record, sql):
         ("pipeline", "Schedule1F1B(", None),
     ],
 )
-def test_a_wrapper_is_noted_with_its_line_and_owns_its_hooks(  # noqa: PLR0913, PLR0917
+def test_a_wrapper_is_noted_with_its_line_and_owns_its_hooks(
     record, sql, line_of, wrapper, call, hooks
 ):
     run = record("wrapped_ranks.py", wrapper)

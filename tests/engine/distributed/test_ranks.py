@@ -37,7 +37,9 @@ def test_a_recorded_job_overlaps_and_matches_its_collectives(record_ranks, sql, 
     assert [row["sequence"] for row in first] == list(range(1, len(first) + 1))
     labelled = "SELECT sequence, name, bytes FROM collectives WHERE process_group = '0' ORDER BY 1"
     assert sql(traces[0], labelled) == first
-    assert sql(traces[1], "SELECT name, ranks FROM process_groups") == [{"name": "0", "ranks": "0-1"}]
+    assert sql(traces[1], "SELECT name, ranks FROM process_groups") == [
+        {"name": "0", "ranks": "0-1"}
+    ]
     # Each gradient is sent once a step, and each parameter once at the start.
     sent = {
         name: sum(row["bytes"] for row in first if row["name"] == name)

@@ -13,7 +13,7 @@ _noted: set[str] = set()
 
 
 def _note(wrapper: str, *, keeps_first: bool = False) -> None:
-    """FSDP wraps the layers first and the whole model last, and the last line is the one to show."""
+    """FSDP wraps the layers first and the whole model last, so the last line usually counts."""
     file, line = _places.users_line()
     if not (keeps_first and wrapper in _noted):
         _probe.describe_process(f"wrapper {wrapper}", f"{file}:{line}" if file else "")
