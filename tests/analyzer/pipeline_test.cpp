@@ -57,8 +57,8 @@ class Pipelines : public NcclJob {
   // Each round lets the times settle one task further.
   static std::vector<std::vector<Task>> schedule(const Layout& layout) {
     const std::size_t stages = layout.work_ms.size();
-    std::vector<std::vector<Task>> tasks;
-    for (std::size_t stage = 0; stage < stages; ++stage) tasks.push_back(order_of(layout, stage));
+    std::vector<std::vector<Task>> tasks(stages);
+    for (std::size_t stage = 0; stage < stages; ++stage) tasks[stage] = order_of(layout, stage);
     std::map<std::tuple<std::size_t, bool, std::size_t>, double> ends_ms;
     for (std::size_t round = 0; round < 2 * stages * stages * layout.micro_batches; ++round) {
       const std::size_t stage = round % stages;

@@ -29,7 +29,7 @@ def layers(count: int, width: int) -> nn.Sequential:
 
 
 def shard(model: nn.Module, units: list[nn.Module], **options: Any) -> None:
-    from torch.distributed.fsdp import fully_shard  # noqa: PLC0415
+    from torch.distributed.fsdp import fully_shard
 
     mesh = dist.init_device_mesh("cpu", (RANKS,))
     for unit in (*units, model):
@@ -95,7 +95,7 @@ def fsdp_accumulation(fixed: bool) -> Job:
     def passes() -> None:
         for micro in range(4):
             model.set_requires_gradient_sync(not fixed or micro == 3)
-            model.set_reshard_after_backward(not fixed or micro == 3)
+            model.set_reshard_after_backward(micro == 3)
             model(x).sum().backward()  # fsdp-accumulation
 
     return model, passes
@@ -116,7 +116,7 @@ def fsdp_small_units(fixed: bool) -> Job:
 
 
 def tensor_gathering(fixed: bool) -> Job:
-    from torch.distributed.tensor import Replicate, parallel  # noqa: PLC0415
+    from torch.distributed.tensor import Replicate, parallel
 
     narrow, wide = 64, 2048
     model = nn.Sequential(nn.Linear(narrow, wide), nn.ReLU(), nn.Linear(wide, narrow))
@@ -131,7 +131,7 @@ def tensor_gathering(fixed: bool) -> Job:
 
 
 def pipeline(depths: tuple[int, int], micro_batches: int, schedule: str) -> Job:
-    from torch.distributed import pipelining  # noqa: PLC0415
+    from torch.distributed import pipelining
 
     rank = dist.get_rank()
     model = layers(depths[rank], 256)

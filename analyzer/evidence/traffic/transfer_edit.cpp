@@ -67,6 +67,7 @@ void TransferEdit::add_freed_cores() {
   constexpr std::int64_t shortest_ns = 50'000;
   constexpr std::size_t fewest_undisturbed = 3;
   std::vector<Interval> times;
+  times.reserve(rank_->collectives.size());
   for (const Collective& each : rank_->collectives) times.push_back(each.time);
   const Coverage any{times};
   times.clear();
