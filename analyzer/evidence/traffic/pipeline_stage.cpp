@@ -6,7 +6,10 @@
 
 #include "analyzer/evidence/operators.h"
 #include "analyzer/evidence/traffic/transfers.h"
+#include "analyzer/link/host/process.h"
 #include "analyzer/link/steps/step_passes.h"
+#include "analyzer/link/steps/steps.h"
+#include "analyzer/metrics/host/machine.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
 #include "dialects/collectives.h"
@@ -134,6 +137,16 @@ double calls_cost_ns(const LinkedRank& rank) {
   return ns;
 }
 
+std::optional<double> ranks_to_fill_cores(const LinkedRank& rank) {
+  const auto threads = loop_process(rank).threads;
+  if (rank.has_gpu_work() || !threads || threads->value < 1) return std::nullopt;
+  const Machine machine{rank};
+  if (!machine.has(MachineCounter::allowed_cores)) return std::nullopt;
+  const Interval time = machine.known_part_of(time_after_warmup(rank));
+  return std::round(machine.mean(MachineCounter::allowed_cores, time)) /
+         static_cast<double>(threads->value);
+}
+
 void read_schedule(const Transfers& transfers, const Transfer& pair, PipelineStage& stage) {
   using Style = PipelineStage::Style;
   stage.micro_batches = stage.passes;
@@ -201,6 +214,11 @@ std::shared_ptr<const PipelineStage> describe_stage(const LinkedRank& rank) {
   stage.sends_on = std::ranges::any_of(transfers.all, [](const Transfer& each) {
     return each.load == Load::stage && each.when == When::forward;
   });
+  stage.runs_one_at_a_time = std::ranges::all_of(transfers.passes, [&](const BackwardPass& pass) {
+    return pass.forward_ns < pass.time.start_ns || !rank.steady.contains(pass.time.start_ns);
+  });
+  if (2 * mean(rank.activity[Part::compute].overlap_ns(rank.paced)) > stage.work_ns)
+    stage.ranks_to_fill_cores = ranks_to_fill_cores(rank);
   read_schedule(transfers, *times.longest, stage);
   return std::make_shared<const PipelineStage>(std::move(stage));
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "analyzer/link/linked_rank.h"
@@ -23,6 +24,9 @@ struct PipelineStage {
   // What one more pass would add to the work, if the same batch were cut finer.
   double pass_cost_ns = 0;
   bool sends_on = false;  // Between a forward pass and its backward pass, as all but the last do.
+  bool runs_one_at_a_time = false;  // Each backward pass comes right after its forward one.
+  // On a CPU, how many ranks like it would leave no core for the transfers.
+  std::optional<double> ranks_to_fill_cores;
   bool knows_shapes = false;
   std::int64_t passes = 0;  // One for each micro-batch and each of the rank's parts of the model.
   std::int64_t micro_batches = 0;

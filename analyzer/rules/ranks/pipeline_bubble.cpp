@@ -27,6 +27,9 @@ using Style = PipelineStage::Style;
 constexpr Threshold least_bubble_share{"pipeline-bubble-share", 0.2};
 constexpr Threshold least_imbalance_share{"pipeline-imbalance-share", 0.1};
 constexpr std::int64_t passes_for_each_stage = 4;
+// Where the stages take all cores, gloo's thread waits about so long for one, for each micro-batch
+// that passes between two busy stages.
+constexpr double wait_for_core_ns = 1e6;
 
 std::string duration(double ns) { return format_duration(std::llround(ns)); }
 
@@ -84,6 +87,10 @@ class Pipeline {
       busy_ns = std::max(busy_ns, stage.step_ns - stage.idle_ns);
     }
     idle_ns_ = step_ns_ - busy_ns;
+    const auto neighbours =
+        std::ranges::count(job.calls, job.calls[ranks_.front()].host, &RankCalls::host);
+    if (first().ranks_to_fill_cores.value_or(HUGE_VAL) <= static_cast<double>(neighbours))
+      handover_ns_ = wait_for_core_ns;
     if (job.world_size() > std::ssize(job.numbers)) add_missing_stages();
   }
 
@@ -94,14 +101,15 @@ class Pipeline {
     const double imbalance_ns = (most_ns() - mean_ns()) * (1 - 1 / passes_);
     std::optional<Finding> found;
     std::size_t blamed = ranks_.front();
-    if (passes_ > 1 && !has_missing_stages() && 2 * idle_ns_ > others_ns + others_ns / passes_) {
+    if (passes_ > 1 && !has_missing_stages() && first().runs_one_at_a_time &&
+        2 * idle_ns_ > others_ns + others_ns / passes_) {
       found = for_taking_turns(std::min(idle_ns_, others_ns) - bubble_ns);
     } else if (bubble_ns >= thresholds[least_bubble_share] * step_ns_) {
       found = for_bubble(bubble_ns);
     }
     if (imbalance_ns >= thresholds[least_imbalance_share] * step_ns_ &&
         (!found || found->saving_ns_per_step < imbalance_ns)) {
-      found = for_imbalance(imbalance_ns);
+      found = for_imbalance(std::max(imbalance_ns - passes_ * handover_ns_, imbalance_ns / 2));
       if (heaviest() < ranks_.size()) blamed = ranks_[heaviest()];
     }
     if (!found) return {};
@@ -113,6 +121,8 @@ class Pipeline {
     found->observed_ns = *found->observed_ns * steps;
     found->saving_alone_ns_per_step = found->saving_ns_per_step;
     if (found->saving_ns_per_step) found->saving_ns = *found->saving_ns_per_step * steps;
+    if (handover_ns_ > 0 && found->saving_ns_per_step)
+      found->assumption += " With no core to spare, each transfer also waits for one.";
     if (has_missing_stages()) {
       found->assumption += " The stages without a trace are judged by this one's waits.";
       found->doubt = {.least = 0.5, .most = 1.25};
@@ -182,7 +192,8 @@ class Pipeline {
     const double added_ns =
         (passes - passes_) * stage(std::min(heaviest(), ranks_.size() - 1)).pass_cost_ns;
     const auto others = static_cast<double>(work_ns_.size() - 1);
-    return added_ns + (sum_ns() - most_ns() + others * added_ns) / passes;
+    return added_ns + (passes - passes_) * handover_ns_ +
+           (sum_ns() - most_ns() + others * added_ns) / passes;
   }
 
   Finding for_bubble(double bubble_ns) const {
@@ -272,6 +283,7 @@ class Pipeline {
   std::vector<double> work_ns_;     // Of those, and then of the others.
   double passes_ = 1;
   double step_ns_ = 0;
+  double handover_ns_ = 0;
   double idle_ns_ = 0;  // Of the stage that waits least.
 };
 

@@ -1,5 +1,6 @@
 """Faults of communication on two real gloo ranks are found at their line, and cured."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,13 @@ def test_the_fault_is_found_in_the_wrappers_words(record, line_of, job, rule, ad
 def test_gradients_that_are_reduced_once_are_clean(record):
     run = record(JOB, "ddp-accumulation", "--fixed", "--steps=3")
     assert run.report["rules"]["redundant-all-reduce"] == "clean"
+
+
+def test_stages_that_take_all_cores_are_promised_less(record):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    try:
+        run = record(JOB, "own-pipeline", "--steps=5")
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert "no core to spare" in finding_of(run, "pipeline-bubble")["assumption"]
