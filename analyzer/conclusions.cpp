@@ -1,6 +1,7 @@
 #include "analyzer/conclusions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analyzer/plan/stages.h"
 #include "analyzer/ranks/meetings.h"
@@ -83,6 +84,16 @@ void add_replays(const JobSavings& savings, std::span<const Scenarios> scenarios
   }
 }
 
+// By rank. The rule gives a saving of its own where the replay would not show what its fix gives.
+std::vector<std::int64_t> saved_by_punctual_ranks(const JobSavings& savings, Finding& finding,
+                                                  std::span<const RankReport> ranks) {
+  const auto own_ns = std::exchange(finding.saving_ns_per_step, std::nullopt);
+  if (!own_ns) return savings.of_stragglers();
+  std::vector<std::int64_t> saved_ns;
+  for (const RankReport& rank : ranks) saved_ns.push_back(*own_ns * rank.steady_steps);
+  return saved_ns;
+}
+
 void add_communication(const Job& job, Report& report) {
   report.job = job_figures(job);
   std::vector<RankCommunication> by_rank = communication_by_rank(job);
@@ -130,7 +141,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
                 report.findings);
     if (!of_job.late_ranks.empty()) {
       report.findings.back().is_replayed = true;
-      const std::vector<std::int64_t> saved_ns = savings.of_stragglers();
+      const auto saved_ns = saved_by_punctual_ranks(savings, report.findings.back(), report.ranks);
       replayed.push_back({rule, saved_ns, saved_ns});
     }
     for (std::size_t at = 0; at < ranks.size(); ++at) {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/statistics.h"
+#include "dialects/parallelism.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -29,6 +30,7 @@ struct Sums {
   std::uint32_t period = 0;
   std::int64_t late_ns = 0;
   std::int64_t own_ns = 0;  // The same without what other groups held it up for.
+  std::int64_t to_exchanges_ns = 0;
   std::int64_t exposed_ns = 0;
 };
 
@@ -41,12 +43,14 @@ void add_meeting(const Job& job, const Meeting& meeting, std::map<std::uint32_t,
   }
   const std::vector<std::int64_t> late_ns = above_the_others(std::move(starts_ns));
   const std::vector<std::int64_t> own_ns = above_the_others(std::move(own_starts_ns));
+  const bool is_exchange = traffic_of(job.kind_of(meeting.front()).name) == Traffic::all_to_all;
   for (std::size_t at = 0; at < meeting.size(); ++at) {
     const Call& call = job.call_of(meeting[at]);
     if (!call.period) continue;
     Sums& sums = by_rank.try_emplace(meeting[at].rank, *call.period).first->second;
     sums.late_ns += late_ns[at];
     sums.own_ns += own_ns[at];
+    if (is_exchange) sums.to_exchanges_ns += own_ns[at];
     sums.exposed_ns += call.exposed_ns;
   }
 }
@@ -58,8 +62,8 @@ Round round_of(std::uint32_t group, const std::map<std::uint32_t, Sums>& by_rank
   // Collectives that run side by side each show the same delay, and compute may hide it.
   for (const auto& [rank, sums] : by_rank) {
     const std::int64_t ns = std::min(sums.own_ns, std::max<std::int64_t>(sums.late_ns, 0));
-    round.entries.push_back(
-        {rank, sums.period, std::clamp(ns, -round.held_up_ns, round.held_up_ns)});
+    const std::int64_t late_ns = std::clamp(ns, -round.held_up_ns, round.held_up_ns);
+    round.entries.push_back({rank, sums.period, late_ns, std::min(sums.to_exchanges_ns, late_ns)});
   }
   return round;
 }
@@ -92,7 +96,12 @@ bool has_short_transfers(const Job& job) {
   room_ns.reserve(job.calls.size());
   for (const RankCalls& rank : job.calls)
     room_ns.push_back(std::reduce(rank.period_ns.begin(), rank.period_ns.end()) / tenth);
+  const bool is_whole = job.world_size() <= std::ssize(job.numbers);
   for_each_steady_call(job, [&](Member member) {
+    // The other ranks' traces do not cover that step, so it tells nothing of transfers.
+    if (is_whole && job.meeting_of(member) == nullptr &&
+        job.kind_of(member).pattern != CallKind::Pattern::pair)
+      return;
     const std::int64_t exposed_ns = job.call_of(member).exposed_ns;
     const std::int64_t transfer_ns =
         std::min(exposed_ns, job.time_of(member).duration_ns() - job.waiting_ns(member));

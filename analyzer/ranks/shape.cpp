@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "analyzer/evidence/traffic/pipeline_stage.h"
 #include "analyzer/ranks/meetings.h"
 #include "analyzer/units.h"
 #include "dialects/parallelism.h"
@@ -28,10 +29,10 @@ struct Usage {
   double bytes = 0;
   double reduced_bytes = 0;
   double reduced_forward_bytes = 0;
+  double gathered_bytes = 0;
   double exchanges = 0;  // In a step of one rank.
   double exposed_share = 0;
   bool has_calls = false;
-  bool gathers = false;
   bool scatters = false;
 };
 
@@ -44,7 +45,7 @@ void add_call(const Job& job, Member member, Traffic traffic, Usage& usage) {
   usage.exposed_share += share_of(call.exposed_ns, rank.period_ns[*call.period]) / steps;
   if (bytes <= largest_figures_bytes) return;
   usage.bytes += static_cast<double>(bytes);
-  usage.gathers |= traffic == Traffic::all_gather;
+  if (traffic == Traffic::all_gather) usage.gathered_bytes += static_cast<double>(bytes);
   usage.scatters |= traffic == Traffic::reduce_scatter;
   if (traffic == Traffic::all_to_all) usage.exchanges += 1 / steps;
   if (traffic != Traffic::all_reduce && traffic != Traffic::reduce_scatter) return;
@@ -78,8 +79,13 @@ Dimension infer(const Group& group, const Usage& usage, const trace::JobLayout& 
     return {.axis = Axis::data, .is_sharded = is_fsdp};
   if (usage.reduced_forward_bytes > least_forward_share * usage.reduced_bytes)
     return inferred(Axis::tensor);
-  if (usage.reduced_bytes > 0)
-    return inferred(Axis::data, usage.gathers && (usage.scatters || is_fsdp));
+  if (usage.reduced_bytes > 0) {
+    // Gloo makes its reduce-scatter of an all-reduce, so there only the sizes tell.
+    const bool gathers_as_much =
+        2 * usage.gathered_bytes * static_cast<double>(group.size) >= usage.reduced_bytes;
+    return inferred(Axis::data,
+                    usage.gathered_bytes > 0 && (usage.scatters || is_fsdp || gathers_as_much));
+  }
   return inferred(usage.exchanges >= fewest_expert_exchanges - 0.5 ? Axis::expert : Axis::unknown);
 }
 
@@ -162,11 +168,25 @@ class ShapeFinder {
       add({.axis = Axis::pipeline, .size = std::ssize(ranks), .is_inferred = is_inferred},
           job_.numbers_of(ranks), 0);
     }
+    if (is_one_pipeline()) {
+      add({.axis = Axis::pipeline, .size = std::ssize(job_.calls), .is_inferred = true},
+          trace::RankSet{job_.numbers}, 0);
+    }
     choose();
     drop_impossible_guesses();
   }
 
  private:
+  // A profiler may not tell with whom a send was, so that only the ranks' passes show the stages.
+  bool is_one_pipeline() const {
+    const auto is_stage = [&](const RankCalls& rank) {
+      return rank.stage && rank.stage->stages == std::ssize(job_.calls);
+    };
+    const auto sends_on = [](const RankCalls& rank) { return rank.stage->sends_on; };
+    return candidates_.empty() && std::ranges::all_of(job_.calls, is_stage) &&
+           std::ranges::any_of(job_.calls, sends_on);
+  }
+
   void add(const Dimension& dimension, const trace::RankSet& ranks, double bytes) {
     if (dimension.axis == Axis::unknown || dimension.size < 2) return;
     Candidate& candidate =

@@ -215,6 +215,18 @@ TEST_F(ExposedCommunication, ABarrierAndALoggedLossCanGo) {
   EXPECT_THAT(finding_of(exposed).saving_ns_per_step, is_near_ms(5));
 }
 
+TEST_F(ExposedCommunication, WhatOnlyOneStepSendsIsNoHabit) {
+  int step = 0;
+  steps_of([&](NcclRank& rank) {
+    if (++step == 3)
+      rank.range("DistributedDataParallel.forward", [&] { rank.collective("broadcast", 0.1, 8); });
+    rank.backward(rank.product(5), 10);
+    if (step != 2) rank.collective("barrier", 5, 1);
+  });
+  EXPECT_THAT(finding_of(exposed).summary, HasSubstr("at a barrier 1 time a step"));
+  EXPECT_THAT(finding_of(exposed).fix, Not(HasSubstr("broadcast_buffers")));
+}
+
 TEST_F(ExposedCommunication, ExpertsAreToldNothingOfBuckets) {
   steps_of([](NcclRank& rank) {
     rank.kernel("void deep_ep::intranode::dispatch<8, 768>(int4*)", 3);

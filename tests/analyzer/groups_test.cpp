@@ -191,6 +191,122 @@ TEST_F(Groups, AStragglerWithMoreWorkIsToldSo) {
   EXPECT_EQ(status("uneven-ranks"), Status::clean);
 }
 
+TEST_F(Groups, ThePopularExpertsWorkCanOnlyBeShared) {
+  start(4);
+  for (int step = 0; step < steps; ++step) {
+    meet({0, 1, 2, 3}, {.name = "all_to_all"});
+    for (const std::int64_t rank : {0, 1, 2}) compute(rank, 10, 1000);
+    compute(3, 50, 5000);
+    meet({0, 1, 2, 3}, {.name = "all_to_all"});
+    end_step();
+  }
+  run();
+  EXPECT_EQ(report.findings.at(0).rank, 3);
+  EXPECT_THAT(report.findings.at(0).fix, HasSubstr("among the experts"));
+  EXPECT_THAT(*report.findings.at(0).saving_ns_per_step, is_about_ms(50 - 20));
+}
+
+TEST_F(Groups, OfRanksThatTakeTurnsAtExchangesNoneIsToSpeedUp) {
+  start(2);
+  for (int step = 0; step < steps; ++step) {
+    compute(step % 2, 80, 8000);
+    compute(1 - step % 2, 10, 1000);
+    meet({0, 1}, {.name = "all_to_all", .transfer_ms = 10});
+    end_step();
+  }
+  run();
+  EXPECT_THAT(finding("uneven-ranks").fix, HasSubstr("among the experts"));
+  EXPECT_EQ(status("exposed-communication"), Status::finding);
+  for (const Finding& each : report.findings)
+    EXPECT_THAT(each.fix, testing::Not(HasSubstr("Speed up rank")));
+}
+
+TEST_F(Groups, StepsThatOnlyOneTraceHasDoNotThinTheSaving) {
+  names_groups = false;
+  start(2);
+  for (int step = 0; step < steps; ++step) {
+    if (step != steps - 1 && step != steps - 2) compute(0, 30);
+    if (step >= 2) compute(1, 60);
+    if (step < 2) {
+      meet({0}, {.transfer_ms = 31});
+      pass_step(1, 61);
+    } else if (step >= steps - 2) {
+      meet({1});
+      pass_step(0, 61);
+    } else {
+      meet({0, 1});
+    }
+    end_step();
+  }
+  run();
+  EXPECT_THAT(*finding("straggler").saving_ns_per_step, is_about_ms(30));
+  EXPECT_TRUE(is_echo(finding("exposed-communication")));
+  EXPECT_EQ(report.plan.stages.size(), 1);
+}
+
+TEST_F(Groups, AdviceOnTransfersThatMayWaitForAMissingRankAsksForItsTrace) {
+  untraced = {3};
+  start(4);
+  run_grid(2, {10, 10, 10, 40});
+  for (const Finding& each : report.findings) {
+    if (each.rule != "exposed-communication" || each.rank != 1) continue;
+    EXPECT_THAT(each.fix, testing::StartsWith("Give the traces of all ranks"));
+  }
+  EXPECT_EQ(status("exposed-communication"), Status::finding);
+}
+
+TEST_F(Groups, AGroupThatGathersWhatItReducesIsSharded) {
+  start(2);
+  for (int step = 0; step < steps; ++step) {
+    meet({0, 1}, {.name = "all_gather", .bytes = 1 << 19});
+    compute_all(5);
+    backward_all(5);
+    meet({0, 1});
+    end_step();
+  }
+  run();
+  EXPECT_EQ(shape(), "sharded data 2;");
+}
+
+// Rank 1 computes for 100 ms and is 100 ms late, and other programs take some of its core.
+class LateCauses : public Groups {
+ protected:
+  void run_late(auto&& delay, double running_share) {
+    using enum trace::MachineCounter;
+    start(2);
+    for (int step = 0; step < 2 * steps; ++step) {
+      compute_all(100);
+      delay();
+      meet({0, 1});
+      end_step();
+    }
+    for (const auto counter : {cpu_time, loop_cpu_time, job_cpu_time})
+      hold(1, counter, running_share * 0.75);
+    for (const auto counter : {run_queue_delay, loop_run_queue_delay, others_cpu_time})
+      hold(1, counter, running_share * 0.25);
+    for (const auto counter : {allowed_cores, busy_threads}) hold(1, counter, 1);
+    run();
+  }
+};
+
+TEST_F(LateCauses, ASleepIsToldOnARankThatAlsoComputes) {
+  run_late([&] { idle(1, 100); }, 0.5);
+  EXPECT_THAT(finding("straggler").summary, HasSubstr("but waits"));
+}
+
+TEST_F(LateCauses, BusyHostCodeIsNoSleep) {
+  run_late([&] { idle(1, 100); }, 1);
+  EXPECT_EQ(finding("straggler").rank, 1);
+  EXPECT_THAT(finding("straggler").summary, testing::Not(HasSubstr("but waits")));
+}
+
+TEST_F(LateCauses, ABusyMachineIsNotWhyOneRankCollectsGarbage) {
+  run_late([&] { collect_garbage(1, 100); }, 1);
+  EXPECT_EQ(status("cpu-starved"), Status::finding);
+  EXPECT_THAT(finding("straggler").summary, HasSubstr("collecting garbage"));
+  EXPECT_THAT(finding("straggler").summary, testing::Not(HasSubstr("core")));
+}
+
 TEST_F(Groups, RanksWhoseWorkDiffersByTurnsAreUneven) {
   run_turns(2000);
   EXPECT_EQ(report.findings.at(0).rule, "uneven-ranks");

@@ -53,6 +53,12 @@ class NcclRank {
   std::int64_t product(double ms) {
     return function("aten::mm", [&] { kernel("ampere_bf16_s16816gemm", ms); });
   }
+  // A product of a few rows, which is all but a pass over its weights.
+  void thin_product(double ms) {
+    span(
+        "aten::mm", trace::Kind::op, trace::absent, [&] { kernel("ampere_bf16_s16816gemm", ms); },
+        "[[4,64],[64,64]]");
+  }
   void node(std::string_view name, std::int64_t sequence, auto&& body) {
     op(
         fmt::format("autograd::engine::evaluate_function: {}", name),
@@ -91,7 +97,8 @@ class NcclRank {
   test::TraceSketch sketch;
 
  private:
-  void span(std::string_view name, trace::Kind kind, std::int64_t sequence, auto&& body) {
+  void span(std::string_view name, trace::Kind kind, std::int64_t sequence, auto&& body,
+            std::string_view shapes = {}) {
     const bool is_call = kind == trace::Kind::runtime;
     const std::int64_t start_ns = host_ns_;
     host_ns_ += 100;
@@ -103,8 +110,10 @@ class NcclRank {
         .correlation = is_call ? ++correlation_ : trace::absent,
         .sequence = sequence,
         .thread = sketch.thread,
-        .site = sketch.site(name, kind,
-                            is_call ? classify_runtime_call(name) : pytorch::role_of(name))});
+        .site =
+            sketch.site(name, kind, is_call ? classify_runtime_call(name) : pytorch::role_of(name)),
+        .arguments =
+            sketch.catalog.intern(trace::Arguments{.shapes = sketch.catalog.intern(shapes)})});
   }
 
   std::int64_t host_ns_ = 0;

@@ -14,6 +14,7 @@ struct Layout {
   std::optional<std::size_t> only_rank;
   bool takes_turns = false;  // Only one micro-batch is under way at a time.
   bool marks_steps = true;
+  bool has_thin_product = false;  // It takes a hundredth of each forward pass.
 };
 
 // The schedule 1F1B, on ranks whose sends and receives have no labels.
@@ -28,7 +29,7 @@ class Pipelines : public NcclJob {
       NcclRank& rank =
           add_rank(static_cast<std::int64_t>(number), static_cast<std::int64_t>(world));
       for (int step = 0; step < 5; ++step) {
-        add_step(rank, tasks[number / layout.replicas], step * step_ms);
+        add_step(rank, tasks[number / layout.replicas], step * step_ms, layout.has_thin_product);
         rank.end_step(layout.marks_steps);
       }
     }
@@ -76,14 +77,17 @@ class Pipelines : public NcclJob {
     return tasks;
   }
 
-  static void add_step(NcclRank& rank, const std::vector<Task>& tasks, double start_ms) {
+  static void add_step(NcclRank& rank, const std::vector<Task>& tasks, double start_ms,
+                       bool has_thin_product) {
     std::vector<std::int64_t> products;
     for (const Task& task : tasks) {
       rank.exchange_until(start_ms + task.start_ms);
       if (task.is_backward) {
         rank.backward(products[task.micro_batch], task.end_ms - task.start_ms);
       } else {
-        products.push_back(rank.product(task.end_ms - task.start_ms));
+        const double thin_ms = has_thin_product ? (task.end_ms - task.start_ms) / 100 : 0;
+        if (has_thin_product) rank.thin_product(thin_ms);
+        products.push_back(rank.product(task.end_ms - task.start_ms - thin_ms));
       }
     }
     rank.exchange_until(rank.gpu_ms() + transfer_ms);
@@ -99,6 +103,18 @@ TEST_F(Pipelines, FewMicroBatchesLeaveABubble) {
   EXPECT_THAT(first.fix, HasSubstr("16 micro-batches"));
   EXPECT_THAT(first.saving_ns_per_step, is_near_ms(180.0 / 4 - 180.0 / 16, 1));
   EXPECT_EQ(status_of("exposed-communication"), Status::clean);
+}
+
+TEST_F(Pipelines, ASmallProductDoesNotMakeAllWorkAFixedCost) {
+  run({.work_ms = {60, 60, 60, 60}, .micro_batches = 4, .has_thin_product = true});
+  EXPECT_THAT(finding_of(bubble).fix, HasSubstr("Cut each batch into 16"));
+}
+
+TEST_F(Pipelines, StagesShowTheShapeWhereSendsNameNoPeer) {
+  run({.work_ms = {60, 60, 60, 60}, .micro_batches = 4});
+  ASSERT_EQ(report().job.shape.size(), 1);
+  EXPECT_EQ(report().job.shape.front().axis, Axis::pipeline);
+  EXPECT_EQ(report().job.shape.front().size, 4);
 }
 
 TEST_F(Pipelines, AFullOneIsClean) {

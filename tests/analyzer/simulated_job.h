@@ -10,6 +10,7 @@
 
 #include "tests/analyzer/analysis_fixture.h"
 #include "trace/model/job_layout.h"
+#include "trace/model/machine_counters.h"
 
 namespace stepscope::analyzer {
 
@@ -47,6 +48,27 @@ class SimulatedJob : public testing::Test {
     add_span(own, for_ms, own.sketch.site("matmul", trace::Kind::op, trace::Role::matmul),
              {.flops = flops});
   }
+  void idle(std::int64_t rank, double for_ms) {
+    players_[rank].now_ns += std::llround(for_ms * ms);
+  }
+  void collect_garbage(std::int64_t rank, double for_ms) {
+    Player& own = players_[rank];
+    add_span(own, for_ms,
+             own.sketch.site("gc", trace::Kind::range, trace::Role::garbage_collection), {});
+  }
+  // For the time so far: a level, or how much an amount grew in a nanosecond.
+  void hold(std::int64_t rank, trace::MachineCounter counter, double value) {
+    Player& own = players_[rank];
+    const auto& [name, unit, is_cumulative] = trace::facts_of(counter);
+    for (std::int64_t ns = 0; ns <= own.now_ns; ns += 10 * ms) {
+      own.sketch.sink.add(
+          trace::CounterSample{.time_ns = ns,
+                               .value = is_cumulative ? value * static_cast<double>(ns) : value,
+                               .thread = own.sketch.thread,
+                               .name = own.sketch.catalog.intern(name),
+                               .unit = own.sketch.catalog.intern(unit)});
+    }
+  }
   void compute_all(double for_ms) {
     for (std::int64_t rank = 0; rank < std::ssize(players_); ++rank) compute(rank, for_ms);
   }
@@ -78,8 +100,14 @@ class SimulatedJob : public testing::Test {
     exchange(to, fmt::format("recv {}<-{}", to, from), last_ns, {}, "");
   }
 
+  // That rank's trace has nothing of the step, as if its window began later.
+  void pass_step(std::int64_t rank, double for_ms) {
+    idle(rank, for_ms);
+    players_[rank].step_start_ns = players_[rank].now_ns;
+  }
   void end_step() {
     for (Player& own : players_) {
+      if (own.step_start_ns == own.now_ns) continue;
       own.sketch.step(step_, own.step_start_ns + own.ahead_ns, own.now_ns + own.ahead_ns);
       own.step_start_ns = own.now_ns;
     }

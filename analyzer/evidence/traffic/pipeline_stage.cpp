@@ -25,6 +25,7 @@ constexpr double least_operator_ns = 2'000;
 // Passing over a layer's weights and their gradients takes as long as multiplying so many rows.
 constexpr double rows_of_weights_on_gpu = 150;
 constexpr double rows_of_weights_on_cpu = 15;
+constexpr double passes_over_weights = 4;
 
 struct Times {
   Coverage pairs;   // The sends and receives.
@@ -103,8 +104,9 @@ double turnaround_ns(const Transfers& transfers) {
   return all_ns.empty() ? 0 : static_cast<double>(lower_median(std::move(all_ns)));
 }
 
-// The share of the forward products' time that does not shrink with their rows.
-std::optional<double> share_of_weights(const LinkedRank& rank) {
+// The share of a step's work that does not shrink with the rows of its products. A forward product
+// has two in the backward pass and the sum of its gradients, and no other work passes over weights.
+std::optional<double> share_of_weights(const LinkedRank& rank, double work_ns) {
   const Operators operators{rank};
   const double fixed_rows = rank.has_gpu_work() ? rows_of_weights_on_gpu : rows_of_weights_on_cpu;
   double all_ns = 0;
@@ -123,7 +125,8 @@ std::optional<double> share_of_weights(const LinkedRank& rank) {
       fixed_ns +=
           ns * fixed_rows / (fixed_rows + std::max(static_cast<double>(input->front()), 1.0));
   }
-  return all_ns > 0 ? std::optional{fixed_ns / all_ns} : std::nullopt;
+  if (all_ns <= 0) return std::nullopt;
+  return fixed_ns / std::max(all_ns, work_ns / passes_over_weights);
 }
 
 // Over the steps after warm-up.
@@ -206,7 +209,7 @@ std::shared_ptr<const PipelineStage> describe_stage(const LinkedRank& rank) {
       .turnaround_ns = turnaround_ns(transfers),
       .passes = std::max<std::int64_t>(std::llround(all_passes / steps), 1),
       .location = transfers.location(*times.longest)};
-  const std::optional<double> weights = share_of_weights(rank);
+  const std::optional<double> weights = share_of_weights(rank, stage.work_ns);
   stage.knows_shapes = weights.has_value();
   stage.pass_cost_ns = std::min(calls_cost_ns(rank) + weights.value_or(0) * stage.work_ns * steps,
                                 stage.work_ns * steps) /

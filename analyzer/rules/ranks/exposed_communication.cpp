@@ -68,7 +68,10 @@ Verdict check(const Subject& subject) {
 
 void explain_waiting(const RankReport& figures, Finding& finding) {
   const RankCommunication& rank = figures.communication;
-  if (rank.matched == 0 || rank.unexplained_ns > rank.total_ns / 2) {
+  if (rank.matched == 0 || rank.unexplained_ns > rank.total_ns / 4) {
+    if (rank.matched > 0)
+      finding.fix =
+          "Give the traces of all ranks, to see if one is late. If none is: " + finding.fix;
     finding.summary += " That includes waiting for other ranks, which only their traces can show.";
     finding.assumption += " That is too hopeful if the collectives mostly wait for a late rank.";
     return;
@@ -80,7 +83,8 @@ void explain_waiting(const RankReport& figures, Finding& finding) {
   // The wait only moves to the next collective, unless the fix does away with all that make it.
   const std::int64_t saving_ns =
       finding.saving_alone_ns_per_step.value_or(0) * figures.steady_steps;
-  if (rank.waiting_ns <= rank.transfer_ns || !rank.held_up_by ||
+  const bool takes_turns = 2 * rank.caused_waiting_ns > rank.waiting_ns;
+  if (rank.waiting_ns <= rank.transfer_ns || !rank.held_up_by || takes_turns ||
       4 * saving_ns > finding.observed_ns) {
     finding.summary += '.';
     return;

@@ -18,7 +18,11 @@ using Cures = std::vector<TransferCure>;
 
 std::string count_in_a_step(const LinkedRank& rank, std::span<const Transfer* const> transfers) {
   const std::int64_t count = std::ranges::count_if(transfers, &Transfer::is_steady);
-  return per_step(rank, count, [](std::int64_t each) { return format_count(each, "time"); });
+  const std::int64_t steps = std::ssize(rank.periods);
+  if (2 * count < steps)
+    return fmt::format("{} in {}", format_count(count, "time"), format_count(steps, "step"));
+  const std::int64_t rounded = rank.steps.empty() ? count : count + steps / 2;
+  return per_step(rank, rounded, [](std::int64_t each) { return format_count(each, "time"); });
 }
 
 // The outermost of the wrappers' ranges that pass the test.
@@ -266,12 +270,26 @@ constexpr auto habits = std::to_array<Habit>({
      "Pass broadcast_buffers=False to DistributedDataParallel."},
 });
 
+// What comes in one step of several is set-up, as when DDP agrees on its buckets.
+bool recurs(const Transfers& transfers, Load load) {
+  const auto& periods = transfers.rank.periods;
+  std::optional<std::int64_t> first_end_ns;
+  for (const Transfer& each : transfers.all) {
+    if (each.load != load || !each.is_steady) continue;
+    if (periods.size() < 2 || each.issued_ns >= first_end_ns.value_or(end_of_time_ns)) return true;
+    const auto period = std::ranges::upper_bound(periods, each.issued_ns, {}, &Interval::end_ns);
+    if (period != periods.end()) first_end_ns = period->end_ns;
+  }
+  return false;
+}
+
 // A wait that one habit no longer takes would only move to the next, so they are cured together.
 void drop_habits(const Transfers& transfers, Cures& cures) {
   TransferCure cure{.edit = TransferEdit{transfers.rank},
                     .assumption = "Assumes that training does not depend on these collectives."};
   std::int64_t most_ns = -1;
   for (const Habit& habit : habits) {
+    if (!recurs(transfers, habit.load)) continue;
     const std::size_t first = cure.subjects.size();
     const std::int64_t before_ns = cure.edit.gain_ns();
     for (const Transfer& each : transfers.all) {
@@ -279,7 +297,6 @@ void drop_habits(const Transfers& transfers, Cures& cures) {
       cure.edit.drop(each);
       cure.subjects.push_back(&each);
     }
-    if (cure.subjects.size() == first) continue;
     const std::string_view space = first > 0 ? " " : "";
     cure.observation +=
         fmt::format("{}{} {}.", space, habit.what,

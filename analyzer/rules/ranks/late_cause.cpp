@@ -1,5 +1,6 @@
-// The causes are tried from the most certain: more work, what one of the rank's own rules found,
-// and its machine. Without any of those, only the part of the step that takes longer is known.
+// The causes are tried from the most certain: more work, what one of the rank's own rules found in
+// its code, a sleep, and its machine. Without any of those, only the part of the step that takes
+// longer is known.
 #include "analyzer/rules/ranks/late_cause.h"
 
 #include <fmt/format.h>
@@ -85,7 +86,9 @@ class CauseFinder {
 
   LateCause run() && {
     tell_part();
-    if (!tell_work() && !tell_finding() && !tell_cores() && !tell_gpu()) tell_sleep();
+    if (!tell_work() && !tell_finding(false) && !tell_sleep() && !tell_finding(true) &&
+        !tell_cores())
+      tell_gpu();
     return std::move(cause_);
   }
 
@@ -133,6 +136,7 @@ class CauseFinder {
           its_machine());
       return false;
     }
+    cause_.has_more_work = true;
     return tell("work", fmt::format("It has {:.2f} times as much arithmetic to do.", ratio),
                 "Give every rank the same amount of work: batches of equal size and length, and "
                 "no part of the model or the loss that only one rank computes.");
@@ -142,6 +146,11 @@ class CauseFinder {
   std::int64_t excess_of(const Finding& finding) const {
     const Rule& rule = *find_rule(finding.rule);
     if (rule.is_general) return 0;
+    // A slow machine stretches all work alike, and does not make one rank collect or save.
+    const bool is_of_own_accord = excess_.part == Part::garbage_collection ||
+                                  excess_.part == Part::checkpoint ||
+                                  excess_.part == Part::evaluation || excess_.part == Part::compile;
+    if (rule.lever == Lever::machine && is_of_own_accord) return 0;
     const std::int64_t own_ns = observed_per_step_ns(finding, slow_);
     for (const Finding* other : job_.findings[usual_at_]) {
       if (other->rule != finding.rule) continue;
@@ -151,8 +160,11 @@ class CauseFinder {
     return rule.lever == Lever::machine ? std::max(own_ns, late_ns_) : own_ns;
   }
 
-  bool tell_finding() {
-    const std::vector<const Finding*>& all = job_.findings[slow_at_];
+  bool tell_finding(bool of_machine) {
+    std::vector<const Finding*> all = job_.findings[slow_at_];
+    std::erase_if(all, [&](const Finding* each) {
+      return (find_rule(each->rule)->lever == Lever::machine) != of_machine;
+    });
     const auto found =
         std::ranges::max_element(all, {}, [this](const Finding* each) { return excess_of(*each); });
     if (found == all.end() || 2 * excess_of(**found) < late_ns_) return false;
@@ -203,13 +215,22 @@ class CauseFinder {
   }
 
   // Ranks that wait for a GPU or for each other may spin, so only the late one's own time tells.
-  void tell_sleep() {
+  // Of that, whatever the rank computes on its processor is not the time of its host code.
+  bool tell_sleep() {
     const auto running = mean_of(slow_, MachineCounter::loop_cpu_time);
     const bool is_host_code = excess_.part == Part::python || excess_.part == Part::other_host;
-    if (!running || !is_host_code || *running > static_cast<double>(excess_.part_ns) / 2) return;
-    tell("sleeping",
-         "It does not compute in that time, but waits: for a timer, a file, a socket or a lock.",
-         "Take that wait out of this rank's step, or move it to a thread.");
+    if (!running || !is_host_code) return false;
+    const std::int64_t computing_ns =
+        slow_.kernels.empty()
+            ? slow_.parts.steady_ns[Part::compute] / std::max<std::int64_t>(slow_.steady_steps, 1)
+            : 0;
+    const double wanted_core_ns =
+        *running + mean_of(slow_, MachineCounter::loop_run_queue_delay).value_or(0);
+    if (std::llround(wanted_core_ns) - computing_ns > excess_.part_ns / 2) return false;
+    return tell(
+        "sleeping",
+        "It does not compute in that time, but waits: for a timer, a file, a socket or a lock.",
+        "Take that wait out of this rank's step, or move it to a thread.");
   }
 
   const Job& job_;

@@ -14,6 +14,7 @@ struct LateCause {
   std::string fix;
   Evidence evidence;
   std::string_view rule;  // The rule that found it on that rank, if one did.
+  bool has_more_work = false;
 };
 
 // The ranks are given by their place, and `late_ns` is for a step.

@@ -19,11 +19,14 @@ constexpr Threshold least_lateness{"straggler-share", 0.1};
 constexpr Threshold least_late_steps{"straggler-step-share", 0.8};
 
 constexpr std::int64_t fewest_steps = 3;
+// A replay saves nothing in the steps that the other ranks' traces lack.
+constexpr double least_shared_steps = 0.9;
 
 struct Lateness {
   std::int64_t steps = 0;  // Those in which it met another rank.
   std::int64_t late_steps = 0;
   std::int64_t total_ns = 0;
+  std::int64_t to_exchanges_ns = 0;
   std::int64_t step_ns = 0;  // Of those steps together.
   std::uint32_t group = 0;
 
@@ -34,13 +37,14 @@ struct Lateness {
 std::vector<Lateness> measure_lateness(const Job& job, double late_share) {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Lateness> by_rank_and_group;
   for (const Round& round : find_rounds(job)) {
-    for (const auto& [rank, period, late_ns] : round.entries) {
+    for (const auto& [rank, period, late_ns, to_exchanges_ns] : round.entries) {
       Lateness& late = by_rank_and_group[{rank, round.group}];
       const std::int64_t step_ns = job.calls[rank].period_ns[period];
       late.group = round.group;
       ++late.steps;
       late.late_steps += late_ns > 0 && share_of(late_ns, step_ns) >= late_share / 2;
       late.step_ns += step_ns;
+      late.to_exchanges_ns += to_exchanges_ns;
       late.total_ns += std::clamp(late_ns, -step_ns, step_ns);
     }
   }
@@ -114,6 +118,17 @@ void describe(const JobSubject& subject, std::span<const Lateness> lateness, Job
     finding.evidence.emplace_back("late_ranks", fmt::format("{}", fmt::join(all.all(), ", ")));
   }
   if (!cause.rule.empty()) found.explains = {cause.rule};
+  if (cause.has_more_work && 2 * late.to_exchanges_ns > late.total_ns) {
+    const std::vector<std::uint32_t>& group = job.groups[late.group].ranks;
+    const auto on_time = std::ranges::count_if(
+        group, [&](std::uint32_t rank) { return !found.late_ranks.contains(rank); });
+    finding.fix = balance_the_experts;
+    finding.assumption = "Assumes that its extra work is shared among the ranks of its group.";
+    finding.saving_ns_per_step = late.per_step_ns() * on_time / std::ssize(group);
+  } else if (share_of(late.steps, std::ssize(job.calls[found.worst].period_ns)) <
+             least_shared_steps) {
+    finding.saving_ns_per_step = late.per_step_ns();
+  }
   if (has_short_transfers(job)) found.explains.emplace_back("exposed-communication");
   found.verdict = Diagnosis{std::move(finding)};
 }

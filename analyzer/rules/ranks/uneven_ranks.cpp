@@ -43,6 +43,8 @@ struct Imbalance {
   std::int64_t step_ns = 0;
   std::int64_t extra_ns = 0;  // What it computed longer than the mean, as far as others waited.
   std::int64_t mean_ns = 0;
+  std::int64_t late_ns = 0;
+  std::int64_t late_to_exchanges_ns = 0;
   double flops = 0;
   double mean_flops = 0;
   std::map<std::uint32_t, std::int64_t> turns;
@@ -59,13 +61,13 @@ class Measure {
   void add(const Round& round, Imbalance& sum) const {
     std::int64_t mean_ns = 0;
     double mean_flops = 0;
-    for (const auto& [rank, period, late_ns] : round.entries) {
+    for (const auto& [rank, period, late_ns, to_exchanges_ns] : round.entries) {
       if (period >= compute_ns_[rank].size()) return;
       mean_ns += compute_ns_[rank][period] / std::ssize(round.entries);
       mean_flops +=
           job_.calls[rank].period_flops[period] / static_cast<double>(round.entries.size());
     }
-    const auto [rank, period, late_ns] =
+    const auto [rank, period, late_ns, to_exchanges_ns] =
         std::ranges::max(round.entries, {}, &Round::Entry::late_ns);
     const std::int64_t step_ns = job_.calls[rank].period_ns[period];
     const std::int64_t extra_ns =
@@ -74,6 +76,8 @@ class Measure {
     sum.step_ns += step_ns;
     sum.extra_ns += extra_ns;
     sum.mean_ns += mean_ns;
+    sum.late_ns += late_ns;
+    sum.late_to_exchanges_ns += to_exchanges_ns;
     sum.flops += job_.calls[rank].period_flops[period];
     sum.mean_flops += mean_flops;
     if (share_of(extra_ns, step_ns) < least_share_ / 2) return;
@@ -112,7 +116,7 @@ std::string location_of(const RankReport& rank) {
   return lines.empty() ? "" : lines.front().location;
 }
 
-Finding describe(const Job& job, const Imbalance& sum, const RankReport& rank) {
+Finding describe(const Imbalance& sum, const RankReport& rank) {
   Finding finding{
       .title = "The ranks take turns at having the most work",
       .summary = fmt::format(
@@ -140,12 +144,7 @@ Finding describe(const Job& job, const Imbalance& sum, const RankReport& rank) {
     finding.summary += ". The trace has no shapes to show that its work is larger.";
     finding.doubt = Doubt{0.3, 1};
   }
-  const auto has_experts = [](const Dimension& each) { return each.axis == Axis::expert; };
-  if (std::ranges::any_of(job.shape, has_experts)) {
-    finding.fix =
-        "Balance the tokens among the experts, with a balancing loss or a capacity limit, and the "
-        "lengths of the ranks' batches.";
-  }
+  if (2 * sum.late_to_exchanges_ns > sum.late_ns) finding.fix = balance_the_experts;
   return finding;
 }
 
@@ -165,7 +164,7 @@ JobVerdict check(const JobSubject& subject) {
   }
   if (worst != nullptr) {
     const std::uint32_t rank = most_often_last(*worst).first;
-    JobVerdict found{Diagnosis{describe(job, *worst, subject.figures.ranks[rank])}, rank};
+    JobVerdict found{Diagnosis{describe(*worst, subject.figures.ranks[rank])}, rank};
     if (has_short_transfers(job)) found.explains = {"exposed-communication"};
     return found;
   }
