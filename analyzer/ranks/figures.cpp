@@ -34,7 +34,7 @@ struct Kind {
   CollectiveTime time;
   const Group* group = nullptr;
   std::vector<std::int64_t> transfers_ns;     // Of each meeting.
-  std::int64_t shortest_ns = end_of_time_ns;  // Without meetings, this call waited least.
+  std::int64_t shortest_ns = end_of_time_ns;  // For a size that no last rank sends.
 };
 
 std::optional<double> bus_rate(std::string_view name, std::optional<std::int64_t> bytes,
@@ -59,8 +59,8 @@ std::vector<CollectiveTotal> totals_by_kind(const Job& job) {
     if (kind.group == nullptr || group.size > kind.group->size) kind.group = &group;
     add_call(job, member, kind.time);
     const std::int64_t ns = job.time_of(member).duration_ns();
-    kind.shortest_ns = std::min(kind.shortest_ns, ns);
     const Meeting* meeting = job.meeting_of(member);
+    kind.shortest_ns = std::min(kind.shortest_ns, meeting ? ns - job.waiting_ns(member) : ns);
     if (meeting != nullptr && meeting->back().rank == member.rank) kind.transfers_ns.push_back(ns);
   });
   std::vector<CollectiveTotal> totals;

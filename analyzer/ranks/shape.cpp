@@ -183,8 +183,19 @@ class ShapeFinder {
       return rank.stage && rank.stage->stages == std::ssize(job_.calls);
     };
     const auto sends_on = [](const RankCalls& rank) { return rank.stage->sends_on; };
-    return candidates_.empty() && std::ranges::all_of(job_.calls, is_stage) &&
-           std::ranges::any_of(job_.calls, sends_on);
+    if (!candidates_.empty() || !std::ranges::all_of(job_.calls, is_stage) ||
+        std::ranges::none_of(job_.calls, sends_on))
+      return false;
+    std::vector<double> turnarounds_ns;
+    double least_pass_ns = std::numeric_limits<double>::max();
+    for (const RankCalls& rank : job_.calls) {
+      turnarounds_ns.push_back(rank.stage->turnaround_ns);
+      least_pass_ns =
+          std::min(least_pass_ns, rank.stage->work_ns / static_cast<double>(rank.stage->passes));
+    }
+    std::ranges::sort(turnarounds_ns);
+    const auto are_copies = [&](double one, double next) { return next - one < least_pass_ns / 2; };
+    return std::ranges::adjacent_find(turnarounds_ns, are_copies) == turnarounds_ns.end();
   }
 
   void add(const Dimension& dimension, const trace::RankSet& ranks, double bytes) {

@@ -341,6 +341,20 @@ TEST_F(Groups, BusBandwidthLeavesWaitingOut) {
   EXPECT_DOUBLE_EQ(total.bus_bytes_per_second.value_or(0), 1.5 * (1 << 20) / 1e-3);
 }
 
+TEST_F(Groups, SoDoesThatOfASizeWhichOnlyAnEarlyRankSends) {
+  start(2);
+  for (int step = 0; step < steps; ++step) {
+    compute(0, 10);
+    compute(1, 40);
+    meet({0, 1}, {.name = "all_to_all", .more_bytes_for_each_rank = 1 << 20});
+    end_step();
+  }
+  run();
+  const CollectiveTotal& total = report.job.collectives.at(0);
+  EXPECT_EQ(total.bytes, 1 << 20);
+  EXPECT_DOUBLE_EQ(total.bus_bytes_per_second.value_or(0), 0.5 * (1 << 20) / 1e-3);
+}
+
 TEST(GroupDescriptions, TellTheirAxis) {
   EXPECT_EQ(classify_group("mesh_tp").axis, "tensor");
   EXPECT_EQ(classify_group("DATA_PARALLEL_GROUP_WITH_CP").axis, "data");

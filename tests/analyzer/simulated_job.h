@@ -24,6 +24,7 @@ class SimulatedJob : public testing::Test {
     std::string description;
     std::int64_t bytes = 1 << 20;
     double transfer_ms = 1;
+    std::int64_t more_bytes_for_each_rank = 0;
   };
 
   static auto is_about_ms(double wanted) {
@@ -162,7 +163,8 @@ class SimulatedJob : public testing::Test {
     Player& own = players_[rank];
     add_span(own, static_cast<double>(last_ns - own.now_ns) / ms + what.transfer_ms,
              own.sketch.site(name, trace::Kind::range, trace::Role::collective),
-             {.extra = own.sketch.catalog.intern(labels), .bytes = what.bytes});
+             {.extra = own.sketch.catalog.intern(labels),
+              .bytes = what.bytes + rank * what.more_bytes_for_each_rank});
   }
 
   trace::ModelBuilder builder_;
