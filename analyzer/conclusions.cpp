@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzer/evidence/traffic/pipeline_stage.h"
 #include "analyzer/plan/stages.h"
 #include "analyzer/ranks/meetings.h"
 #include "analyzer/rules/echo.h"
@@ -123,6 +124,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
     report.ranks.push_back(std::move(rank.report));
   }
   match_ranks(job);
+  infer_shape_from_stages(job);
   add_communication(job, report);
   std::vector<JobVerdict> job_verdicts = check_job({job, report, options.thresholds});
   const std::set<std::size_t> silent = silence_explained(job_verdicts, ranks);

@@ -68,6 +68,7 @@ struct Job {
   std::optional<std::int64_t> world_size() const;
   trace::RankSet numbers_of(const auto& places) const {
     std::vector<std::int64_t> all;
+    all.reserve(places.size());
     for (const auto place : places) all.push_back(numbers[place]);
     return trace::RankSet{std::move(all)};
   }

@@ -7,7 +7,6 @@
 #include <set>
 #include <tuple>
 
-#include "analyzer/evidence/traffic/pipeline_stage.h"
 #include "analyzer/ranks/meetings.h"
 #include "analyzer/units.h"
 #include "dialects/parallelism.h"
@@ -168,36 +167,11 @@ class ShapeFinder {
       add({.axis = Axis::pipeline, .size = std::ssize(ranks), .is_inferred = is_inferred},
           job_.numbers_of(ranks), 0);
     }
-    if (is_one_pipeline()) {
-      add({.axis = Axis::pipeline, .size = std::ssize(job_.calls), .is_inferred = true},
-          trace::RankSet{job_.numbers}, 0);
-    }
     choose();
     drop_impossible_guesses();
   }
 
  private:
-  // A profiler may not tell with whom a send was, so that only the ranks' passes show the stages.
-  bool is_one_pipeline() const {
-    const auto is_stage = [&](const RankCalls& rank) {
-      return rank.stage && rank.stage->stages == std::ssize(job_.calls);
-    };
-    const auto sends_on = [](const RankCalls& rank) { return rank.stage->sends_on; };
-    if (!candidates_.empty() || !std::ranges::all_of(job_.calls, is_stage) ||
-        std::ranges::none_of(job_.calls, sends_on))
-      return false;
-    std::vector<double> turnarounds_ns;
-    double least_pass_ns = std::numeric_limits<double>::max();
-    for (const RankCalls& rank : job_.calls) {
-      turnarounds_ns.push_back(rank.stage->turnaround_ns);
-      least_pass_ns =
-          std::min(least_pass_ns, rank.stage->work_ns / static_cast<double>(rank.stage->passes));
-    }
-    std::ranges::sort(turnarounds_ns);
-    const auto are_copies = [&](double one, double next) { return next - one < least_pass_ns / 2; };
-    return std::ranges::adjacent_find(turnarounds_ns, are_copies) == turnarounds_ns.end();
-  }
-
   void add(const Dimension& dimension, const trace::RankSet& ranks, double bytes) {
     if (dimension.axis == Axis::unknown || dimension.size < 2) return;
     Candidate& candidate =

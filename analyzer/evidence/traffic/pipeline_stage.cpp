@@ -10,6 +10,7 @@
 #include "analyzer/link/steps/step_passes.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
+#include "analyzer/ranks/meetings.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
 #include "dialects/collectives.h"
@@ -174,6 +175,29 @@ void read_schedule(const Transfers& transfers, const Transfer& pair, PipelineSta
 }
 
 }  // namespace
+
+void infer_shape_from_stages(Job& job) {
+  const std::int64_t size = std::ssize(job.calls);
+  const auto is_stage = [&](const RankCalls& rank) {
+    return rank.stage && rank.stage->stages == size;
+  };
+  const auto sends_on = [](const RankCalls& rank) { return rank.stage->sends_on; };
+  if (size < 2 || !job.shape.empty() || !std::ranges::all_of(job.calls, is_stage) ||
+      std::ranges::none_of(job.calls, sends_on))
+    return;
+  std::multiset<double> turnarounds_ns;
+  double least_pass_ns = HUGE_VAL;
+  for (const RankCalls& rank : job.calls) {
+    turnarounds_ns.insert(rank.stage->turnaround_ns);
+    least_pass_ns =
+        std::min(least_pass_ns, rank.stage->work_ns / static_cast<double>(rank.stage->passes));
+  }
+  const auto are_copies = [&](double one, double next) { return next - one < least_pass_ns / 2; };
+  if (std::ranges::adjacent_find(turnarounds_ns, are_copies) != turnarounds_ns.end()) return;
+  Dimension pipeline{.axis = Axis::pipeline, .size = size, .is_inferred = true};
+  pipeline.groups = {trace::RankSet{job.numbers}.text()};
+  job.shape.push_back(std::move(pipeline));
+}
 
 bool may_have_pairs(const LinkedRank& rank) {
   std::set<trace::SiteId> sites;

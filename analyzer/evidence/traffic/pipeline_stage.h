@@ -38,6 +38,12 @@ struct PipelineStage {
 // Null if it is no stage, or if the trace lacks its work.
 std::shared_ptr<const PipelineStage> describe_stage(const LinkedRank& rank);
 
+struct Job;
+
+// A profiler may not tell with whom a send was. A job without a shape is then one pipeline if each
+// of its ranks holds a stage of its own.
+void infer_shape_from_stages(Job& job);
+
 // Whether any of its collectives may be a send or a receive. This is cheap to tell.
 bool may_have_pairs(const LinkedRank& rank);
 
