@@ -29,7 +29,7 @@ constexpr Threshold least_imbalance_share{"pipeline-imbalance-share", 0.1};
 constexpr std::int64_t passes_for_each_stage = 4;
 // Where the stages take all cores, gloo's thread waits about so long for one, for each micro-batch
 // that passes between two busy stages.
-constexpr double wait_for_core_ns = 1e6;
+constexpr double wait_for_core_ns = 400'000;
 
 std::string duration(double ns) { return format_duration(std::llround(ns)); }
 
