@@ -77,7 +77,7 @@ def test_two_ranks_of_which_one_is_slow(record, line_of, sql):
     run = record("two_ranks.py", "slow", launcher=TORCHRUN)
     finding = top_finding(run, "straggler")
     assert (finding["rule"], finding["rank"]) == ("straggler", 1)
-    assert finding["location"] == line_of("two_ranks.py", "time.sleep")
+    assert finding["location"] == line_of("two_ranks.py", "time.sleep(dawdle_s)")
     exchanges = """SELECT rank, count(*) AS n, max(bytes) AS bytes FROM spans
         WHERE name = 'gloo:all_reduce' GROUP BY 1"""
     assert sql(run.trace, exchanges) == [{"rank": at, "n": 16, "bytes": 16640} for at in range(2)]
