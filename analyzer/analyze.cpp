@@ -15,6 +15,7 @@
 #include "analyzer/metrics/metrics.h"
 #include "analyzer/ranks/charts.h"
 #include "analyzer/ranks/shift.h"
+#include "analyzer/rules/ranks/hang.h"
 #include "base/error.h"
 #include "trace/model/clock.h"
 #include "trace/model/kinship.h"

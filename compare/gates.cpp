@@ -8,6 +8,7 @@
 
 #include "analyzer/ending/crash.h"
 #include "analyzer/hang/hang.h"
+#include "analyzer/rules/ranks/hang.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "compare/timing_gates.h"

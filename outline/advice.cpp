@@ -9,6 +9,7 @@
 #include <set>
 
 #include "analyzer/rules/echo.h"
+#include "analyzer/rules/ranks/hang.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 #include "outline/hang.h"

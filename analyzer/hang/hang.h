@@ -15,7 +15,6 @@ namespace stepscope::analyzer {
 
 using trace::RankSet;
 
-constexpr std::string_view hang_rule_name = "hang";
 // Why no other rule can judge a rank of which there is only a flight record.
 constexpr std::string_view only_a_flight_record =
     "a flight record shows only collectives; run the job under stepscope record";

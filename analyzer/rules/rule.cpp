@@ -4,6 +4,7 @@
 #include <array>
 
 #include "analyzer/hang/standing.h"
+#include "analyzer/rules/ranks/hang.h"
 
 namespace stepscope::analyzer {
 namespace {

@@ -362,6 +362,13 @@ TEST_F(ProcessLeak, InTheFrameworkAloneIsLikelyTheHeap) {
   EXPECT_THAT(finding("memory-leak").summary, testing::Not(HasSubstr("At this rate")));
 }
 
+TEST_F(ProcessLeak, InTheFrameworkAloneNeedsManySteps) {
+  leak_into_what_backward_frees();
+  sample("/job/train.py(40): plot", 0);
+  options.steps = {30, 75};
+  EXPECT_EQ(status("memory-leak"), Status::not_checked);
+}
+
 TEST_F(ProcessLeak, IsPutDownToTheLineThatHandsEnoughToNumPy) {
   leak_into_what_backward_frees();
   for (const auto& [line, shapes] : {std::pair{50U, "[[512,1024]]"}, {51U, "[[8]]"}}) {

@@ -31,6 +31,8 @@ constexpr double week_ns = 7 * 86'400e9;
 // In a shorter run a heap may still be warming up, by about so much.
 constexpr std::int64_t long_run_ns = 30'000'000'000;
 constexpr std::int64_t heap_warmup_bytes = 64 << 20;
+// For so many steps, it may grow by any amount where only the framework allocates.
+constexpr double heap_warmup_steps = 50;
 
 enum class Holder : std::uint8_t { loop, others, shared };
 constexpr std::array holders{Holder::loop, Holder::others, Holder::shared};
@@ -335,7 +337,8 @@ void blame_heap(const LinkedRank& rank, Finding& finding) {
       trim.for_trace(rank));
 }
 
-Finding describe(const Subject& subject, const Growth& growth) {
+// Nothing if it is only the heap, and too early to say that it will not level off.
+std::optional<Finding> describe(const Subject& subject, const Growth& growth) {
   constexpr std::array whose{"The process's own memory", "The workers' own memory",
                              "The process's shared memory"};
   const bool has_steps = growth.steps >= 1;
@@ -369,6 +372,8 @@ Finding describe(const Subject& subject, const Growth& growth) {
       growth.holder != Holder::shared &&
       add_leak_line(subject.rank, growth.sources, growth.time, per_step, finding);
   if (is_of_framework && growth.holder == Holder::loop) {
+    if (growth.time.duration_ns() < long_run_ns && growth.steps < heap_warmup_steps)
+      return std::nullopt;
     blame_heap(subject.rank, finding);
   } else {
     add_time_left(growth, finding);
@@ -414,17 +419,18 @@ Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
       if (known != nullptr) add_time_left(*growth, known->finding);
       continue;
     }
-    if (may_be_warming_up(subject, machine, *growth)) {
+    std::optional<Finding> finding =
+        may_be_warming_up(subject, machine, *growth) ? std::nullopt : describe(subject, *growth);
+    if (!finding) {
       of_tensors = as_too_short(std::move(of_tensors), growth->bytes());
       continue;
     }
-    Finding finding = describe(subject, *growth);
-    if (known != nullptr && known->finding.saving_bytes >= finding.saving_bytes) {
-      join(known->finding, finding);
+    if (known != nullptr && known->finding.saving_bytes >= finding->saving_bytes) {
+      join(known->finding, *finding);
       continue;
     }
-    if (known != nullptr) join(finding, known->finding);
-    of_tensors = Diagnosis{std::move(finding)};
+    if (known != nullptr) join(*finding, known->finding);
+    of_tensors = Diagnosis{*std::move(finding)};
   }
   return of_tensors;
 }

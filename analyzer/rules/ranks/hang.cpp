@@ -7,6 +7,7 @@
 
 #include "analyzer/hang/standing.h"
 #include "analyzer/hang/words.h"
+#include "analyzer/rules/ranks/hang.h"
 #include "analyzer/rules/rule.h"
 #include "trace/model/standstill.h"
 
