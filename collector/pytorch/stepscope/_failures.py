@@ -63,9 +63,13 @@ def _watch_children() -> None:
     bootstrap = process._bootstrap
 
     def stepscope_bootstrap(self: Any, *arguments: Any, **options: Any) -> Any:
-        run = self.run
+        run, attributes = self.run, vars(self)
+        own = {"run": attributes["run"]} if "run" in attributes else {}
 
         def stepscope_run() -> None:
+            # The process may pickle itself, to start one of its methods as a child.
+            del attributes["run"]
+            attributes.update(own)
             try:
                 run()
             except BaseException as error:
@@ -75,7 +79,7 @@ def _watch_children() -> None:
                 raise
             see_leaving()
 
-        vars(self)["run"] = stepscope_run
+        attributes["run"] = stepscope_run
         return bootstrap(self, *arguments, **options)
 
     process._bootstrap = stepscope_bootstrap

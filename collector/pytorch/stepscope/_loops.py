@@ -106,7 +106,10 @@ def look() -> str | None:
     _looks += 1
     if _looks > _FIRST_LOOKS:
         _next_look = now + _SECONDS_BETWEEN_LOOKS
-    loop = _find_loop()
+    try:
+        loop = _find_loop()
+    except TypeError:  # Generated code may hold a constant that has no hash.
+        return None
     if loop is None or loop in _known:
         return None
     _known.append(loop)

@@ -84,3 +84,36 @@ def test_the_traces_of_a_requeued_job_are_not_mixed(run, report, stepscope, tmp_
 def test_runs_that_ended_well_are_no_attempts_of_one_to_a_gate(run, stepscope):
     traces = [run(name, [], 8)[0] for name in ("first.sqlite", "second.sqlite")]
     assert "several runs" in stepscope("check", *traces, "--max-step-time", "1s", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        """
+import multiprocessing, sys
+spawn = multiprocessing.get_context("spawn")
+class Trainer(spawn.Process):
+    def load(self):
+        pass
+    def run(self):
+        spawn.Process(target=self.load).start()
+if __name__ == "__main__":
+    trainer = Trainer()
+    trainer.start()
+    trainer.join()
+    sys.exit(trainer.exitcode)
+""",
+        """
+import stepscope
+def train():
+    stepscope.step()
+train.__code__ = train.__code__.replace(co_consts=(*train.__code__.co_consts, []))
+train()
+""",
+    ],
+    ids=["a process that pickles itself", "code that has no hash"],
+)
+def test_watching_for_failures_causes_none(record, tmp_path, program):
+    script = tmp_path / "job.py"
+    script.write_text(program)
+    assert "Traceback" not in record(sys.executable, script).stderr
