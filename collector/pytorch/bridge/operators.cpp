@@ -7,12 +7,15 @@
 #include <string_view>
 
 #include "categories.h"
-#include "collective_ranges.h"
 #include "origins.h"
 #include "padding.h"
 #include "ranges.h"
 #include "shared.h"
 #include "storages.h"
+
+#ifndef STEPSCOPE_WITHOUT_COLLECTIVES
+#include "collective_ranges.h"
+#endif
 
 namespace stepscope::bridge {
 namespace {
@@ -120,9 +123,11 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function
     // The compiler runs operators on tensors that hold no data.
     if (thread.activity == Activity::compiling) return nullptr;
     close_ended_ranges(thread);
+#ifndef STEPSCOPE_WITHOUT_COLLECTIVES
     if (function.isAsync()) {
       if (auto range = begin_collective_range(function, thread)) return range;
     }
+#endif
     if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync())
       return std::make_unique<Range>(function, thread);
     open_call(function, thread);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -141,14 +142,28 @@ class _Builder:
         self._compiler.append(f"-I{SOURCES}")
         self._target = target
         self._log = log
+        self._output = ""  # Of the latest command.
+        self._has_collectives = True
         log.write_text("")
 
     def link(self, *more_libraries: str, with_cuda: bool) -> bool:
+        """Only the hook on collectives uses PyTorch's dispatcher, so the rest can do without it."""
+        is_linked = self._link_once(more_libraries, with_cuda=with_cuda)
+        is_blamed = re.search(r"collective\w*\.(cpp|h):\d", self._output)
+        if is_linked or not (self._has_collectives and is_blamed):
+            return is_linked
+        self._has_collectives = False
+        return self._link_once(more_libraries, with_cuda=with_cuda)
+
+    def _link_once(self, more_libraries: Sequence[str], *, with_cuda: bool) -> bool:
         # One unit, since PyTorch's headers take most of the time.
         sources = [each for each in SOURCES.glob("*.cpp") if with_cuda or "cuda" not in each.name]
+        flags = [*cxx_flags(), *(self._cuda_flags() if with_cuda else [])]
+        if not self._has_collectives:
+            sources = [each for each in sources if "collective" not in each.name]
+            flags.append("-DSTEPSCOPE_WITHOUT_COLLECTIVES")
         unit = self._target.with_name("bridge.cpp")
         unit.write_text("".join(f'#include "{each.name}"\n' for each in sorted(sources)))
-        flags = [*cxx_flags(), *(self._cuda_flags() if with_cuda else [])]
         # The loader finds these by name among those that the process has already.
         libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
         libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread", *more_libraries]
@@ -208,6 +223,7 @@ class _Builder:
             raise self._stopped(f"{command[0]} took over {_LONGEST_COMMAND_S} seconds") from None
         except OSError as error:
             raise self._stopped(f"{command[0]} cannot be run: {error.strerror}") from None
+        self._output = done.stdout
         self._write_log(f"{done.stdout}exit status {done.returncode}")
         if done.returncode == -signal.SIGKILL:
             raise self._stopped(_KILLED)

@@ -51,6 +51,12 @@ def _sender_of(work: Any) -> int:
 
 
 def start(library: ctypes.CDLL, part: hooks.Part) -> None:
+    if not hasattr(library, "stepscope_bridge_watch_collectives"):
+        _probe.report_omission(
+            "collectives are not recorded with their groups and numbers: that part of the bridge "
+            f"does not compile for PyTorch {torch.__version__}"
+        )
+        return
     part.watch(torch._ops.TorchBindOpOverload, "_fallthrough_keys", _watch_skipped_keys)
     _probe.declare(library, "stepscope_bridge_watch_collectives")()
     _hook_waits(library)
