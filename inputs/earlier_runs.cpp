@@ -46,6 +46,11 @@ void add_earlier_by_number(const Paths& files, const Paths& marked, FolderSurvey
   }
 }
 
+// Of a process that trained alone, and not named by `record -o FOLDER/`.
+bool is_capture(const fs::path& file, const recorder::JobPart& part) {
+  return part.world_size <= 1 && !file.filename().native().starts_with(part.mark.job);
+}
+
 }  // namespace
 
 FolderSurvey survey_runs(const Paths& files) {
@@ -60,10 +65,17 @@ FolderSurvey survey_runs(const Paths& files) {
       parts.push_back(*std::move(part));
     }
   }
-  survey.earlier.insert(marked.begin(), marked.end());
-  for (const std::size_t place : recorder::one_job_among(parts))
-    survey.earlier.erase(marked[place]);
-  add_earlier_by_number(files, {marked.begin(), marked.end()}, survey);
+  const std::set<std::size_t> latest = recorder::one_job_among(parts);
+  const auto is_a_capture = [&](std::size_t at) { return is_capture(marked[at], parts[at]); };
+  // Successive captures of one rank are one job, whatever their marks say.
+  const bool keeps_captures = std::ranges::all_of(latest, is_a_capture);
+  Paths judged_by_mark;
+  for (std::size_t at = 0; at < marked.size(); ++at) {
+    if (keeps_captures && is_a_capture(at)) continue;
+    judged_by_mark.insert(marked[at]);
+    if (!latest.contains(at)) survey.earlier.insert(marked[at]);
+  }
+  add_earlier_by_number(files, judged_by_mark, survey);
   return survey;
 }
 

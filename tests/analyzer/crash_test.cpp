@@ -280,17 +280,43 @@ TEST(Restart, IsNotAScriptThatTrainsTwice) {
             "");
 }
 
-TEST(Restart, ShowsInAProfilersStepsThatBeginAnew) {
+TEST(Restart, IsNotAJobThatRunsTwiceToItsEnd) {
+  std::vector<Life> lives;
+  for (const std::int64_t start_ms : {0, 5000}) {
+    for (std::int64_t rank = 0; rank < 3; ++rank)
+      lives.push_back({.rank = rank, .start_ms = start_ms});
+  }
+  const Report report = report_of(lives);
+  EXPECT_EQ(restart_of(report), "");
+  EXPECT_EQ(report.ranks.front().steps.size(), 20);
+
+  lives.front().was_asked_to_end = true;
+  EXPECT_NE(restart_of(report_of(lives)), "");
+}
+
+// Two windows of each of two profilers.
+Report report_of_windows(bool is_one_process, std::int64_t recorded_pid = trace::absent) {
   trace::ModelBuilder builder;
-  // Two windows of each of two attempts.
   for (const std::int64_t file : {0, 1, 2, 3}) {
-    test::TraceSketch sketch{builder, {.name = std::to_string(file), .world_size = 2}};
+    test::TraceSketch sketch{builder,
+                             {.name = std::to_string(file), .pid = recorded_pid, .world_size = 2}};
+    sketch.catalog.threads[sketch.thread].pid = is_one_process ? 10 : 10 + file / 2;
     for (std::int64_t step = 0; step < 3; ++step) {
       const std::int64_t start_ns = (10 * file + step) * ms;
       sketch.step(10 * (file % 2) + step, start_ns, start_ns + (file < 2 ? ms : ms / 2));
+      sketch.span("aten::mm", start_ns, start_ns + ms / 4);
     }
   }
-  const Report report = analyze(std::move(builder).finish());
+  return analyze(std::move(builder).finish());
+}
+
+TEST(Restart, IsNeitherASecondProfilerOfOneProcessNorInARecordingOfAnEarlierFormat) {
+  EXPECT_EQ(report_of_windows(true).ranks.front().steps.size(), 12);
+  EXPECT_EQ(report_of_windows(false, 10).ranks.front().steps.size(), 12);
+}
+
+TEST(Restart, ShowsInAProfilersStepsThatBeginAnew) {
+  const Report report = report_of_windows(false);
   ASSERT_EQ(report.ranks.front().steps.size(), 6);
   EXPECT_EQ(report.ranks.front().steps.front().duration_ns, ms / 2);
   EXPECT_EQ(restart_of(report), "the job was restarted, and this report is of attempt 2 of 2");

@@ -77,6 +77,7 @@ TEST(SamplingAfterARestart, ALongAttemptDoesNotCrowdOutTheShortOneThatIsJudged) 
   for (const std::int64_t steps : std::array<std::int64_t, 2>{LongTrace::steps, 1000}) {
     test::TraceSketch sketch{writer, {.pid = steps, .world_size = 2, .clock_base_ns = start_ns}};
     Source& source = writer.catalog().sources[sketch.source];
+    source.exit_status = 1;
     note_recording(source, "job");
     note_step(source, {.number = steps - 1});
     for (std::int64_t step = 0; step < steps; ++step) {

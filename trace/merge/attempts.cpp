@@ -31,6 +31,16 @@ std::int64_t rank_in_its_attempt(const Source& source) {
   return attempt ? attempt->rank : source.rank;
 }
 
+// Each profiler that a process starts counts its steps from 0.
+bool are_of_one_process(const Catalog& catalog, const Part& one, const Part& other) {
+  const auto pid_of = [&](const Part& part) {
+    const auto& spans = part.events->spans;
+    return spans.empty() ? absent : catalog.threads[spans.back().thread].pid;
+  };
+  return pid_of(one) != absent && pid_of(one) == pid_of(other) &&
+         one.source->host == other.source->host;
+}
+
 }  // namespace
 
 void Attempts::add(const Source& source) {
@@ -41,6 +51,8 @@ void Attempts::add(const Source& source) {
   // One that only prepares the data, say, is no attempt at training.
   if (ending.steps == 0 && !has_joined(source) && ended_well(source)) return;
   const auto standstill = read_standstill(source);
+  // The exit status of a launcher's child is not always known.
+  const bool has_failed = ending.failure && ending.failure->exit_status != 0;
   const Life life{.recording = recording,
                   .host = source.host,
                   .rank = rank,
@@ -49,6 +61,7 @@ void Attempts::add(const Source& source) {
                   .end_ns = source.clock_base_ns + ending.end_ns,
                   .steps = ending.steps,
                   .ended_well = ended_well(source),
+                  .was_cut_short = has_failed || ending.was_asked_to_end,
                   .stands_still = standstill && !standstill->resumed_ns};
   if (lives_.try_emplace({recording, life.start_ns, source.pid}, life).second) judged_.reset();
 }
@@ -74,6 +87,16 @@ void Attempts::number(std::vector<Life*>& of_rank) {
   }
 }
 
+bool Attempts::has_only_repeats(std::span<Life* const> of_rank) {
+  const Life& last = *of_rank.back();
+  return std::ranges::all_of(of_rank, [&](const Life* life) {
+    const bool is_in_its_place =
+        life->world_size == last.world_size && (life->host == last.host || last.world_size <= 1);
+    return life->attempt == last.attempt ||
+           (life->ended_well && !life->was_cut_short && is_in_its_place);
+  });
+}
+
 void Attempts::choose() {
   std::map<std::int64_t, std::vector<Life*>> by_rank;
   for (Life& life : lives_ | std::views::values) by_rank[life.rank].push_back(&life);
@@ -86,6 +109,13 @@ void Attempts::choose() {
     count_ = fullest.back()->attempt + 1;
   }
   const auto is_in_all = [&](const auto& lives) { return lives.back()->attempt + 1 == count_; };
+  if (std::ranges::all_of(by_rank | std::views::values, [&](const auto& lives) {
+        return is_in_all(lives) && has_only_repeats(lives);
+      })) {
+    count_ = 1;
+    judged_ = 0;
+    return;
+  }
   for (std::vector<Life*>& lives : by_rank | std::views::values | std::views::filter(is_in_all))
     fullest_by_host.try_emplace(lives.back()->host, lives);
   for (std::vector<Life*>& lives : by_rank | std::views::values) {
@@ -143,10 +173,11 @@ void Attempts::settle(Source& source) {
   if (attempt) note_attempt(source, *attempt, judged());
 }
 
-void drop_other_attempts(std::vector<Part>& parts) {
+void drop_other_attempts(const Catalog& catalog, std::vector<Part>& parts) {
   std::map<std::int64_t, std::vector<Part*>> by_rank;
   for (Part& part : parts) {
-    if (recording_of(*part.source).empty() && part.source->world_size > 1 && !part.is_companion() &&
+    const bool is_profilers = recording_of(*part.source).empty() && part.source->pid == absent;
+    if (is_profilers && part.source->world_size > 1 && !part.is_companion() &&
         !part.events->steps.empty()) {
       by_rank[part.source->rank].push_back(&part);
     }
@@ -159,8 +190,10 @@ void drop_other_attempts(std::vector<Part>& parts) {
     const Part* previous = nullptr;
     for (const Part* part : of_rank) {
       const auto [first, last] = std::ranges::minmax(part->events->steps, {}, &Step::number);
-      if (previous == nullptr || (first.number <= last_number && !previous->overlaps(*part)))
+      if (previous == nullptr || (first.number <= last_number && !previous->overlaps(*part) &&
+                                  !are_of_one_process(catalog, *previous, *part))) {
         steps.push_back(0);
+      }
       steps.back() += std::ssize(part->events->steps);
       attempts.push_back(steps.size() - 1);
       last_number = last.number;

@@ -19,6 +19,9 @@ namespace stepscope::trace {
 // process of each rank is of the n-th attempt, so no clocks of different hosts are compared, except
 // for a rank that some attempts lack. All sources are added before any is settled, so that the
 // ranks agree though they are read one by one. Only the ranks' own processes are kept.
+//
+// Runs that each came to their end, with the same ranks on the same hosts, are no attempts. They
+// are successive captures of one job, and all count.
 class Attempts {
  public:
   // A source may come again.
@@ -40,12 +43,14 @@ class Attempts {
     std::int64_t end_ns = 0;
     std::int64_t steps = 0;
     bool ended_well = false;
+    bool was_cut_short = false;
     bool stands_still = false;
     std::size_t attempt = 0;
   };
 
   static bool follows(const Life& earlier, const Life& later);
   static void number(std::vector<Life*>& of_rank);
+  static bool has_only_repeats(std::span<Life* const> of_rank);
   void choose();
 
   std::map<std::tuple<std::string, std::int64_t, std::int64_t>, Life>
@@ -55,7 +60,7 @@ class Attempts {
 };
 
 // The same for a profiler's traces, which tell nothing of their processes: there a rank of a
-// distributed job has begun anew if the numbers of its steps do.
-void drop_other_attempts(std::vector<Part>& parts);
+// distributed job has begun anew if the numbers of its steps do, in another process.
+void drop_other_attempts(const Catalog& catalog, std::vector<Part>& parts);
 
 }  // namespace stepscope::trace

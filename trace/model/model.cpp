@@ -89,7 +89,7 @@ void ModelBuilder::merge_sources() {
   if (by_source_.size() < 2) return;
   std::vector<Part> parts = find_parts(catalog(), by_source_);
   drop_repeats(parts);
-  drop_other_attempts(parts);
+  drop_other_attempts(catalog(), parts);
   place_on_one_axis(parts);
   drop_overlaps(catalog(), parts);
 }

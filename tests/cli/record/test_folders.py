@@ -18,8 +18,14 @@ def test_earlier_attempts_are_left_out_unless_named(record, client, stepscope, r
     notes = stepscope("report", folder).stderr
     for number in (1, 2):
         assert f"{trace}.{number}: this is an earlier run than run.sqlite" in notes
-    assert "was restarted" not in stepscope("report", folder).stdout
-    assert "attempt 2 of 2" in stepscope("report", folder, f"{trace}.2").stdout
+    assert steps_by_rank(report(folder, f"{trace}.2")) == {0: 40}
+
+
+def test_successive_captures_of_one_rank_all_count(client, stepscope, report, tmp_path):
+    for name, steps in ("first", 5), ("second", 10):
+        stepscope("record", "-o", tmp_path / f"{name}.sqlite", "--", client, f"fit={steps}")
+    assert steps_by_rank(report(tmp_path)) == {0: 15}
+    assert stepscope("report", tmp_path).stderr == ""
 
 
 def test_ranks_that_shared_a_name_all_count(record, client, report, trace):

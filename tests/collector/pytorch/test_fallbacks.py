@@ -42,7 +42,9 @@ def test_a_bridge_that_does_not_compile_is_tried_once_in_a_job(record, tmp_path)
 def test_operators_are_recorded_where_the_hook_on_collectives_does_not_compile(record, tmp_path):
     compiler = script(tmp_path / "c++", 'exec g++ "$@" -O0 "-DCollectiveKernel=1"')
     run = record("two_ranks.py", "spawn", CXX=compiler, STEPSCOPE_CACHE_DIR=str(tmp_path))
-    assert {each["cause"] for each in run.report["health"]["issues"]} == {"collectives-not-recorded"}
+    assert {each["cause"] for each in run.report["health"]["issues"]} == {
+        "collectives-not-recorded"
+    }
     for rank in run.report["ranks"]:
         assert len(rank["steps"]) == 16
         assert any(op["name"].startswith("aten::") for op in rank["ops"])
