@@ -56,6 +56,7 @@ stepscope_library(analyzer
     link/operator_costs.cpp
     link/steps/capture_windows.cpp
     link/steps/find_steps.cpp
+    link/steps/hung_steps.cpp
     link/steps/missing_gpu_records.cpp
     link/steps/pace.cpp
     link/steps/paused_steps.cpp

@@ -90,7 +90,7 @@ void JobEnding::conclude(Report& report) const {
     report.crash = std::make_shared<const Crash>(*std::move(crash));
 }
 
-std::vector<std::string> explain_ending(const trace::Catalog& catalog) {
+std::optional<std::vector<std::string>> explain_ending(const trace::Catalog& catalog) {
   trace::Attempts attempts;
   for (const trace::Source& source : catalog.sources) attempts.add(source);
   std::map<std::size_t, Attempt> by_number;
@@ -98,10 +98,27 @@ std::vector<std::string> explain_ending(const trace::Catalog& catalog) {
     if (auto departure = departure_of(source))
       by_number[attempts.attempt_of(source).value_or(0)].push_back(*std::move(departure));
   }
-  if (by_number.size() != 1) return tell_attempts(by_number);
-  const auto crash = find_crash(std::move(by_number.begin()->second));
-  if (!crash) return {};
-  return {crash->consequence.empty() ? crash->summary : crash->summary + ' ' + crash->consequence};
+  if (by_number.size() != 1) {
+    std::vector<std::string> lines = tell_attempts(by_number);
+    return lines.empty() ? std::nullopt : std::optional{std::move(lines)};
+  }
+  const Attempt& attempt = by_number.begin()->second;
+  const auto crash = find_crash(attempt);
+  if (!crash) return std::nullopt;
+  const auto is_recorded_here = [&](std::int64_t rank) {
+    return std::ranges::count(attempt, rank, &Departure::rank) > 0;
+  };
+  if (crash->is_noticed_only() && !std::ranges::all_of(crash->suspects.all(), is_recorded_here)) {
+    // The recorder of the rank that failed tells the cause, if its machine is still there.
+    if (!is_recorded_here(0)) return std::vector<std::string>{};
+    return std::vector{fmt::format(
+        "The ranks recorded here only {}. `stepscope report` on all of the job's traces names the "
+        "first to fail.",
+        crash->cause == Crash::Cause::timeout ? "timed out waiting for others"
+                                              : "lost their connection to another")};
+  }
+  return std::vector{crash->consequence.empty() ? crash->summary
+                                                : crash->summary + ' ' + crash->consequence};
 }
 
 }  // namespace stepscope::analyzer

@@ -34,8 +34,8 @@ class JobEnding {
   std::map<std::tuple<std::int64_t, std::int64_t, std::int64_t, std::string>, Process> processes_;
 };
 
-// What `record` says as it ends: how each attempt failed, and who failed first in the last. Empty
-// if that would tell less than the processes' own health.
-std::vector<std::string> explain_ending(const trace::Catalog& catalog);
+// What `record` says as it ends: how each attempt failed, and who failed first in the last. Nothing
+// if that would tell less than the processes' own health. No lines if another recorder speaks.
+std::optional<std::vector<std::string>> explain_ending(const trace::Catalog& catalog);
 
 }  // namespace stepscope::analyzer

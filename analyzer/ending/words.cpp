@@ -85,7 +85,8 @@ std::string_view hint_at(const Crash& crash, const CrashSetting& setting) {
   if (crash.exit_status == 128 + SIGBUS && crash.loader_worker)
     return " A worker gets that when /dev/shm is full.";
   if (crash.exit_status == 128 + SIGABRT && setting.has_ranks)
-    return " NCCL's watchdog also does that to a rank that has waited too long for another.";
+    return " Gloo does that when ranks call different collectives or sizes, and NCCL's watchdog "
+           "when a rank has waited too long for another.";
   return {};
 }
 

@@ -48,6 +48,29 @@ Blame blame_minority(Kind kind, std::vector<Side> sides) {
   return blame;
 }
 
+// A circle may be just one send or receive whose peer has gone on to a collective. If that call has
+// been answered before, the peer has skipped its half. Otherwise the call is one too many.
+Blame blame_cycle(const Waits& waits, std::vector<Side> sides) {
+  const auto is_pair = [](const Side& side) { return side.call.is_pair(); };
+  if (std::ranges::count_if(sides, is_pair) != 1)
+    return blame_minority(Kind::cycle, std::move(sides));
+  const Side& pair = *std::ranges::find_if(sides, is_pair);
+  const LoggedCollective& call = *pair.call.call;
+  const bool is_usual = std::any_of(waits.ranks[pair.ranks.front()].log.calls.data(), &call,
+                                    [&](const LoggedCollective& earlier) {
+                                      return earlier.direction == call.direction &&
+                                             earlier.peer == call.peer &&
+                                             earlier.stack == call.stack;
+                                    });
+  const std::size_t suspect =
+      is_usual ? waits.place_of(call.peer).value_or(pair.ranks.front()) : pair.ranks.front();
+  std::ranges::stable_partition(
+      sides, [&](const Side& side) { return std::ranges::count(side.ranks, suspect) > 0; });
+  Blame blame{Kind::cycle, {suspect}};
+  blame.sides = std::move(sides);
+  return blame;
+}
+
 Places likeliest_of(const Waits& waits, Places places) {
   const auto is_excused = [&](std::size_t place) { return waits.ranks[place].may_wait_unseen(); };
   if (!std::ranges::all_of(places, is_excused)) std::erase_if(places, is_excused);
@@ -136,7 +159,7 @@ std::optional<Blame> blame_among_waiters(const Waits& waits) {
   if (Places doubtful = doubtful_waiters(waits); !doubtful.empty())
     return blame_absent(waits, std::move(doubtful));
   if (std::vector<Side> cycle = find_cycle(waits); !cycle.empty())
-    return blame_minority(Kind::cycle, std::move(cycle));
+    return blame_cycle(waits, std::move(cycle));
   if (std::vector<std::int64_t> missing = missing_from_waits(waits); !missing.empty()) {
     std::vector<std::int64_t> sure = surely_awaited(waits, {});
     if (sure.empty() && missing.size() == 1) sure = std::move(missing);

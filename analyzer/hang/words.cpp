@@ -84,7 +84,7 @@ std::string where_it_is(const Hang::Stack& stack, bool is_only_rank) {
   return text + '.';
 }
 
-std::string fix_for(const Hang::Stack& stack, bool is_awaited) {
+std::string fix_for(const Hang::Stack& stack, const Hang& hang) {
   if (stack.doing == Doing::stopped)
     return "A signal or a debugger has stopped that process. Let it go on with kill -CONT, or "
            "detach the debugger.";
@@ -106,17 +106,20 @@ std::string fix_for(const Hang::Stack& stack, bool is_awaited) {
       return "Check the disk or the network mount that this line uses, and copy the files to a "
              "local disk if it stalls.";
     case Doing::sleeping:
-      return is_awaited
+      return hang.kind != Kind::alone
                  ? "Remove the wait at that line or give it a timeout. Every rank must reach the "
                    "same collectives, so a branch or an early exit must be taken by all or by none."
                  : "Remove the wait at that line, or give it a timeout.";
     default: break;
   }
   if (stack.location.empty() || stack.is_of_last_call) {
+    const bool was_watched = hang.duration_ns.has_value();
     return fmt::format(
-        "Look for an error in the log of {}, and for an Xid error of the GPU in dmesg. Under "
-        "stepscope record, the verdict also has the line where a rank stands.",
-        name_ranks(stack.ranks));
+        "Look for an error in the log of {}, and for an Xid error of the GPU in dmesg.{}",
+        name_ranks(stack.ranks),
+        was_watched
+            ? ""
+            : " Under stepscope record, the verdict also has the line where a rank stands.");
   }
   return "Find out why the call at that line does not return. If it waits for the GPU, look for an "
          "Xid error in dmesg.";
@@ -134,9 +137,8 @@ void tell_wait(const Hang& hang, HangWords& words) {
                                         capitalized(they(collective.callers, "waits", "wait")),
                                         name_in_full(collective)));
   if (const std::int64_t more = hang.waiting.size() - collective.callers.size(); more > 0)
-    words.sentences.push_back(
-        fmt::format("{} in other calls.",
-                    more == 1 ? "1 more rank waits" : format_count(more) + " more ranks wait"));
+    words.sentences.push_back(more == 1 ? "1 more rank waits in another call."
+                                        : format_count(more) + " more ranks wait in other calls.");
 }
 
 void tell_suspects(const Hang& hang, HangWords& words) {
@@ -149,7 +151,7 @@ void tell_suspects(const Hang& hang, HangWords& words) {
   const Hang::Stack& first = hang.stacks.front();
   words.rank = first.ranks.at(0);
   words.location = first.location;
-  words.fix = fix_for(first, hang.kind != Kind::alone);
+  words.fix = fix_for(first, hang);
   if (hang.kind != Kind::alone) return;
   words.title =
       is_only_rank ? "the loop stands still" : they(hang.suspects, "stands", "stand") + " still";
@@ -173,7 +175,19 @@ void tell_sides(const Hang& hang, HangWords& words) {
   const Hang::Collective& first = hang.sides.front();
   words.rank = first.callers.at(0);
   words.location = first.location;
-  if (is_cycle) {
+  const auto is_pair = [](const auto& side) { return side.call.direction != Direction::all; };
+  if (is_cycle && std::ranges::count_if(hang.sides, is_pair) == 1) {
+    const Hang::Collective& pair = *std::ranges::find_if(hang.sides, is_pair);
+    words.rank = hang.suspects.at(0);
+    words.title = fmt::format("rank {} never answers the {} of {}", pair.call.peer, pair.call.name,
+                              name_ranks(pair.callers));
+    words.fix = is_pair(first) ? "Remove that call, or give it its other half on the peer."
+                               : "That call was answered before. Look for a branch in which the "
+                                 "peer skips its half, or calls a collective first.";
+    if (is_pair(first))
+      words.title = fmt::format("{} in a {} that is never answered",
+                                they(pair.callers, "waits", "wait"), name_call(pair.call));
+  } else if (is_cycle) {
     words.title = "ranks wait for each other in a circle";
     words.fix = first.call.direction == Direction::all
                     ? "Make all ranks call these collectives in the same order, whichever groups "

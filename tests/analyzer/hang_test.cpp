@@ -407,5 +407,33 @@ TEST_F(HangTest, TextFromATraceCannotSteerATerminal) {
   EXPECT_THAT(outline::hang_lines(verdict()), testing::Each(testing::Not(HasSubstr("\x1b"))));
 }
 
+TEST_F(HangTest, AReceiveThatWasNeverAnsweredIsOneTooMany) {
+  make_ranks(3);
+  wait_for(2);
+  ranks[2].receives_from(0);
+  EXPECT_THAT(suspects(), ElementsAre(2));
+  EXPECT_THAT(words_for(verdict()).title, HasSubstr("rank 2 waits in a recv from rank 0 that"));
+  EXPECT_EQ(location(), "/job/train.py:40");
+}
+
+TEST_F(HangTest, AReceiveThatWasAnsweredBeforeBlamesTheSender) {
+  make_ranks(3);
+  ranks[0].pair(Direction::send, 2, 1, Progress::done);
+  ranks[2].pair(Direction::receive, 0, 1, Progress::done);
+  wait_for(2);
+  ranks[2].pair(Direction::receive, 0, 2).at(in_collective(40));
+  EXPECT_THAT(suspects(), ElementsAre(0));
+  EXPECT_THAT(words_for(verdict()).title, HasSubstr("rank 0 never answers the recv of rank 2"));
+  EXPECT_EQ(location(), "/job/train.py:20");
+}
+
+TEST_F(HangTest, ARecordedJobWithoutStacksIsNotToldToRecord) {
+  make_ranks(2);
+  wait_for(1);
+  ranks[1].standstill.threads.clear();
+  EXPECT_THAT(suspects(), ElementsAre(1));
+  EXPECT_THAT(words_for(verdict()).fix, testing::Not(HasSubstr("stepscope record")));
+}
+
 }  // namespace
 }  // namespace stepscope::analyzer

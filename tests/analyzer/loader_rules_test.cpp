@@ -1,5 +1,6 @@
 // Times are in milliseconds.
 #include "tests/analyzer/timed_loop_fixture.h"
+#include "trace/model/standstill.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -153,6 +154,14 @@ TEST_F(LoaderRules, AFasterLoopGoesNoFasterThanItsWorkers) {
 TEST_F(LoaderRules, RegularStallsCountIfAnotherWorkerGotTwoRoundsAhead) {
   for (int round = 0; round < 4; ++round) add_steps({2, 2, 80, 0.1, 2, 0.1, 2, 2});
   EXPECT_THAT(finding("loader-head-of-line").saving_ns_per_step, is_about(10));
+}
+
+TEST_F(LoaderRules, TheBatchThatTheJobHangsOnIsNotAmongTheUsual) {
+  add_steps({20, 20, 20, 20});
+  for (int batch = 0; batch < 4; ++batch) worker_job(30 * batch, 30 * batch + 20);
+  worker_job(115, 20'000);
+  trace::note_standstill(job.catalog.sources[job.source], {.last_step = 3});
+  EXPECT_THAT(finding("input-bound").fix, HasSubstr("20.0 ms to make"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What a step costs, and which steps can be trusted.
 #include "outline/outline.h"
 #include "tests/analyzer/steps_fixture.h"
+#include "trace/model/standstill.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -315,6 +316,13 @@ TEST_F(Rollouts, AreNotSamplesDrawnAfterSomeTraining) {
   updates();
   cycles(4);
   EXPECT_TRUE(finds_slow_step());
+}
+
+TEST_F(Table, AStepThatATimeoutEndedAfterAHangIsSetApart) {
+  train_steps({10, 10, 10, 10, 10, 10, 20'000});
+  trace::note_standstill(job.catalog.sources[job.source], {.last_step = marks - 2});
+  EXPECT_FALSE(finds_slow_step());
+  EXPECT_EQ(result.ranks.at(0).step_times->p95_ns, 10 * ms);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "analyzer/link/passes.h"
 #include "analyzer/link/steps/capture_windows.h"
+#include "analyzer/link/steps/hung_steps.h"
 #include "analyzer/link/steps/paused_steps.h"
 #include "analyzer/link/steps/step_passes.h"
 #include "analyzer/link/steps/steps.h"
@@ -79,7 +80,8 @@ std::vector<StepFacts> find_facts(const LinkedRank& rank, std::span<const Step> 
   pace_steps(rank, run, facts);
 
   std::span<StepFacts> whole{facts};
-  if (ends_in_stub(rank, run)) {
+  // A last step that hung shows no more of the training than a stub does.
+  if (ends_in_stub(rank, run) || (run.size() > 1 && has_hung(rank, run.back()))) {
     facts.back().state = StepState::stub;
     whole = whole.first(whole.size() - 1);
     run = run.first(whole.size());
@@ -140,6 +142,7 @@ StepTable build_step_table(const LinkedRank& rank, StepRange range) {
   if (!table.steps.empty()) choose_steady(table);
   if (run.empty()) {
     table.periods = capture_windows(rank);
+    cut_off_hang(rank, table.periods);
     table.paced = Coverage{table.periods};
     if (lacks_all_kernels(rank)) gpu_unknown = table.periods;
   }

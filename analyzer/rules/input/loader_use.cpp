@@ -6,6 +6,7 @@
 
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/wording.h"
+#include "analyzer/link/steps/hung_steps.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/units.h"
 
@@ -103,6 +104,12 @@ LoaderUse::LoaderUse(const LinkedRank& rank)
     make_ns = mean_ns(jobs);
   } else if (std::vector<Interval>& jobs = batches.worker_jobs; !jobs.empty()) {
     workers = batches.workers();
+    // A batch that was begun in the last steps may be the one that the job hangs on.
+    const auto is_stuck = [&](const Interval& job) {
+      return job.end_ns > rank.steady.parts().back().end_ns;
+    };
+    if (has_stood_still(rank) && !std::ranges::all_of(jobs, is_stuck))
+      std::erase_if(jobs, is_stuck);
     if (!std::ranges::all_of(jobs, is_unusual)) std::erase_if(jobs, is_unusual);
     make_ns = mean_ns(jobs);
   }

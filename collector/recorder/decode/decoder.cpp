@@ -229,7 +229,7 @@ bool Decoder::add(const spool::CounterRecord& record, Bytes, Thread& thread) {
   const auto time_ns = clock_->to_ns(record.ticks);
   if (!time_ns) return clock_->is_early(record.ticks);
   if (sink_->catalog()[sites_.name(record.site)] == Activity::evaluation_counter) {
-    activity_.is_evaluating = record.value != 0;
+    activity_.see_evaluation(record.value != 0);
     return true;
   }
   sink_->add(trace::CounterSample{.time_ns = *time_ns,

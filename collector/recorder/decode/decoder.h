@@ -85,6 +85,7 @@ class Decoder {
   // How long the process is known to have run.
   std::int64_t end_ns() const { return ends_at_last_event_ ? last_event_ns_ : clock_->now_ns(); }
   const Activity& activity() const { return activity_; }
+  void see_drops(bool has_dropped) { activity_.see_drops(has_dropped); }
 
  private:
   using Thread = std::optional<trace::ThreadId>;

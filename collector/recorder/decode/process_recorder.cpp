@@ -212,7 +212,9 @@ void ProcessRecorder::drain(const std::function<void(Bytes)>& keep_names) {
                   "the job overwrote the head of its spool, so later events may be missing");
   }
   const std::uint64_t dropped = header_->dropped_events.load(std::memory_order_relaxed);
-  if (dropped > dropped_seen_ && dropped < most_dropped) {
+  const bool has_dropped = dropped > dropped_seen_ && dropped < most_dropped;
+  decoder_.see_drops(has_dropped);
+  if (has_dropped) {
     source().note(
         trace::HealthCause::spool_full, static_cast<std::int64_t>(dropped - dropped_seen_),
         "events came faster than they could be written; a larger spool holds longer bursts");

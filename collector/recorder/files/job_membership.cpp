@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <random>
+#include <set>
 #include <system_error>
 #include <thread>
 
@@ -80,6 +81,15 @@ std::string describe_name(std::string_view output) {
   return name + '\n' + std::to_string(world_size);
 }
 
+// The prefix, a job's digest and a topic. A partial output file has the prefix too.
+bool is_of_board(const fs::path& file) {
+  const std::string stem = file.stem();
+  const std::string_view digits = after(stem, claim_prefix).value_or("");
+  return file.has_extension() && file.extension() != claim_extension &&
+         digits.size() == digest_of("").size() &&
+         digits.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 std::string plain_host_name() {
   std::string name{before(host_name(), ".")};
   std::erase_if(name, [](unsigned char each) { return std::isalnum(each) == 0 && each != '-'; });
@@ -106,7 +116,7 @@ JobMembership::JobMembership(std::string_view output, std::span<const std::strin
   mark_.job = first_.empty() ? mark_.recorder : digest_of(first_);
   // Containers may have equal host names and equal pids.
   if (is_folder) trace_ /= mark_.job + '.' + plain_host_name() + '.' + mark_.recorder + ".sqlite";
-  if (is_folder && is_first()) remove_dead_job_claims_beside(trace_);
+  if (is_first()) remove_dead_job_claims_beside(trace_);
 }
 
 void JobMembership::join() try {
@@ -140,12 +150,23 @@ std::string JobMembership::notice() const {
 }
 
 void remove_dead_job_claims_beside(const fs::path& trace) {
-  for (const fs::path& file : files_in(fs::absolute(trace).parent_path())) {
+  std::vector<fs::path> files = files_in(fs::absolute(trace).parent_path());
+  std::erase_if(files, [](const fs::path& file) {
+    return !file.filename().native().starts_with(claim_prefix);
+  });
+  std::set<std::string> living;
+  for (const fs::path& file : files) {
+    if (file.extension() != claim_extension) continue;
+    const std::string holder = trace::Claim::holder_of(file);
     // One that is not signed may be on its way to be taken.
-    if (file.extension() == claim_extension && file.filename().native().starts_with(claim_prefix) &&
-        !trace::Claim::holder_of(file).empty() && !trace::Claim::may_be_held(file)) {
+    if (holder.empty() || trace::Claim::may_be_held(file)) {
+      living.insert(claim_prefix + digest_of(holder));
+    } else {
       unlink(file.c_str());
     }
+  }
+  for (const fs::path& file : files) {
+    if (is_of_board(file) && !living.contains(file.stem())) unlink(file.c_str());
   }
 }
 

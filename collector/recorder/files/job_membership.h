@@ -53,7 +53,8 @@ class JobMembership {
   bool has_peers_ = false;
 };
 
-// Removes the claims that first recorders have left beside that trace when they were killed.
+// Removes the claims that first recorders have left beside that trace when they were killed, and
+// the boards (hang/job_board.h) of jobs that have no claim any more.
 void remove_dead_job_claims_beside(const std::filesystem::path& trace);
 
 }  // namespace stepscope::recorder

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "trace/model/ending.h"
 #include "trace/model/process_facts.h"
 
 namespace stepscope::recorder {
@@ -60,6 +61,8 @@ void HangWatch::remove(trace::SourceId source) {
   const Alarm::Held& held = alarm_->held.at(source);
   const trace::Source& ended = catalog_->sources[source];
   alarm_->has_failure |= held.is_rank && (!ended.finished || ended.exit_status > 0);
+  const std::optional<trace::Failure> failure = trace::read_ending(ended).failure;
+  alarm_->has_failure |= failure && failure->kind == trace::Failure::Kind::timeout;
   alarm_->has_waiter_left |= held.waits && observer.mapped().steps() == held.steps;
   note_movement(observer.mapped());
 }
@@ -108,15 +111,21 @@ void HangWatch::look() {
   std::set<pid_t> watched;
   for (const ProcessObserver& observer : observers_ | std::views::values)
     watched.insert(observer.pid());
-  job_ = {.waits_for_ranks = true};
+  const ProcessObserver::Look before = std::exchange(job_, {.waits_for_ranks = true});
   for (ProcessObserver& observer : observers_ | std::views::values) {
-    observer.look(watched, now_ns_);
+    observer.look(watched, before, now_ns_);
     const ProcessObserver::Look& each = observer.last_look();
     job_.sign = std::max(job_.sign, each.sign);
     job_.place = std::max(job_.place, each.place);
     job_.has_collectives |= each.has_collectives;
     job_.waits_for_ranks &= each.waits_for_ranks || !each.has_collectives;
+    job_.waits_after_forward |= each.waits_after_forward;
+    job_.waits_after_evaluating =
+        std::max(job_.waits_after_evaluating, each.waits_after_evaluating);
+    job_.sleeps_in_first_step |= each.sleeps_in_first_step;
   }
+  // No step has shown the loop's lines yet, but the ranks are past their start.
+  if (job_.sleeps_in_first_step && job_.waits_after_forward) job_.place = Place::inside;
   see(job_.sign);
   // Our peers are not told of this one: unless they were stopped too, they do wait for us.
   clock_.see_excuse(is_stopped(options_.front_pid) ? Sign::progress : job_.sign);

@@ -16,6 +16,9 @@ using trace::ThreadState;
 constexpr std::size_t kept_stacks = 20;
 constexpr std::size_t fewest_varied_stacks = 8;
 constexpr int most_readings = 3;
+// A barrier makes a few tensors too, and one rank's share of the data may be a little larger.
+constexpr std::int64_t least_evaluation_work = 16;
+constexpr std::int64_t parts_of_evaluation = 8;
 
 bool is_long_work(Role role) {
   return role == Role::checkpoint || role == Role::evaluation || role == Role::compile;
@@ -73,6 +76,7 @@ bool ProcessObserver::read_open_spans(Position& position) {
       continue;
     }
     if (is_long_work(site.role) || site.role == Role::loader_wait) position.pause = site.role;
+    position.is_in_backward |= site.role == Role::backward_pass;
     position.is_in_collective |=
         site.role == Role::collective_wait || site.role == Role::collective;
     is_in_step |=
@@ -82,8 +86,21 @@ bool ProcessObserver::read_open_spans(Position& position) {
   return is_in_step;
 }
 
+Role ProcessObserver::find_pause(const Position& position, std::string_view inner_stack) const {
+  const Activity& activity = recorder_->activity();
+  const Role named = pause_named_in(inner_stack);
+  // What follows a save is often the longer part of it: a sync, a copy or an upload.
+  const bool has_saved = activity.last_pause == Role::checkpoint && !position.is_in_collective;
+  if (named == Role::checkpoint || has_saved) return Role::checkpoint;
+  if (is_behind_in_evaluation_ && position.thread.state == ThreadState::sleeping) return Role::none;
+  // Metrics are often computed once the model is back in training mode.
+  const bool computes_metrics = activity.last_pause == Role::evaluation &&
+                                can_run(position.thread) && !position.is_in_collective;
+  return activity.is_evaluating || computes_metrics ? Role::evaluation : named;
+}
+
 ProcessObserver::Position ProcessObserver::find_position(
-    std::vector<trace::StandingThread>& threads) {
+    std::vector<trace::StandingThread>& threads, const trace::CollectiveLog& log) {
   const trace::Source& source = recorder_->source();
   const auto entry = source.metadata.find(training_loops_key);
   const std::string_view loops =
@@ -103,10 +120,10 @@ ProcessObserver::Position ProcessObserver::find_position(
   const auto inner = frames_inside(loops, stack);
   position.is_in_collective = is_in_collective(stack);
   const bool is_in_step = read_open_spans(position);
-  if (position.pause == Role::none && !is_worker()) {
-    position.pause =
-        activity.is_evaluating ? Role::evaluation : pause_named_in(inner.value_or(stack));
-  }
+  position.is_in_collective |= has_pending_call(log) || (position.pause != Role::compile &&
+                                                         may_wait_for_gpu(position.thread, log));
+  if (position.pause == Role::none && !is_worker())
+    position.pause = find_pause(position, inner.value_or(stack));
   if (inner) {
     position.place = Place::inside;
   } else if (!threads.empty() || steps_ == 0) {
@@ -144,21 +161,31 @@ Sign ProcessObserver::find_sign(const Position& position, const Effort& effort) 
   return std::max(sign, sign_of_prompt(pid(), thread.tid));
 }
 
-void ProcessObserver::look(const std::set<pid_t>& watched, std::int64_t now_ns) {
+void ProcessObserver::look(const std::set<pid_t>& watched, const Look& job, std::int64_t now_ns) {
   look_ = {};
+  const Activity& activity = recorder_->activity();
+  const std::int64_t own = activity.evaluation_work;
+  is_behind_in_evaluation_ =
+      activity.is_evaluating &&
+      job.waits_after_evaluating > own + own / parts_of_evaluation + least_evaluation_work;
   // Most workers only wait to be asked.
   if (is_worker() && recorder_->open_spans().empty()) return;
   std::vector<trace::StandingThread> threads;
   if (inspector_) threads = inspector_->read_threads(now_ns);
-  Position position = find_position(threads);
   const trace::CollectiveLog log = recorder_->collective_log();
-  position.is_in_collective |= has_pending_call(log) || (position.pause != Role::compile &&
-                                                         may_wait_for_gpu(position.thread, log));
+  const Position position = find_position(threads, log);
   look_ = {.place = position.place,
            .waits_for_ranks = position.is_in_collective,
            .has_collectives = !log.calls.empty()};
   // A start or an ending that keeps ranks waiting is soon cut short by their timeout anyway.
-  if (look_.waits_for_ranks) look_.place = std::max(look_.place, Place::unknown);
+  if (look_.waits_for_ranks) {
+    look_.place = std::max(look_.place, Place::unknown);
+    look_.waits_after_forward = position.is_in_backward || activity.has_run_backward;
+    look_.waits_after_evaluating = own;
+  } else if (steps_ == 0 && look_.has_collectives && activity.has_begun_training) {
+    look_.sleeps_in_first_step =
+        position.pause == Role::none && position.thread.state == ThreadState::sleeping;
+  }
   if (is_stopped(pid())) return;
   look_.sign = find_sign(position, read_effort(pid(), position.thread.tid, watched, now_ns));
   // A worker gets on by its batches, and a helper may work beside the job for ever.
@@ -177,7 +204,7 @@ trace::Standstill ProcessObserver::standstill(std::int64_t now_ns) {
     std::vector<trace::StandingThread> threads = inspector_->read_threads(now_ns);
     if (threads.size() > standstill.threads.size()) standstill.threads = std::move(threads);
   }
-  const Position position = find_position(standstill.threads);
+  const Position position = find_position(standstill.threads, standstill.collectives);
   standstill.pause = position.pause;
   standstill.has_left_loop = position.place == Place::outside && steps_ > 0 &&
                              !position.thread.stack.empty() &&

@@ -28,6 +28,10 @@ class ProcessObserver {
     Place place = Place::outside;
     bool waits_for_ranks = false;
     bool has_collectives = false;
+    // Of a process that waits for other ranks: how far it had come by then.
+    bool waits_after_forward = false;
+    std::int64_t waits_after_evaluating = 0;
+    bool sleeps_in_first_step = false;
   };
 
   // `step_range` may be null.
@@ -37,8 +41,8 @@ class ProcessObserver {
   void see_step(const trace::Step& step);
   // What its records have shown since the last call.
   Sign listen();
-  // `watched` are the processes that have observers.
-  void look(const std::set<pid_t>& watched, std::int64_t now_ns);
+  // `watched` are the processes that have observers, and `job` is the latest look at all of them.
+  void look(const std::set<pid_t>& watched, const Look& job, std::int64_t now_ns);
   const Look& last_look() const { return look_; }
   // As it is now, without what only the job's clock knows.
   trace::Standstill standstill(std::int64_t now_ns);
@@ -54,13 +58,17 @@ class ProcessObserver {
     Place place = Place::outside;
     trace::Role pause = trace::Role::none;
     bool is_in_collective = false;
+    bool is_in_backward = false;
   };
 
   bool is_worker() const;
   // It marks the loop's thread among `threads`.
-  Position find_position(std::vector<trace::StandingThread>& threads);
+  Position find_position(std::vector<trace::StandingThread>& threads,
+                         const trace::CollectiveLog& log);
   // Returns whether one of them is part of a step.
   bool read_open_spans(Position& position);
+  // The pause that it is in, where no span is open for one.
+  trace::Role find_pause(const Position& position, std::string_view inner_stack) const;
   bool has_varied(const trace::StandingThread& thread);
   Sign find_sign(const Position& position, const Effort& effort);
 
@@ -72,6 +80,7 @@ class ProcessObserver {
   std::optional<std::int64_t> last_step_;
   std::int64_t progress_ns_ = 0;  // On the source's clock.
   Look look_;
+  bool is_behind_in_evaluation_ = false;  // Others have done more of it, and wait.
   Activity heard_;
   Activity looked_;
   // These three are since the last step.

@@ -154,17 +154,18 @@ void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, Spoo
   } else if (const auto absence = step_range ? step_range->explain_absence() : std::nullopt) {
     options.tell_user(*absence);
   }
-  const std::vector<std::string> ending =
-      options.explain_ending ? options.explain_ending(sink.catalog()) : std::vector<std::string>{};
+  const auto ending =
+      options.explain_ending ? options.explain_ending(sink.catalog()) : std::nullopt;
   for (const trace::Source& source : sink.catalog().sources) {
     for (const trace::HealthIssue& issue : source.health) {
-      const bool is_explained = !ending.empty() && issue.severity() == trace::Severity::failure;
+      const bool is_explained = ending && issue.severity() == trace::Severity::failure;
       if (issue.code() == trace::HealthCode::omitted || is_explained) continue;
       options.tell_user(std::string{trace::name_of(issue.code())} + " (" +
                         std::to_string(issue.count) + "): " + issue.message);
     }
   }
-  for (const std::string& line : ending) options.tell_user(line);
+  for (const std::string& line : ending.value_or(std::vector<std::string>{}))
+    options.tell_user(line);
   options.tell_user("wrote " + file.path().string());
 }
 

@@ -33,7 +33,7 @@ struct RecordOptions {
   std::function<void(std::string_view)> tell_user;
   trace::FindDialect find_dialect;
   // What is said of a job that has failed, in place of a line for each of its processes.
-  std::function<std::vector<std::string>(const trace::Catalog&)> explain_ending;
+  std::function<std::optional<std::vector<std::string>>(const trace::Catalog&)> explain_ending;
 };
 
 // Runs a shell's command with the file as its last argument. Throws Error if that fails.

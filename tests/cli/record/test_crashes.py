@@ -117,3 +117,18 @@ def test_watching_for_failures_causes_none(record, tmp_path, program):
     script = tmp_path / "job.py"
     script.write_text(program)
     assert "Traceback" not in record(sys.executable, script).stderr
+
+
+def test_of_the_recorders_of_victims_only_one_speaks_and_blames_nobody(stepscope, tmp_path):
+    script = tmp_path / "victim.py"
+    script.write_text(
+        "import stepscope\nstepscope.step()\n"
+        "raise RuntimeError('[gloo/transport/tcp/pair.cc:1] Connection closed by peer')"
+    )
+    said = []
+    for rank in 0, 2:
+        command = ["env", f"RANK={rank}", "WORLD_SIZE=3", sys.executable, script]
+        done = stepscope("record", "-o", tmp_path / f"{rank}.sqlite", "--", *command, status=1)
+        said.append([line for line in done.stderr.splitlines() if line.startswith("stepscope:")])
+    assert "only lost their connection" in said[0][0]
+    assert said[1] == [f"stepscope: wrote {tmp_path / '2.sqlite'}"]

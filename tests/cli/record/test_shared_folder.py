@@ -121,7 +121,10 @@ def test_a_job_that_was_killed_on_other_hosts_is_not_joined(
         recorder.wait()
     (claim,) = tmp_path.glob(".*.job")
     sign_elsewhere(claim, 10)
+    board = tmp_path / ".stepscope-0123abcd.hang"
+    board.touch()
     finish(launch(tmp_path, 7, [1], env=disk))
+    assert not board.exists()
     assert steps_by_rank(report(tmp_path)) == {1: 7}
     assert not claim.exists()
 

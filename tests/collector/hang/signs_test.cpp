@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "collector/recorder/decode/activity.h"
 #include "collector/recorder/hang/job_board.h"
 #include "collector/recorder/hang/stack_signs.h"
 #include "collector/recorder/hang/system_signs.h"
@@ -40,6 +41,24 @@ TEST(SystemSigns, TellsAFileFromALog) {
   EXPECT_EQ(after_a_second({.others = {2'000'000, 10}}), Sign::busy);
   EXPECT_EQ(after_a_second({.helpers_cpu_ns = 500'000'000}), Sign::busy);
   EXPECT_EQ(after_a_second({.helpers_cpu_ns = 20'000'000}), Sign::none);
+}
+
+TEST(Activity, DropsAreWorkOnlyIfTensorsHaveFilledTheSpool) {
+  const auto works_on_after = [](int operators) {
+    Activity activity;
+    activity.loop_thread = trace::ThreadId{};
+    activity.see_work({});
+    for (int count = 0; count < operators; ++count)
+      activity.see_span({.kind = trace::Kind::op}, {});
+    activity.see_drops(true);
+    const std::int64_t before = activity.loop_work;
+    activity.see_drops(false);
+    EXPECT_EQ(activity.loop_work, before);
+    activity.see_drops(true);
+    return activity.loop_work > before;
+  };
+  EXPECT_TRUE(works_on_after(2));
+  EXPECT_FALSE(works_on_after(1000));
 }
 
 TEST(JobBoard, LetsAllAgreeWhoPostedLastAndLeavesNothing) {

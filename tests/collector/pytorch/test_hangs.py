@@ -55,6 +55,8 @@ def trace(tmp_path):
         ("in-evaluation", "order", []),
         ("at-start", "order", []),
         ("at-end", "order", []),
+        ("own-evaluation", "own-evaluation", []),
+        ("first-step", "first-step", []),
     ],
 )
 def test_a_hang_is_named_live_and_after_a_kill(start, report, trace, kind, mark, flags):
@@ -64,8 +66,11 @@ def test_a_hang_is_named_live_and_after_a_kill(start, report, trace, kind, mark,
     assert line_marked(PROGRAM, mark) in job.errors
     live = report(trace)
     assert live["findings"][0]["rule"] == "hang"
-    # Nothing tells a receive too many from a send too few.
-    assert live["hang"]["suspect_ranks"] == ([0, 1] if kind == "receive" else [1])
+    assert live["hang"]["suspect_ranks"] == [1]
+    # The wait of a first step that never ends is no communication.
+    if kind == "first-step":
+        hung = [each for each in live["findings"][1:] if (each["observed_ns"] or 0) > 1.4e9]
+        assert "exposed-communication" not in [each["rule"] for each in hung]
     assert line_marked(PROGRAM, mark) in json.dumps(live["hang"])
     job.kill()
     assert report(trace)["hang"] == live["hang"]
@@ -121,6 +126,9 @@ def test_a_rank_that_comes_after_all_is_excused(start, report, trace):
         ("operators", NO_DETAIL),
         ("eval-mode", []),
         ("torch-save", []),
+        ("upload", NO_DETAIL),
+        ("metrics", []),
+        ("after-evaluation", []),
         ("bytes", []),
         ("slow-ends", []),
     ],

@@ -88,6 +88,16 @@ def pause(model):
         model.train()
     elif KIND == "torch-save":
         torch.save(SlowToPickle(), "state.pt")
+    elif KIND == "upload":
+        torch.save(model.state_dict(), "state.pt")
+        time.sleep(PAUSE_S)
+    elif KIND == "metrics":
+        model.eval()
+        model(torch.ones(8))
+        model.train()
+        end = time.monotonic() + PAUSE_S
+        while time.monotonic() < end:
+            pass
     elif KIND == "bytes":
         with Path("state.bin").open("wb", buffering=0) as file:
             for _ in for_a_while():
@@ -95,7 +105,20 @@ def pause(model):
                 time.sleep(0.02)
 
 
+def evaluate(rank, model):
+    model.eval()
+    for batch in range(100):
+        model(torch.ones(8))
+        if (KIND, rank, batch) == ("own-evaluation", 1, 10):
+            time.sleep(1000)  # own-evaluation
+    time.sleep(PAUSE_S * (rank == 0))
+    dist.barrier()
+    model.train()
+
+
 def in_step_ten(rank, model, groups):
+    if KIND in {"own-evaluation", "after-evaluation"}:
+        evaluate(rank, model.module)
     if rank == 1:
         begin()
         misbehave(groups)
@@ -126,6 +149,8 @@ def train(rank):
     loader = DataLoader(Samples(rank), num_workers=2 if KIND == "worker" else 0)
     outside_the_loop(rank, groups, "at-start")
     for step, batch in enumerate(loader):
+        if (KIND, rank) == ("first-step", 1):
+            time.sleep(1000)  # first-step
         if step == 10:
             in_step_ten(rank, model, groups)
         model(batch).sum().backward()  # skipped
