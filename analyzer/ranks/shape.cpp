@@ -41,8 +41,8 @@ void add_call(const Job& job, Member member, Traffic traffic, Usage& usage) {
   const std::int64_t bytes = job.kind_of(member).bytes.value_or(largest_figures_bytes + 1);
   const auto steps = static_cast<double>(rank.period_ns.size() * job.group_of(member).ranks.size());
   usage.has_calls = true;
-  usage.exposed_share += share_of(call.exposed_ns, rank.period_ns[*call.period]) / steps;
   if (bytes <= largest_figures_bytes) return;
+  usage.exposed_share += share_of(call.exposed_ns, rank.period_ns[*call.period]) / steps;
   usage.bytes += static_cast<double>(bytes);
   if (traffic == Traffic::all_gather) usage.gathered_bytes += static_cast<double>(bytes);
   usage.scatters |= traffic == Traffic::reduce_scatter;

@@ -178,6 +178,18 @@ TEST_F(Groups, AHeavierStageIsNoStragglerButASlowCopyOfAStageIs) {
   EXPECT_EQ(finding("straggler").title, "One rank keeps the others waiting");
 }
 
+TEST_F(Groups, RanksThatOnlySendFiguresAreNoPipeline) {
+  start(2);
+  for (int step = 0; step < steps; ++step) {
+    backward_all(5);
+    send(0, 1, 12);
+    meet({0, 1});
+    end_step();
+  }
+  run();
+  EXPECT_EQ(shape(), "data 2;");
+}
+
 TEST_F(Groups, AStragglerWithMoreWorkIsToldSo) {
   start(2);
   for (int step = 0; step < steps; ++step) {

@@ -95,10 +95,10 @@ class SimulatedJob : public testing::Test {
   }
   void meet(const Ranks& ranks) { meet(ranks, Exchange{}); }
 
-  void send(std::int64_t from, std::int64_t to) {
+  void send(std::int64_t from, std::int64_t to, std::int64_t bytes = 1 << 20) {
     const std::int64_t last_ns = std::max(players_[from].now_ns, players_[to].now_ns);
-    exchange(from, fmt::format("send {}->{}", from, to), last_ns, {}, "");
-    exchange(to, fmt::format("recv {}<-{}", to, from), last_ns, {}, "");
+    exchange(from, fmt::format("send {}->{}", from, to), last_ns, {.bytes = bytes}, "");
+    exchange(to, fmt::format("recv {}<-{}", to, from), last_ns, {.bytes = bytes}, "");
   }
 
   // That rank's trace has nothing of the step, as if its window began later.
