@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/hang/words.h"
+#include "analyzer/ranks/rank_names.h"
 #include "base/text.h"
 #include "outline/printable.h"
 #include "outline/tables/cells.h"

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "analyzer/hang/words.h"
+#include "analyzer/ranks/rank_names.h"
 #include "analyzer/units.h"
 #include "dialects/pytorch/stacks.h"
 

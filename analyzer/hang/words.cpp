@@ -6,6 +6,7 @@
 #include <cctype>
 #include <ranges>
 
+#include "analyzer/ranks/rank_names.h"
 #include "analyzer/units.h"
 
 namespace stepscope::analyzer {
@@ -16,7 +17,6 @@ using Doing = Hang::Doing;
 using Kind = Hang::Kind;
 
 constexpr std::size_t most_told = 4;  // Sides, or suspects in different places.
-constexpr std::size_t longest_list = 40;
 
 constexpr std::string_view even_out_steps =
     "Give every rank the same number of steps, as DistributedSampler does, and let all ranks "
@@ -230,13 +230,6 @@ void tell_unrecorded(const Hang& hang, HangWords& words) {
 }
 
 }  // namespace
-
-std::string name_ranks(const RankSet& ranks) {
-  const std::string list = ranks.text();
-  if (list.size() <= longest_list) return (ranks.size() == 1 ? "rank " : "ranks ") + list;
-  return fmt::format("{} ({}, ...)", format_count(ranks.size(), "rank"),
-                     list.substr(0, list.rfind(',', longest_list / 2)));
-}
 
 std::string name_call(const trace::LoggedCollective& call) {
   std::string name = call.name.empty() ? "a collective" : call.name;

@@ -18,8 +18,6 @@ struct HangWords {
 
 HangWords words_for(const Hang& hang);
 
-// "rank 3", "ranks 0-7", or a count and the first few where the list would be long.
-std::string name_ranks(const RankSet& ranks);
 // "all_reduce", or "recv from rank 3".
 std::string name_call(const trace::LoggedCollective& call);
 // "train.py:41" for "/home/me/train.py:41".

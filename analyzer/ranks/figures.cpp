@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analyzer/ranks/meetings.h"
+#include "analyzer/ranks/rank_names.h"
 #include "analyzer/units.h"
 #include "base/statistics.h"
 #include "dialects/parallelism.h"
@@ -92,7 +93,7 @@ std::string missing_ranks(const Job& job, const JobFigures& figures) {
     all_ns = std::accumulate(rank.period_ns.begin(), rank.period_ns.end(), all_ns);
   std::string text =
       fmt::format("no trace of {} of the job's {} ranks ({})", figures.missing_ranks,
-                  *figures.world_size, format_ranks(trace::RankSet{std::move(missing)}));
+                  *figures.world_size, name_ranks(trace::RankSet{std::move(missing)}));
   if (unexplained_ns == 0) return text;
   return fmt::format("{}: {} of the others' time may be spent waiting for {}", text,
                      format_share(share_of(unexplained_ns, all_ns)),
@@ -123,7 +124,7 @@ std::string ranks_out_of_step(const Job& job) {
   return fmt::format(
       "the ranks' traces cover different steps: as few as {} of the collectives of {} are in all "
       "of their group's traces, and only those show who is late",
-      format_share(least_share), format_ranks(job.numbers_of(places)));
+      format_share(least_share), name_ranks(job.numbers_of(places)));
 }
 
 std::string clocks_apart(const Job& job) {
@@ -137,17 +138,10 @@ std::string clocks_apart(const Job& job) {
   if (places.empty()) return {};
   return fmt::format(
       "the clock of {} is up to {} off: waits are corrected for that, and timelines are not",
-      format_ranks(job.numbers_of(places)), format_duration(most_ns));
+      name_ranks(job.numbers_of(places)), format_duration(most_ns));
 }
 
 }  // namespace
-
-std::string format_ranks(const trace::RankSet& ranks) {
-  constexpr std::size_t longest = 60;
-  std::string text = ranks.text();
-  if (text.size() > longest) text = text.substr(0, text.rfind(',', longest)) + " and more";
-  return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", text);
-}
 
 std::vector<RankCommunication> communication_by_rank(const Job& job) {
   std::vector<RankCommunication> ranks(job.calls.size());

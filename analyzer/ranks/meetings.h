@@ -100,9 +100,6 @@ void follow_waits(Job& job);
 std::vector<RankCommunication> communication_by_rank(const Job& job);
 JobFigures job_figures(const Job& job);
 
-// "rank 3" or "ranks 0-2, 5", cut short if it is long.
-std::string format_ranks(const trace::RankSet& ranks);
-
 // The calls of the steps after warm-up.
 void for_each_steady_call(const Job& job, auto&& visit) {
   for (Member member; member.rank < job.calls.size(); ++member.rank) {

@@ -2,17 +2,12 @@ stepscope_test(analyzer
   SOURCES
     arithmetic_rules_test.cpp
     attribution_test.cpp
-    communication_rules_test.cpp
     compile_rules_test.cpp
-    crash_test.cpp
     fitting_fixes_test.cpp
     fp32_matmul_test.cpp
     gpu_limits_test.cpp
     gpu_stalls_test.cpp
-    groups_test.cpp
-    hang_test.cpp
     host_code_test.cpp
-    host_collectives_test.cpp
     incomplete_traces_test.cpp
     loader_rules_test.cpp
     machine_rules_test.cpp
@@ -25,10 +20,15 @@ stepscope_test(analyzer
     operator_rules_test.cpp
     partial_detail_test.cpp
     pause_rules_test.cpp
-    pipeline_test.cpp
     plan_test.cpp
     polling_test.cpp
-    ranks_test.cpp
+    ranks/communication_rules_test.cpp
+    ranks/crash_test.cpp
+    ranks/groups_test.cpp
+    ranks/hang_test.cpp
+    ranks/host_collectives_test.cpp
+    ranks/pipeline_test.cpp
+    ranks/ranks_test.cpp
     replay_test.cpp
     step_rules_test.cpp
     step_table_test.cpp

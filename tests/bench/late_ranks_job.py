@@ -22,7 +22,7 @@ WIDTH = 192
 ROWS = 3000
 
 
-class Batches(torch.utils.data.Dataset):
+class Batches(torch.utils.data.Dataset):  # type: ignore[misc]
     def __init__(self, rows: list[int], delay: float) -> None:
         self.rows, self.delay = rows, delay
         self.data = torch.randn(2 * ROWS, WIDTH)

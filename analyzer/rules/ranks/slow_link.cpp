@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "analyzer/ranks/rank_names.h"
 #include "analyzer/ranks/rounds.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
@@ -129,7 +130,7 @@ Finding describe(const Job& job, std::uint32_t group, const Slowness& slow,
                              .value_or(static_cast<double>(slow.kind.bytes));
     return bytes * 1e9 / static_cast<double>(ns);
   };
-  const std::string whose = format_ranks(job.numbers_of(suspects));
+  const std::string whose = name_ranks(job.numbers_of(suspects));
   const std::string& host = job.calls[suspects.front()].host;
   const bool are_on_one_host = !host.empty() && std::ranges::all_of(suspects, [&](auto rank) {
     return job.calls[rank].host == host;
@@ -139,7 +140,7 @@ Finding describe(const Job& job, std::uint32_t group, const Slowness& slow,
               "Once all have come, {} of {} runs at {} among {}, and at {} in groups like that. "
               "Every group that is so slow has {}.",
               slow.kind.name, format_bytes(slow.kind.bytes), format_rate(rate(slow.own_ns), "B/s"),
-              format_ranks(job.groups[group].named.ranks), format_rate(rate(slow.usual_ns), "B/s"),
+              name_ranks(job.groups[group].named.ranks), format_rate(rate(slow.usual_ns), "B/s"),
               whose),
           .fix = fmt::format("Test the network card, the cable and the width of the PCIe link of "
                              "{}{}, or take that machine out of the job.",

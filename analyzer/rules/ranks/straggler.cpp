@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyzer/ranks/rank_names.h"
 #include "analyzer/ranks/rounds.h"
 #include "analyzer/rules/ranks/late_cause.h"
 #include "analyzer/rules/rule.h"
@@ -82,7 +83,7 @@ std::string describe_those_held_up(const Job& job, const JobVerdict& found, std:
   }
   if (places.empty()) return {};
   return fmt::format(" Through other groups, the wait also reaches {}.",
-                     format_ranks(job.numbers_of(places)));
+                     name_ranks(job.numbers_of(places)));
 }
 
 void describe(const JobSubject& subject, std::span<const Lateness> lateness, JobVerdict& found) {
@@ -114,7 +115,7 @@ void describe(const JobSubject& subject, std::span<const Lateness> lateness, Job
     if (subject.figures.job.hosts > 1 && std::ranges::all_of(found.late_ranks, is_there))
       finding.summary += fmt::format(" All {} late ranks are on that machine.", all.size());
     finding.assumption =
-        fmt::format("Assumes that {} all keep the pace of the others.", format_ranks(all));
+        fmt::format("Assumes that {} all keep the pace of the others.", name_ranks(all));
     finding.evidence.emplace_back("late_ranks", fmt::format("{}", fmt::join(all.all(), ", ")));
   }
   if (!cause.rule.empty()) found.explains = {cause.rule};

@@ -157,8 +157,10 @@ void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, Spoo
   const auto ending =
       options.explain_ending ? options.explain_ending(sink.catalog()) : std::nullopt;
   for (const trace::Source& source : sink.catalog().sources) {
+    // Of a program without Python, only its issue tells which span it died in.
+    const bool has_place = source.finished || !trace::read_ending(source).last_stack.empty();
     for (const trace::HealthIssue& issue : source.health) {
-      const bool is_explained = ending && issue.severity() == trace::Severity::failure;
+      const bool is_explained = ending && has_place && issue.severity() == trace::Severity::failure;
       if (issue.code() == trace::HealthCode::omitted || is_explained) continue;
       options.tell_user(std::string{trace::name_of(issue.code())} + " (" +
                         std::to_string(issue.count) + "): " + issue.message);

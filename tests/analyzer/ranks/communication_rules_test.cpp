@@ -1,4 +1,4 @@
-#include "tests/analyzer/nccl_fixture.h"
+#include "tests/analyzer/ranks/nccl_fixture.h"
 
 namespace stepscope::analyzer {
 namespace {

@@ -1,7 +1,7 @@
 // Jobs with several process groups. Each answer is worked out on paper.
 #include "analyzer/rules/echo.h"
 #include "dialects/parallelism.h"
-#include "tests/analyzer/simulated_job.h"
+#include "tests/analyzer/ranks/simulated_job.h"
 
 namespace stepscope::analyzer {
 namespace {
