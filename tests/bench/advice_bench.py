@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Context, Figure, Result, run
+from harness import PROGRAMS, Context, Figure, Result, run
 
-JOB = Path(__file__).with_name("advice_job.py")
+JOB = PROGRAMS / "advice_job.py"
 ROUNDS = 3
 
 

@@ -9,9 +9,8 @@ import os
 import sqlite3
 import subprocess
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from harness import BenchmarkError, Context, Ratio, interleave, run
+from harness import PROGRAMS, BenchmarkError, Context, Ratio, interleave, run
 from pytorch_bench import PROGRAM
 
 STEPS_PER_TURN = 20
@@ -53,7 +52,7 @@ def mean_steps_ms(recorded: Sequence[object], plain: Sequence[object]) -> tuple[
 
 def measure(context: Context) -> Iterator[Ratio]:
     trace = context.scratch / "run.sqlite"
-    python = [os.environ["STEPSCOPE_TORCH_PYTHON"], Path(__file__).with_name("in_turns.py")]
+    python = [os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAMS / "in_turns.py"]
     plain = [
         *python,
         STEPS_PER_TURN,

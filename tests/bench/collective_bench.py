@@ -4,11 +4,10 @@ import functools
 import os
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
-from harness import Context, Figure, interleave, run
+from harness import PROGRAMS, Context, Figure, interleave, run
 
-JOB = Path(__file__).with_name("collective_job.py")
+JOB = PROGRAMS / "collective_job.py"
 ROUNDS = 5
 
 

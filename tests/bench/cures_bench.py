@@ -8,11 +8,10 @@ import json
 import os
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
-from harness import Context, Figure, run
+from harness import PROGRAMS, Context, Figure, run
 
-PROGRAM = Path(__file__).with_name("cured_job.py")
+PROGRAM = PROGRAMS / "cured_job.py"
 ROUNDS = 3
 # A smaller change drowns in the noise between two runs.
 LEAST_SHARE_OF_STEP = 0.05

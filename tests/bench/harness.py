@@ -13,6 +13,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 
 class BenchmarkError(Exception):
     """A benchmark could not be measured."""

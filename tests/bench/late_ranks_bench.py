@@ -4,11 +4,10 @@ import json
 import os
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
-from harness import BenchmarkError, Context, Figure, run
+from harness import PROGRAMS, BenchmarkError, Context, Figure, run
 
-PROGRAM = Path(__file__).with_name("late_ranks_job.py")
+PROGRAM = PROGRAMS / "late_ranks_job.py"
 ROUNDS = 3
 RULES = {
     "logging": "straggler",

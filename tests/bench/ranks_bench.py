@@ -4,12 +4,11 @@ import json
 import os
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from harness import BenchmarkError, Context, Figure, run
+from harness import PROGRAMS, BenchmarkError, Context, Figure, run
 
-PROGRAM = Path(__file__).with_name("ranks_job.py")
+PROGRAM = PROGRAMS / "ranks_job.py"
 ROUNDS = 3
 RULES = {
     "ddp-accumulation": "redundant-all-reduce",

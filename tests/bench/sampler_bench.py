@@ -11,10 +11,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BenchmarkError, Context, Figure, Ratio, Result, interleave
+from harness import PROGRAMS, BenchmarkError, Context, Figure, Ratio, Result, interleave
 from pytorch_bench import PROGRAM
 
-HERE = Path(__file__).parent
 ROUNDS = 250
 STEPS_A_TURN = 10
 SECONDS = 10
@@ -38,7 +37,7 @@ def record(context: Context, *command: object) -> subprocess.Popen[str]:
 
 def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
     unhooked = ["env", "-u", "STEPSCOPE_SPOOL_FOLDER", python, "-c", ONLY_SAMPLED]
-    program = [HERE / "in_turns.py", STEPS_A_TURN, *PROGRAM, "--threads", 1, "--steps", 100_000]
+    program = [PROGRAMS / "in_turns.py", STEPS_A_TURN, *PROGRAM, "--threads", 1, "--steps", 100_000]
     with record(context, "--", *unhooked, *program) as job:
 
         def turn(signal_number: int) -> float:
@@ -61,7 +60,15 @@ def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
 
 
 def share_of_core(context: Context, python: str) -> Figure:
-    command = ["--overhead", "0%", "--", python, "-Wignore", HERE / "many_workers.py", SECONDS + 1]
+    command = [
+        "--overhead",
+        "0%",
+        "--",
+        python,
+        "-Wignore",
+        PROGRAMS / "many_workers.py",
+        SECONDS + 1,
+    ]
     with record(context, *command) as job:
         assert job.stdout is not None
         if job.stdout.readline() != "running\n":

@@ -9,7 +9,7 @@ if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND TARGET CUDA::cupti)
     SOURCES
       ../manual_recording.cpp activities_test.cpp flush_thread_test.cpp gpu_trace.cpp launches_test.cpp
     LIBRARIES stepscope_cupti_core stepscope_real_cupti stepscope::recorder_core)
-  stepscope_benchmark(cupti_decoding SOURCES ../../bench/cupti_decoding.cpp
+  stepscope_benchmark(cupti_decoding SOURCES ../../bench/programs/cupti_decoding.cpp
     LIBRARIES stepscope_cupti_core stepscope_real_cupti stepscope::recorder_core)
 endif()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-JOB = Path(__file__).parents[2] / "bench" / "ranks_job.py"
+JOB = Path(__file__).parents[2] / "bench" / "programs" / "ranks_job.py"
 
 
 def finding_of(run, rule):

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <tracy/Tracy.hpp>
 
-#include "tests/bench/span_timing.h"
+#include "tests/bench/programs/span_timing.h"
 
 namespace {
 
