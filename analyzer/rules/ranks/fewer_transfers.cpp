@@ -25,6 +25,11 @@ std::string count_in_a_step(const LinkedRank& rank, std::span<const Transfer* co
   return per_step(rank, rounded, [](std::int64_t each) { return format_count(each, "time"); });
 }
 
+std::int64_t ranks_in(const Transfers& transfers, const Transfer& transfer) {
+  const std::int64_t size = transfer.kind->group_size;
+  return size > 0 ? size : std::max<std::int64_t>(1, transfers.calls.world_size.value_or(1));
+}
+
 // The outermost of the wrappers' ranges that pass the test.
 void scale_ranges(const Transfers& transfers, TransferEdit& edit, double keeps, auto&& test) {
   const LinkedRank& rank = transfers.rank;
@@ -64,9 +69,8 @@ void gather_once(const Transfers& transfers, const RankReport& figures, Cures& c
   bool accumulates = false;
   for (const Transfer& each : transfers.all) {
     if (each.load != Load::weights) continue;
-    const std::int64_t ranks =
-        each.kind->group_size > 0 ? each.kind->group_size : transfers.calls.world_size.value_or(1);
-    if (each.when == When::forward) bytes_by_pass[each.pass] += each.bytes() * ranks;
+    if (each.when == When::forward)
+      bytes_by_pass[each.pass] += each.bytes() * ranks_in(transfers, each);
     if (!again.contains(each.issued_ns)) continue;
     accumulates |= each.when == When::forward;
     cure.edit.drop(each);
@@ -192,6 +196,7 @@ class NeedlessGathers {
       const SpanIndex forward = rank_.attribution.forward[each.issuer];
       if (forward != no_span && between_.contains(rank_.events.spans[forward].start_ns)) drop(each);
     }
+    shard_work_between();
     cure_.observation =
         fmt::format("Activations are made whole between two layers that are both divided, {}.",
                     count_in_a_step(rank_, cure_.subjects));
@@ -238,11 +243,27 @@ class NeedlessGathers {
   void drop(const Transfer& transfer) {
     cure_.edit.drop(transfer);
     cure_.subjects.push_back(&transfer);
-    const SpanIndex around = rank_.enclosing(transfer.issuer, [&](const trace::Span& span) {
-      const auto index = static_cast<SpanIndex>(&span - rank_.events.spans.data());
-      return transfers_.sign_of(index).duty == Duty::serves;
-    });
-    if (around != no_span) cure_.edit.scale(around, 0);
+  }
+
+  // What lies between the layers then works on one shard, and nothing is joined or cut up again.
+  void shard_work_between() {
+    const double shard = 1.0 / static_cast<double>(ranks_in(transfers_, *cure_.subjects.front()));
+    std::int64_t done_ns = start_of_time_ns;
+    for (SpanIndex index = 0; index < rank_.events.spans.size(); ++index) {
+      const trace::Span& span = rank_.events.spans[index];
+      const trace::Kind kind = rank_.site(span).kind;
+      if (span.start_ns < done_ns || !rank_.is_in_loop(span) ||
+          (kind != trace::Kind::op && kind != trace::Kind::backward))
+        continue;
+      const SpanIndex linked = rank_.attribution.forward[index];
+      const SpanIndex forward = linked == no_span ? index : linked;
+      const Interval time = interval_of(rank_.events.spans[forward]);
+      if (!between_.contains(time.start_ns) || between_.overlap_ns(time) < time.duration_ns())
+        continue;
+      const bool redistributes = transfers_.sign_of(forward).wrapper == Wrapper::tensor_parallel;
+      cure_.edit.scale(index, redistributes ? 0 : shard);
+      done_ns = span.end_ns();
+    }
   }
 
   const Transfers& transfers_;

@@ -191,6 +191,24 @@ TEST_F(ExposedCommunication, TwoDividedLayersNeedNoGatherBetweenThem) {
   EXPECT_THAT(finding_of(exposed).saving_ns_per_step, is_near_ms(8));
 }
 
+TEST_F(ExposedCommunication, WhatLiesBetweenTwoDividedLayersThenWorksOnAShard) {
+  NcclRank& rank = add_rank(0, 4);
+  for (int step = 0; step < 6; ++step) {
+    const std::int64_t first = rank.product(3);
+    redistribute(rank, "allgather", 8);
+    const std::int64_t relu = rank.function("aten::relu", [&] { rank.kernel("relu_kernel", 4); });
+    rank.function("Redistribute", [&] { rank.kernel("direct_copy_kernel", 2); });
+    const std::int64_t second = rank.product(3);
+    redistribute(rank, "allreduce", 1);
+    rank.backward(second, 6);
+    rank.node("ReluBackward0", relu, [&] { rank.kernel("threshold_kernel", 8); });
+    rank.backward(first, 6);
+    rank.update();
+    rank.end_step();
+  }
+  EXPECT_THAT(finding_of(exposed).saving_alone_ns_per_step, is_near_ms(8 + 2 + 0.75 * (4 + 8)));
+}
+
 TEST_F(ExposedCommunication, ASoundPlanIsNotToldToPairItsLayers) {
   steps_of([](NcclRank& rank) {
     for (int block = 0; block < 2; ++block) {
