@@ -158,10 +158,14 @@ std::vector<RankCommunication> communication_by_rank(const Job& job) {
       if (origin != CallContext::nobody) by_origin_ns[member.rank][origin] += ns;
     }
   });
+  for (const auto& waits : by_origin_ns) {
+    for (const auto& [origin, ns] : waits) ranks[origin].caused_waiting_ns += ns;
+  }
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     for (const auto& [origin, ns] : by_origin_ns[rank]) {
-      ranks[origin].caused_waiting_ns += ns;
-      if (ns > ranks[rank].waiting_ns / 2) ranks[rank].held_up_by = job.numbers[origin];
+      const bool take_turns = 2 * ranks[rank].caused_waiting_ns > ranks[origin].caused_waiting_ns;
+      if (ns > ranks[rank].waiting_ns / 2 && !take_turns)
+        ranks[rank].held_up_by = job.numbers[origin];
     }
     auto& waits = ranks[rank].waited_for;
     for (const auto& [other, ns] : waits_ns[rank]) {

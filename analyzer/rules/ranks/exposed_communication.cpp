@@ -83,8 +83,7 @@ void explain_waiting(const RankReport& figures, Finding& finding) {
   // The wait only moves to the next collective, unless the fix does away with all that make it.
   const std::int64_t saving_ns =
       finding.saving_alone_ns_per_step.value_or(0) * figures.steady_steps;
-  const bool takes_turns = 2 * rank.caused_waiting_ns > rank.waiting_ns;
-  if (rank.waiting_ns <= rank.transfer_ns || !rank.held_up_by || takes_turns ||
+  if (rank.waiting_ns <= rank.transfer_ns || !rank.held_up_by ||
       4 * saving_ns > finding.observed_ns) {
     finding.summary += '.';
     return;
