@@ -13,7 +13,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from stepscope import _imports
+from stepscope import _files, _imports
 
 TYPE_CHECKING = False  # Every Python of the job imports this, and `typing` is slow to import.
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["counter", "scope", "step"]
 
-# The copy that `record` puts on the path lies in lib/stepscope/python. One from pip has no probe.
-_PROBE_FILE = os.path.normpath(f"{__file__}/../../../../libstepscope_probe.so")
-_IS_RECORDED = "STEPSCOPE_SPOOL_FOLDER" in os.environ and os.access(_PROBE_FILE, os.R_OK)
+_IS_RECORDED = "STEPSCOPE_SPOOL_FOLDER" in os.environ and os.access(_files.PROBE, os.R_OK)
 
 
 def _is_being_traced() -> bool:

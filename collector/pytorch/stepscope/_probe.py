@@ -11,8 +11,7 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
 from typing import Any, SupportsFloat
 
-import stepscope
-from stepscope import _loops, _places
+from stepscope import _files, _loops, _places
 
 
 class Kind(enum.IntEnum):
@@ -76,7 +75,7 @@ def encode(text: str | None) -> bytes | None:
 
 
 # The calls are short, so they keep the GIL.
-_library = ctypes.PyDLL(stepscope._PROBE_FILE)
+_library = ctypes.PyDLL(_files.PROBE)
 _site_of = declare(
     _library,
     "stepscope_site_of",

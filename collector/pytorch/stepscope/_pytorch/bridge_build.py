@@ -16,9 +16,10 @@ from pathlib import Path
 import torch
 
 import stepscope
+from stepscope import _files
 
-PROBE = Path(stepscope._PROBE_FILE)
-SOURCES = PROBE.parent / "stepscope" / "bridge"
+PROBE = Path(_files.PROBE)
+SOURCES = Path(_files.BRIDGE_SOURCES)
 TORCH = Path(torch.__file__).parent
 
 _LONGEST_COMMAND_S = 600
