@@ -1,6 +1,7 @@
 # The examples of each of these pages make one program.
 foreach(page compile data engine precision)
-  set(guide ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  string(REPLACE engine README file ${page})
+  set(guide ${PROJECT_SOURCE_DIR}/docs/engine/${file}.md)
   add_custom_command(OUTPUT ${page}_guide.cpp
     COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/extract_examples.py ${guide} ${page}_guide.cpp
     DEPENDS ${guide} extract_examples.py)

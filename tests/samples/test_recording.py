@@ -65,10 +65,12 @@ def test_modules_are_named_by_their_paths(sql, guide_trace):
     assert {"Sequential", "0", "3", "tower", "tower.0", "tower.1.branch.2"} <= names
 
 
-@pytest.mark.parametrize("name", ["data", "engine", "precision"])
-def test_a_guide_prints_what_it_says(bin_dir, pytestconfig, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "file"), [("data", "data"), ("engine", "README"), ("precision", "precision")]
+)
+def test_a_guide_prints_what_it_says(bin_dir, pytestconfig, tmp_path, name, file):
     printed = subprocess.check_output(bin_dir / f"tests/{name}_guide", cwd=tmp_path, text=True)
-    page = (pytestconfig.rootpath / f"docs/{name}.md").read_text()
+    page = (pytestconfig.rootpath / f"docs/engine/{file}.md").read_text()
     assert printed.splitlines() == re.findall(r"std::cout.*; +// (.*)", page)
 
 
