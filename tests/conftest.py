@@ -55,6 +55,26 @@ def sql(stepscope):
 
 
 @pytest.fixture(scope="session")
+def torch_python():
+    found = os.environ.get("STEPSCOPE_TORCH_PYTHON")
+    if not found:
+        pytest.skip("STEPSCOPE_TORCH_PYTHON names no Python with PyTorch; ./dev test sets it")
+    return found
+
+
+@pytest.fixture(scope="session")
+def torch_environment(bin_dir):
+    ours = {"STEPSCOPE_CACHE_DIR": str(bin_dir.parent / "test-cache"), "OMP_NUM_THREADS": "1"}
+    return os.environ | ours | {"GLOO_SOCKET_IFNAME": "lo"}
+
+
+@pytest.fixture(scope="session")
+def package_folder(bin_dir):
+    """The folder from which Python imports the package that was built."""
+    return bin_dir.parent / "lib" / "stepscope" / "python"
+
+
+@pytest.fixture(scope="session")
 def reference_folder():
     """Other people's traces and their right answers, which the project does not contain."""
     folder = ROOT.parent / "shared"

@@ -1,6 +1,5 @@
 """Fixtures for the tests that record the programs in programs/ on real PyTorch."""
 
-import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,17 +34,13 @@ class Run:
 
 
 @pytest.fixture(scope="session")
-def python():
-    found = os.environ.get("STEPSCOPE_TORCH_PYTHON")
-    if not found:
-        pytest.skip("STEPSCOPE_TORCH_PYTHON names no Python with PyTorch; ./dev test sets it")
-    return found
+def python(torch_python):
+    return torch_python
 
 
 @pytest.fixture(scope="session")
-def environment(bin_dir):
-    ours = {"STEPSCOPE_CACHE_DIR": str(bin_dir.parent / "test-cache"), "OMP_NUM_THREADS": "1"}
-    return os.environ | ours | {"GLOO_SOCKET_IFNAME": "lo"}
+def environment(torch_environment):
+    return torch_environment
 
 
 @pytest.fixture(scope="session")
@@ -73,15 +68,14 @@ def record(stepscope, report, python, environment, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def unrecorded(python, environment, bin_dir, tmp_path_factory):
+def unrecorded(python, environment, package_folder, tmp_path_factory):
     """Return what a program prints when nothing records it."""
 
     def run(program, *arguments):
-        package = bin_dir.parent / "lib" / "stepscope" / "python"
         return subprocess.run(
             [python, PROGRAMS / program, *arguments],
             cwd=tmp_path_factory.mktemp("run"),
-            env=environment | {"PYTHONPATH": str(package)},
+            env=environment | {"PYTHONPATH": str(package_folder)},
             stdout=subprocess.PIPE,
             text=True,
             timeout=300,
