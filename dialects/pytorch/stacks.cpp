@@ -37,7 +37,8 @@ bool is_library(std::string_view file) {
 Code code_of(std::string_view file, std::string_view function) {
   const std::string path = '/' + std::string{file};
   const auto is_in = [&](std::string_view part) { return path.find(part) != std::string::npos; };
-  if (is_in("/stepscope/python/")) return Code::recorder;
+  // The name of each of our package's files starts with an underscore, wherever it is installed.
+  if (is_in("/stepscope/_") || is_in("/stepscope/python/")) return Code::recorder;
   if (!is_library(file)) return Code::users;
   if (is_in("/torch/nn/modules/module.py") && function.ends_with("_call_impl"))
     return Code::module_call;
