@@ -32,6 +32,7 @@ stepscope_program(stepscope
     report.cpp
     sql.cpp
     tell_hang.cpp
+    tell_verdict.cpp
     view.cpp
     watch.cpp
   LIBRARIES

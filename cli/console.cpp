@@ -39,9 +39,9 @@ void flush_results() {
   }
 }
 
-exporters::TerminalStyle output_style() {
+exporters::TerminalStyle output_style(int stream) {
   winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {};
+  if (ioctl(stream, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {};
   constexpr std::size_t widest = 140;
   return {.width = std::min<std::size_t>(size.ws_col, widest),
           .bold = std::getenv("NO_COLOR") == nullptr};

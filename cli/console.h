@@ -1,6 +1,8 @@
 // Messages and progress on standard error, and results on standard output.
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <csignal>
 #include <exception>
@@ -17,7 +19,7 @@ void say(std::string_view message);
 // Throws if what was written to standard output did not arrive.
 void flush_results();
 
-exporters::TerminalStyle output_style();
+exporters::TerminalStyle output_style(int stream = STDOUT_FILENO);
 
 struct Interrupted : std::exception {
   explicit Interrupted(int number) : signal{number} {}

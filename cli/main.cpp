@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/tell_hang.h"
+#include "cli/tell_verdict.h"
 
 namespace stepscope::cli {
 namespace {
@@ -67,6 +68,7 @@ class Cli11Arguments final : public Arguments {
 
 int run(int argc, char** argv) {
   if (argc == 3 && argv[1] == tell_hang_word) return tell_hang(argv[2]);
+  if (argc == 3 && argv[1] == tell_verdict_word) return tell_verdict(argv[2]);
   const auto commands = make_commands();
 
   CLI::App app{"Tells you why a training step is slow or its memory high.", "stepscope"};

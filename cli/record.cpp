@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/quantities.h"
 #include "cli/tell_hang.h"
+#include "cli/tell_verdict.h"
 #include "collector/recorder/launch/job.h"
 #include "collector/recorder/launch/record_command.h"
 #include "dialects/find_dialect.h"
@@ -45,7 +46,7 @@ recorder::HangOptions hang_options_of(const std::optional<std::string>& hang_aft
 class RecordCommand final : public Command {
  public:
   About about() const override {
-    return {"record", "Run a command and record it, child processes included.",
+    return {"record", "Record a command and its child processes, and print the first findings.",
             "stepscope record -o run.sqlite -- ./train --steps 100"};
   }
 
@@ -59,6 +60,7 @@ class RecordCommand final : public Command {
     arguments.add(
         options_.force,
         {"--force", "Replace TRACE if it exists, and do not move it to a numbered name."});
+    arguments.add(is_quiet_, {"--quiet", "Do not end with the headline and the first findings."});
     declare_limits(arguments);
     arguments.add(options_.step_range, {"--step-range",
                                         "Make each NVTX or probe range of this name a step. A "
@@ -96,11 +98,19 @@ class RecordCommand final : public Command {
           "--step-range: the job cannot tell these steps as it runs, so they take no schedule or "
           "--overhead; use --max-size"};
     }
-    return recorder::end_like_job(recorder::record_command(options_));
+    if (chooses_steps && has_all_detail_) {
+      throw std::invalid_argument{
+          "--all-detail keeps every step, and a schedule or --overhead only some; give only one"};
+    }
+    const recorder::RecordedJob job = recorder::record_command(options_);
+    if (!is_quiet_) await_verdict(job);
+    return recorder::end_like_job(job.wait_status);
   }
 
  private:
   void declare_limits(Arguments& arguments) {
+    arguments.add(has_all_detail_,
+                  {"--all-detail", "Keep detail for every step, whatever it costs (the default)."});
     arguments.add(overhead_, {"--overhead",
                               "Keep detail for as many steps as this pays for, and a summary of "
                               "the others. With 0%, only `capture` gives detail.",
@@ -139,6 +149,8 @@ class RecordCommand final : public Command {
 
   recorder::RecordOptions options_{
       .tell_user = say, .find_dialect = find_dialect, .explain_ending = analyzer::explain_ending};
+  bool is_quiet_ = false;
+  bool has_all_detail_ = false;
   std::optional<std::int64_t> spool_mb_;
   std::optional<std::int64_t> sample_rate_;
   std::optional<std::string> hang_after_;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -6,6 +7,8 @@
 #include <ranges>
 #include <utility>
 
+#include "analyzer/ending/crash.h"
+#include "analyzer/units.h"
 #include "exporters/exporters.h"
 #include "exporters/short_text.h"
 #include "outline/hang.h"
@@ -153,6 +156,11 @@ void write_plan(const analyzer::Report& report, Screen& screen) {
   }
 }
 
+void write_title(int number, const outline::Advice& advice, Screen& screen) {
+  screen.headings(
+      std::array{fmt::format("{:<2} {}", number, advice.title), advice.finding->location});
+}
+
 void write_findings(const analyzer::Report& report, Screen& screen) {
   const std::vector<outline::Advice> all = outline::advice(report);
   if (std::ranges::all_of(all, &outline::Advice::is_minor)) {
@@ -160,11 +168,12 @@ void write_findings(const analyzer::Report& report, Screen& screen) {
     screen.wrapped("", outline::findings_heading(report) + '.');
   }
   int number = 0;
-  for (const auto& [finding, title, summary, basis, is_minor] : all) {
+  for (const outline::Advice& advice : all) {
+    const auto& [finding, title, summary, basis, is_minor] = advice;
     ++number;
     const bool is_brief = number > findings_in_full || (is_minor && number > 1);
     if (!is_brief || number <= findings_in_full + 1) screen.gap();
-    screen.headings(std::array{fmt::format("{:<2} {}", number, title), finding->location});
+    write_title(number, advice, screen);
     if (is_brief) {
       screen.wrapped("   ", fmt::format("{} [{}]", finding->fix, finding->rule));
       continue;
@@ -203,7 +212,59 @@ void write_verdict(const analyzer::Report& report, std::string_view title, Scree
     screen.table(table);
 }
 
+bool ran_out_of_memory(const analyzer::RankReport& rank) {
+  return std::ranges::any_of(rank.memory,
+                             [](const auto& use) { return use.out_of_memory.has_value(); });
+}
+
+// Each returns how many findings it has told.
+int write_first_fixes(const analyzer::Report& report, std::span<const outline::Advice> all,
+                      Screen& screen) {
+  for (const std::string& lack : report.job.lacks) screen.wrapped("!  ", lack);
+  if (const analyzer::RankReport* rank = outline::featured_rank(report))
+    write_shares(*rank, screen);
+  int told = 0;
+  for (const outline::Advice& advice : all | std::views::take(findings_in_full)) {
+    if (advice.is_minor) break;
+    write_title(++told, advice, screen);
+    screen.wrapped("   ", advice.finding->fix);
+  }
+  if (std::ranges::all_of(all, &outline::Advice::is_minor))
+    screen.wrapped("", outline::findings_heading(report) + ". " + outline::checks_line(report));
+  return told;
+}
+
+int write_after_failure(const analyzer::Report& report, std::span<const outline::Advice> all,
+                        Screen& screen) {
+  const bool lacked_memory = !report.hang && std::ranges::any_of(report.ranks, ran_out_of_memory);
+  // A script may well finish its training, and then exit with a status of its own choice.
+  const bool has_only_status = report.crash && report.crash->cause == analyzer::Crash::Cause::exit;
+  if (all.empty() || all.front().is_minor || !(report.hang || lacked_memory || has_only_status))
+    return 0;
+  write_title(1, all.front(), screen);
+  if (lacked_memory) screen.wrapped("   ", all.front().finding->fix);
+  return 1;
+}
+
 }  // namespace
+
+std::string to_brief_text(const analyzer::Report& report, std::string_view title,
+                          std::string_view command, TerminalStyle style) {
+  Screen screen{style};
+  write_headline(report, title, screen);
+  const std::vector<outline::Advice> all = outline::advice(report);
+  const int told = report.crash || report.hang ? write_after_failure(report, all, screen)
+                                               : write_first_fixes(report, all, screen);
+  std::vector<std::string> rest;
+  if (const std::int64_t count = std::ssize(all) - told; count > 0)
+    rest.push_back(analyzer::format_count(count, told > 0 ? "more finding" : "finding"));
+  const std::int64_t warnings = std::ssize(outline::warnings(report)) - std::ssize(report.job.lacks);
+  if (warnings > 0 && !report.crash && !report.hang)
+    rest.push_back(analyzer::format_count(warnings, "warning"));
+  screen.line(fmt::format("The whole report{}{}: {}", rest.empty() ? "" : ", with ",
+                          fmt::join(rest, " and "), command));
+  return std::move(screen).finish();
+}
 
 std::string to_verdict_text(const analyzer::Report& report, std::string_view title,
                             TerminalStyle style) {

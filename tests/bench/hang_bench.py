@@ -16,7 +16,7 @@ KINDS = ("asleep", "gil", "worker", "different", "fewer-batches")
 def seconds_until_named(context: Context, kind: str) -> float:
     folder = context.scratch / kind
     folder.mkdir()
-    record = [str(context.bin / "stepscope"), "record", "-o", "run.sqlite", "--"]
+    record = [str(context.bin / "stepscope"), "record", "--quiet", "-o", "run.sqlite", "--"]
     with subprocess.Popen(
         ["timeout", "100", *record, os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAM, kind],
         cwd=folder,

@@ -105,7 +105,7 @@ gpt_command() {
 check_gpt() {
   local trace=$1.sqlite verdict
   gpt_command "$1"
-  stepscope record -o "$trace" -- "${gpt[@]}" 2>&1 | tee "$1.out"
+  stepscope record --quiet -o "$trace" -- "${gpt[@]}" 2>&1 | tee "$1.out"
   ((PIPESTATUS[0] == 0)) || fail "gpt failed: $(grep -v '^stepscope: wrote' "$1.out" | tail -n 1)"
   ! grep -qiE 'loss -?(nan|inf)' "$1.out" || fail "the loss is not finite"
 
@@ -200,7 +200,7 @@ time_steps() {
 }
 
 time_plain() { time_steps plain; }
-time_recorded() { time_steps recorded stepscope record --force -o overhead.sqlite --; }
+time_recorded() { time_steps recorded stepscope record --quiet --force -o overhead.sqlite --; }
 
 median_of() { sort -g | awk '{ all[NR] = $1 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2 }'; }
 

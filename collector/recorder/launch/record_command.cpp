@@ -183,7 +183,7 @@ void run_on_file(const std::string& command, const std::filesystem::path& file) 
                 std::to_string(exit_status_of(status))};
 }
 
-int record_command(const RecordOptions& options) {
+RecordedJob record_command(const RecordOptions& options) {
   options.limits.check();
   if (const std::string program = std::filesystem::path{options.command.at(0)}.filename();
       program == "srun" || program == "sbatch") {
@@ -202,11 +202,13 @@ int record_command(const RecordOptions& options) {
   // We may be killed as soon as the job has started.
   if (file.is_new()) folder.link_to_trace();
   Job job{options.command, job_variables(options, folder)};
+  bool has_failed = false;
   const auto attempt = [&](const auto& work) {
     try {
       work();
     } catch (const std::exception& error) {
       options.tell_user(std::string{error.what()} + "; the command was not disturbed");
+      has_failed = true;
     }
     folder.remove();
     file.release();
@@ -243,7 +245,7 @@ int record_command(const RecordOptions& options) {
   });
   const int status = job.wait();
   folding.finish(status);
-  return status;
+  return {status, job.was_asked_to_end(), has_failed ? "" : file.path()};
 }
 
 }  // namespace stepscope::recorder

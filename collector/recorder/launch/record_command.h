@@ -39,8 +39,14 @@ struct RecordOptions {
 // Runs a shell's command with the file as its last argument. Throws Error if that fails.
 void run_on_file(const std::string& command, const std::filesystem::path& file);
 
-// Runs the command with recording on, and returns its wait status. Throws Error if it cannot
-// start. Once it has, a failure ends the recording but not the command.
-int record_command(const RecordOptions& options);
+struct RecordedJob {
+  int wait_status = 0;
+  bool was_asked_to_end = false;
+  std::filesystem::path trace;  // Empty if the recording has failed.
+};
+
+// Runs the command with recording on. Throws Error if it cannot start. Once it has, a failure ends
+// the recording but not the command.
+RecordedJob record_command(const RecordOptions& options);
 
 }  // namespace stepscope::recorder

@@ -185,6 +185,8 @@ def test_amounts_are_read_as_people_type_them(record, client, trace, flags):
         (["--active", "0"], "--active"),
         (["--active", "1", "--wait=-1"], "between 0 and"),
         (["--active", "1", "--overhead", "2%"], "give only one"),
+        (["--all-detail", "--overhead", "2%"], "give only one"),
+        (["--all-detail", "--active", "1"], "give only one"),
         (["--active", "1", "--step-range", "step"], "--step-range"),
     ],
 )
