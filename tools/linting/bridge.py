@@ -11,7 +11,7 @@ PACKAGE = Path("collector/pytorch")
 _ASK = """
 import json
 from stepscope._pytorch import bridge_build as build
-headers = build.system_includes(build.cuda_headers())
+headers = [f"-isystem{folder}" for folder in build.cuda_headers()]
 print(json.dumps(build.cxx_flags() + headers))
 """
 

@@ -30,7 +30,10 @@ def _tell_of_bridge() -> None:
     import torch
 
     from stepscope._pytorch import bridge_build as build
+    from stepscope._pytorch import bridge_shipped
 
+    if bridge_shipped.find():
+        return
     try:
         compiler = build.find_compiler()
     except build.BuildError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import ctypes
 import enum
 import os
@@ -14,7 +15,7 @@ from typing import Any
 import torch
 
 from stepscope import _probe
-from stepscope._pytorch import bridge_cache
+from stepscope._pytorch import bridge_cache, bridge_shipped
 from stepscope._pytorch.hooks import Part
 
 MEMORY = Part("the categories of memory")
@@ -35,16 +36,27 @@ class Activity(enum.IntEnum):
 
 def load() -> None:
     try:
-        built = bridge_cache.find_or_build()
-        start(built.library)
+        omissions = _start_the_one_that_fits()
     except Exception as error:
-        _probe.report_omission(
-            f"operators and memory are not recorded: {error}. "
-            "Steps, the loader, compiles and GPU work are"
-        )
-        return
-    for omission in built.omissions:
+        omissions = [
+            "operators and memory are not recorded, though steps, the loader, compiles and GPU "
+            f"work are: {error}"
+        ]
+    for omission in omissions:
         _probe.report_omission(omission)
+
+
+def _start_the_one_that_fits() -> list[str]:
+    """Return what it cannot record, in words."""
+    shipped = bridge_shipped.find()
+    if shipped is not None and shipped.is_tested:
+        # The loader refuses it if that commit was built with another C++ library.
+        with contextlib.suppress(OSError):
+            start(shipped.library)
+            return []
+    built = bridge_cache.find_or_build()
+    start(built.library)
+    return built.omissions
 
 
 def _load_from_memory(content: bytes) -> ctypes.PyDLL:

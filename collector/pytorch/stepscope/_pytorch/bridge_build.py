@@ -1,4 +1,4 @@
-"""Compiles the bridge against the PyTorch that is running, and tries it before it is trusted."""
+"""Finds or compiles a bridge for the running PyTorch, and tries it before it is trusted."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from pathlib import Path
 
 import torch
 
-import stepscope
 from stepscope import _files
+from stepscope._pytorch import bridge_recipe, bridge_shipped
 
 PROBE = Path(_files.PROBE)
 SOURCES = Path(_files.BRIDGE_SOURCES)
@@ -36,25 +36,6 @@ _FAULTS_OF_THE_MACHINE = {
     "failed to map segment": "this system does not let a library be mapped",
     "the probe made no spool": "its trial could make no spool there; set STEPSCOPE_CACHE_DIR",
     "refuses memfd_create": "this system refuses memfd_create",
-}
-
-# pip's CUDA runtime includes crt/, which comes only with nvcc or Triton. To a compiler for the
-# host, all that the runtime's headers take from there is empty or a plain attribute.
-_EMPTY_CUDA_WORDS = (
-    "CUDARTAPI",
-    "CUDARTAPI_CDECL",
-    "__cudart_builtin__",
-    "__device__",
-    "__device_builtin__",
-    "__device_builtin_surface_type__",
-    "__device_builtin_texture_type__",
-    "__host__",
-)
-_CUDA_WORDS = {
-    **dict.fromkeys(_EMPTY_CUDA_WORDS, ""),
-    "__align__(bytes)": "__attribute__((aligned(bytes)))",
-    "__builtin_align__(bytes)": "__attribute__((aligned(bytes)))",
-    "__forceinline__": "inline",
 }
 
 
@@ -91,13 +72,7 @@ def optional_headers() -> list[str]:
 
 
 def cxx_flags() -> list[str]:
-    # Without NDEBUG, the headers assert on state that a release build of PyTorch does not keep.
-    abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch._C._GLIBCXX_USE_CXX11_ABI)}"
-    return ["-DNDEBUG", abi, "-isystem", str(torch_headers())]
-
-
-def system_includes(folders: Sequence[Path]) -> list[str]:
-    return [f"-isystem{folder}" for folder in folders]
+    return bridge_recipe.torch_flags(torch_headers(), has_cxx11_abi=torch._C._GLIBCXX_USE_CXX11_ABI)
 
 
 def find_compiler() -> list[str]:
@@ -109,12 +84,20 @@ def find_compiler() -> list[str]:
     for name in ("g++", "c++", "clang++"):
         if found := shutil.which(name, path=path):
             return [found]
-    raise BuildError("there is no C++ compiler; install g++, or set CXX")
+    raise BuildError(
+        f"no shipped bridge fits PyTorch {torch.__version__} and there is no C++ compiler to build "
+        "one, so install g++ or set CXX"
+    )
 
 
 def build(target: Path, log: Path) -> list[str]:
     """Return what the bridge cannot record, in words. The commands and their output go to `log`."""
-    builder = _Builder(find_compiler(), target, log)
+    builder = _Builder(target, log)
+    if shipped := bridge_shipped.find():
+        target.write_bytes(shipped.library)
+        if builder.try_out():
+            return []
+    find_compiler()  # Without one, no build is announced.
     print(
         f"stepscope: building the bridge to PyTorch {torch.__version__}; this happens once",
         file=sys.stderr,
@@ -138,9 +121,7 @@ def build(target: Path, log: Path) -> list[str]:
 
 
 class _Builder:
-    def __init__(self, compiler: list[str], target: Path, log: Path) -> None:
-        self._compiler = [*compiler, "-O2", "-pipe", "-fPIC", "-fvisibility=hidden", "-w"]
-        self._compiler.append(f"-I{SOURCES}")
+    def __init__(self, target: Path, log: Path) -> None:
         self._target = target
         self._log = log
         self._output = ""  # Of the latest command.
@@ -157,25 +138,23 @@ class _Builder:
         return self._link_once(more_libraries, with_cuda=with_cuda)
 
     def _link_once(self, more_libraries: Sequence[str], *, with_cuda: bool) -> bool:
-        # One unit, since PyTorch's headers take most of the time.
-        sources = [each for each in SOURCES.glob("*.cpp") if with_cuda or "cuda" not in each.name]
-        flags = [*cxx_flags(), *(self._cuda_flags() if with_cuda else [])]
-        if not self._has_collectives:
-            sources = [each for each in sources if "collective" not in each.name]
-            flags.append("-DSTEPSCOPE_WITHOUT_COLLECTIVES")
+        compiler = [*find_compiler(), *bridge_recipe.FLAGS, f"-I{SOURCES}"]
+        flags = [self._standard(compiler), *cxx_flags()]
+        if with_cuda:
+            flags += bridge_recipe.cuda_flags(cuda_headers(), self._target.parent)
         unit = self._target.with_name("bridge.cpp")
-        unit.write_text("".join(f'#include "{each.name}"\n' for each in sorted(sources)))
+        unit.write_text(
+            bridge_recipe.unit(SOURCES, with_cuda=with_cuda, with_collectives=self._has_collectives)
+        )
         # The loader finds these by name among those that the process has already.
         libraries = [f"-L{TORCH / 'lib'}", "-lc10", "-ltorch_cpu", *(["-lc10_cuda"] * with_cuda)]
         libraries += [f"-L{PROBE.parent}", "-lstepscope_probe", "-pthread", *more_libraries]
         files: list[str | Path] = ["-shared", unit, "-o", self._target]
-        return self._run([*self._compiler, self._standard(), *flags, *files, *libraries])
+        return self._run([*compiler, *flags, *files, *libraries])
 
     def try_out(self) -> bool:
         """Run it where a crash harms nobody."""
-        packages = os.pathsep.join(
-            [str(Path(stepscope.__file__).parent.parent), *filter(None, sys.path)]
-        )
+        packages = os.pathsep.join([_files.PYTHON_PATH, *filter(None, sys.path)])
         command = [sys.executable, "-m", "stepscope._pytorch.trial", str(self._target)]
         return self._run(command, PYTHONPATH=packages)
 
@@ -189,16 +168,8 @@ class _Builder:
             and self.try_out()
         )
 
-    def _cuda_flags(self) -> list[str]:
-        stand_in = self._target.with_name("crt")
-        stand_in.mkdir(exist_ok=True)
-        words = "".join(f"#define {word} {meaning}\n" for word, meaning in _CUDA_WORDS.items())
-        for name in ("host_config.h", "host_defines.h"):
-            (stand_in / name).write_text(words)
-        return system_includes([*cuda_headers(), stand_in.parent])
-
-    def _standard(self) -> str:
-        knows_20 = self._run([*self._compiler, "-std=c++20", "-xc++", "-fsyntax-only", os.devnull])
+    def _standard(self, compiler: list[str]) -> str:
+        knows_20 = self._run([*compiler, "-std=c++20", "-xc++", "-fsyntax-only", os.devnull])
         return "-std=c++20" if knows_20 else "-std=c++17"
 
     def _run(self, command: Sequence[str | Path], **variables: str) -> bool:

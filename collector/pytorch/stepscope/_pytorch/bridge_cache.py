@@ -1,4 +1,4 @@
-"""Keeps a built bridge for each PyTorch, and lets one process build it while the others wait.
+"""Keeps a tried bridge for each PyTorch, and lets one process build it while the others wait.
 
 A kept bridge is one file: the library, a line of JSON about it, and a line with the digest of both.
 One rename therefore publishes all of it, and a file that was cut or changed later is built again.
@@ -22,7 +22,7 @@ from pathlib import Path
 
 import torch
 
-from stepscope._pytorch import bridge_build, bridge_folders
+from stepscope._pytorch import bridge_build, bridge_folders, bridge_recipe, bridge_shipped
 
 _PARTIAL = "partial-"
 _ABANDONED_AFTER_S = 24 * 3600
@@ -58,8 +58,11 @@ def _fingerprint() -> str:
         (bridge_build.TORCH / "lib/libc10.so").stat().st_size,
     )
     digest = hashlib.sha256(repr(facts).encode())
-    for file in [*sorted(bridge_build.SOURCES.rglob("*.*")), Path(bridge_build.__file__)]:
+    recipe = [Path(module.__file__ or "") for module in (bridge_build, bridge_recipe)]
+    for file in [*sorted(bridge_build.SOURCES.rglob("*.*")), *recipe]:
         digest.update(file.read_bytes())
+    if shipped := bridge_shipped.find():
+        digest.update(shipped.library)
     return digest.hexdigest()[:16]
 
 
@@ -98,7 +101,7 @@ def _find(folders: Sequence[Path], name: str) -> Built | None:
 
 def _build(folder: Path) -> Built:
     """Raise what the build did, if it has failed in this job. The next job tries again."""
-    job = os.environ["STEPSCOPE_SPOOL_FOLDER"]
+    job = bridge_folders.spool_folder() or f"process {os.getpid()} at {time.time()}"
     failure = folder / "failure"
     failed_job, _, message = os.fsdecode(_read_if_trusted(failure)).partition("\n")
     if failed_job == job:

@@ -23,6 +23,11 @@ _LEAST_FREE_BYTES = 40 << 20
 _LONGEST_WAIT_S = 600
 
 
+def spool_folder() -> str:
+    """Return an empty text in a process that no `stepscope record` has started."""
+    return os.environ.get("STEPSCOPE_SPOOL_FOLDER", "")
+
+
 def candidates(name: str) -> list[Path]:
     """Return the folders for a bridge, from the user's cache to one that lasts only for the job."""
     home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises for a user who has no home)
@@ -31,8 +36,8 @@ def candidates(name: str) -> list[Path]:
     )
     # Each cache has stand-ins of its own, so that to name another one is to start afresh.
     digest = hashlib.sha256(os.fsencode(f"{os.geteuid()} {cache} {name}")).hexdigest()[:16]
-    parents = [os.environ.get("TMPDIR") or "/tmp", "/tmp", os.environ["STEPSCOPE_SPOOL_FOLDER"]]
-    folders = [Path(parent, f"stepscope-bridge-{digest}") for parent in parents]
+    parents = [os.environ.get("TMPDIR") or "/tmp", "/tmp", spool_folder()]
+    folders = [Path(parent, f"stepscope-bridge-{digest}") for parent in parents if parent]
     if not str(cache).startswith("~"):
         folders.insert(0, Path(cache, "bridges", name))
     return list(dict.fromkeys(folder.absolute() for folder in folders))
@@ -85,7 +90,7 @@ def _is_private(folder: Path) -> bool:
     if own.st_uid != os.geteuid() or own.st_mode & WRITABLE_BY_OTHERS:
         return False
     # The job already trusts the folder of its spools.
-    if folder.parent == Path(os.environ["STEPSCOPE_SPOOL_FOLDER"]):
+    if folder.parent == Path(spool_folder()):
         return True
     modes = (parent.stat().st_mode for parent in folder.resolve().parents)
     return all(mode & stat.S_ISVTX or not mode & WRITABLE_BY_OTHERS for mode in modes)
