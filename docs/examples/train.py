@@ -24,11 +24,12 @@ class Stripes(Dataset):
         return image, self.labels[index]
 
 
+torch.set_num_threads(1)  # So that the number of your cores does not change the lesson.
 torch.manual_seed(0)
 model = nn.Sequential(
-    nn.Conv2d(1, 16, 5, stride=2),
+    nn.Conv2d(1, 8, 5, stride=2),
     nn.ReLU(),
-    nn.Conv2d(16, 32, 5),
+    nn.Conv2d(8, 32, 5),
     nn.ReLU(),
     nn.Flatten(),
     nn.Linear(32 * 10 * 10, 2),
