@@ -40,3 +40,10 @@ stepscope_program(stepscope
     ${CMAKE_DL_LIBS}
     stepscope::inputs)
 target_compile_definitions(stepscope PRIVATE STEPSCOPE_VERSION="${PROJECT_VERSION}")
+
+# What `record` gives to a job. Nothing links these, and without them it records next to nothing.
+foreach(part pytorch nvtx cupti)
+  if(TARGET stepscope_${part})
+    add_dependencies(stepscope stepscope_${part})
+  endif()
+endforeach()

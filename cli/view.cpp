@@ -3,12 +3,31 @@
 
 #include <cerrno>
 #include <cstring>
+#include <stdexcept>
 
 #include "base/error.h"
 #include "cli/command.h"
 
 namespace stepscope::cli {
 namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* otherwise = "; `stepscope report INPUT --html FILE` needs none";
+
+// It lies beside this program, or in a package of its own beside the one that pip installed.
+fs::path find_viewer() {
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const bool is_from_wheel = prefix.filename() == "_native";
+  const fs::path home =
+      is_from_wheel ? prefix.parent_path().replace_filename("stepscope_viewer") : prefix;
+  if (fs::path viewer = home / "bin/stepscope-viewer"; fs::exists(viewer)) return viewer;
+  const std::string remedy = is_from_wheel
+                                 ? "`pip install 'stepscope[viewer]'` adds it, with `--find-links "
+                                   "FOLDER` if stepscope came from a folder of wheels"
+                                 : "`./dev build` builds it";
+  throw std::runtime_error{"the viewer is not installed: " + remedy + otherwise};
+}
 
 class ViewCommand final : public Command {
  public:
@@ -35,8 +54,7 @@ class ViewCommand final : public Command {
   }
 
   int run() override {
-    const std::filesystem::path viewer =
-        std::filesystem::read_symlink("/proc/self/exe").replace_filename("stepscope-viewer");
+    const fs::path viewer = find_viewer();
     std::vector<std::string> words{viewer};
     if (tab_) words.insert(words.end(), {"--tab", *tab_});
     if (baseline_) words.insert(words.end(), {"--baseline", *baseline_});
@@ -50,8 +68,7 @@ class ViewCommand final : public Command {
     for (std::string& word : words) pointers.push_back(word.data());
     pointers.push_back(nullptr);
     execv(viewer.c_str(), pointers.data());
-    throw Error{viewer, std::string{"cannot start the viewer: "} + std::strerror(errno) +
-                            "; `stepscope report INPUT --html FILE` needs none"};
+    throw Error{viewer, std::string{"cannot start the viewer: "} + std::strerror(errno) + otherwise};
   }
 
  private:

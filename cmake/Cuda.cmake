@@ -1,6 +1,6 @@
 # Finds the CUDA toolkit. Without it, all but the CUDA and CUPTI plug-ins is built.
 #
-# Sets STEPSCOPE_HAS_CUPTI if the CUPTI plug-in can be built, and STEPSCOPE_HAS_CUDA if the engine's can.
+# Sets STEPSCOPE_HAS_CUPTI if the toolkit has CUPTI, and STEPSCOPE_HAS_CUDA if it can build the engine's plug-in.
 
 if(DEFINED ENV{STEPSCOPE_CUDA})
   set(cuda_default $ENV{STEPSCOPE_CUDA})
@@ -11,6 +11,7 @@ else()
 endif()
 set(STEPSCOPE_CUDA ${cuda_default} CACHE STRING "Build the CUDA plug-ins: ON, OFF, or AUTO where they can be")
 set(STEPSCOPE_CUDA_ARCHITECTURES "80;90;100" CACHE STRING "The compute capabilities to build kernels for")
+set(STEPSCOPE_CUPTI_HEADERS "" CACHE PATH "CUDA's and CUPTI's headers, to build the CUPTI plug-in with no toolkit")
 set(STEPSCOPE_HAS_CUPTI OFF)
 set(STEPSCOPE_HAS_CUDA OFF)
 
@@ -35,6 +36,7 @@ find_path(STEPSCOPE_CUPTI_INCLUDE_DIR cupti.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
 if(STEPSCOPE_CUPTI_INCLUDE_DIR)
   set(STEPSCOPE_HAS_CUPTI ON)
+  set(STEPSCOPE_CUPTI_HEADERS ${STEPSCOPE_CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 elseif(NOT STEPSCOPE_CUDA STREQUAL AUTO)
   stepscope_without_cuda(CUPTI)
 endif()

@@ -5,8 +5,7 @@ add_library(stepscope_cupti_core OBJECT
 stepscope_target_defaults(stepscope_cupti_core)
 set_target_properties(stepscope_cupti_core PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(stepscope_cupti_core SYSTEM PUBLIC
-  ${STEPSCOPE_CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(stepscope_cupti_core SYSTEM PUBLIC ${STEPSCOPE_CUPTI_HEADERS})
 target_link_libraries(stepscope_cupti_core PUBLIC stepscope::probe Threads::Threads ${CMAKE_DL_LIBS})
 
 stepscope_library(cupti SHARED SOURCES plug_in.cpp PRIVATE stepscope_cupti_core)

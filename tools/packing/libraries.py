@@ -21,11 +21,11 @@ UNUSED = {"libSDL2-2.0.so.0": "SDL_", "libvulkan.so.1": "vk"}
 FOREIGN = re.compile(r"libstepscope_(probe|nvtx|cupti)\.so")
 
 
-def _patchelf(*arguments: str | Path) -> str:
+def patchelf(*arguments: str | Path) -> str:
     return run(os.environ.get("STEPSCOPE_PATCHELF", "patchelf"), *arguments)
 
 
-def _strip(file: Path, copy: Path) -> None:
+def strip(file: Path, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     level = "--strip-debug" if file.suffix == ".a" else "--strip-unneeded"
     run("x86_64-conda-linux-gnu-strip", level, "-o", copy, file)
@@ -35,11 +35,29 @@ def _needed_by(files: list[Path]) -> set[str]:
     """Return the environment's libraries that these files load, directly or not."""
     found: set[str] = set()
     while files:
-        names = {name for file in files for name in _patchelf("--print-needed", file).split()}
+        names = {name for file in files for name in patchelf("--print-needed", file).split()}
         names = {name for name in names - found - set(UNUSED) if not THE_MACHINES_OWN.match(name)}
         files = [file for name in names if (file := ENVIRONMENT / "lib" / name).exists()]
         found |= {file.name for file in files}
     return found
+
+
+def _write_library(library: Path, code: str) -> None:
+    source = library.with_suffix(".c")
+    source.write_text(code)
+    run("gcc", "-shared", "-fPIC", "-nostdlib", "-s", "-o", library, source)
+    source.unlink()
+    patchelf("--set-rpath", "$ORIGIN", library)  # The compiler names the environment there.
+
+
+def empty_icu_data(folder: Path) -> None:
+    """Put an empty table in place of the 33 MB of locales that SQLite's ICU brings.
+
+    Only icu_load_collation() reads them. What LIKE, REGEXP, upper() and lower() know of Unicode
+    is compiled into ICU's code, which stays.
+    """
+    [data] = folder.glob("libicudata.so.*")
+    _write_library(data, f"_Alignas(16) const char icudt{data.suffix[1:]}_dat[64] = {{0}};\n")
 
 
 def _cut_unused_back_ends(imgui: Path) -> None:
@@ -47,37 +65,40 @@ def _cut_unused_back_ends(imgui: Path) -> None:
     undefined = run("x86_64-conda-linux-gnu-nm", "--dynamic", "--undefined-only", imgui).split()
     names = [name for name in undefined if name.startswith(tuple(UNUSED.values()))]
     stub = imgui.with_name("libstepscope_unused_back_ends.so")
-    source = stub.with_suffix(".c")
-    source.write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
-    run("gcc", "-shared", "-fPIC", "-nostdlib", "-s", "-o", stub, source)
-    source.unlink()
-    _patchelf("--set-rpath", "$ORIGIN", stub)
+    _write_library(stub, "".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
     for name in UNUSED:
-        _patchelf("--replace-needed", name, stub.name, imgui)
+        patchelf("--replace-needed", name, stub.name, imgui)
 
 
 def _set_run_path(file: Path, top: Path) -> None:
     folders = ["lib"] if FOREIGN.fullmatch(file.name) else [RUNTIME, PRIVATE, "lib"]
     paths = [f"$ORIGIN/{os.path.relpath(top / folder, file.parent)}" for folder in folders]
     # Unlike a RUNPATH, an RPATH wins over an LD_LIBRARY_PATH that holds an older C++ library.
-    _patchelf("--force-rpath", "--set-rpath", ":".join(paths).removesuffix("/."), file)
+    patchelf("--force-rpath", "--set-rpath", ":".join(paths).removesuffix("/."), file)
 
 
-def add_binaries(build: Path, top: Path) -> set[str]:
-    """Return the names of the libraries that came with them."""
-    files = [Path(line) for line in (build / "packing/files.txt").read_text().splitlines()]
+def listed_in(build: Path, name: str) -> list[Path]:
+    """Return the built files on one of the lists that cmake/Package.cmake writes."""
+    return [Path(line) for line in (build / "packing" / name).read_text().splitlines()]
+
+
+def add_binaries(build: Path, files: list[Path], top: Path, for_linking: list[str]) -> set[str]:
+    """Return the names of the libraries that came with them.
+
+    `for_linking` names the libraries that go into RUNTIME, with all that they need.
+    """
     for file in files:
-        _strip(file, copy := top / file.resolve().relative_to(build))
+        strip(file, copy := top / file.resolve().relative_to(build))
         if file.suffix != ".a":
             _set_run_path(copy, top)
 
     bundled = _needed_by([file for file in files if file.suffix != ".a"])
-    roots = {name for name in bundled if name.split(".")[0].removeprefix("lib") in RUNTIME_ROOTS}
-    if len(roots) != len(RUNTIME_ROOTS):
-        raise PackingError(f"the CMake package needs {RUNTIME_ROOTS}, and found {sorted(roots)}")
+    roots = {name for name in bundled if name.split(".")[0].removeprefix("lib") in for_linking}
+    if len(roots) != len(for_linking):
+        raise PackingError(f"the CMake package needs {for_linking}, and found {sorted(roots)}")
     runtime = roots | _needed_by([ENVIRONMENT / "lib" / name for name in roots])
     for name in bundled:
-        _strip(ENVIRONMENT / "lib" / name, top / (RUNTIME if name in runtime else PRIVATE) / name)
+        strip(ENVIRONMENT / "lib" / name, top / (RUNTIME if name in runtime else PRIVATE) / name)
     if "libimgui.so" in bundled:
         _cut_unused_back_ends(top / PRIVATE / "libimgui.so")
     return bundled

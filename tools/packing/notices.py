@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ stepscope bundles these conda-forge packages, or has parts of them compiled or e
 one's licence is in the folder of its name, but for SQLite, which is in the public domain. The
 recipes at <https://github.com/conda-forge> name the sources of each version; those of GCC's
 libraries are at <https://gcc.gnu.org/releases.html>. The copies have no debugging symbols, and
-ImGui's is not linked to SDL and Vulkan.
+ImGui's is not linked to SDL and Vulkan. In the wheels, ICU has no locale data, and libstdc++ has
+other names for its file and its symbol versions.
 
 | Package | Version | Licence |
 |---|---|---|
@@ -52,7 +54,8 @@ def _copy_texts(package: Package, texts: list[Path], folder: Path) -> None:
             shutil.copyfileobj(source, output)
 
 
-def add_notices(bundled: set[str], folder: Path) -> None:
+def add_notices(bundled: set[str], folder: Path, unused: Collection[str] = ()) -> None:
+    """`unused` names the packages of environment.yml that only parts which are left out need."""
     records = [json.loads(file.read_text()) for file in ENVIRONMENT.glob("conda-meta/*.json")]
     packages: dict[str, Package] = {record["name"]: record for record in records}
     pinned = set(re.findall(r"^ +- ([\w.-]+)=", (ROOT / "environment.yml").read_text(), re.M))
@@ -63,7 +66,7 @@ def add_notices(bundled: set[str], folder: Path) -> None:
 
     folder.mkdir(parents=True)
     index = INTRODUCTION
-    for name in sorted((pinned - NOT_SHIPPED) | owners):
+    for name in sorted((pinned - NOT_SHIPPED - set(unused)) | owners):
         package = packages[name]
         _copy_texts(package, _texts_of(package), folder)
         if package["license"].startswith("GPL-3"):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from .commands import ROOT, run
-from .libraries import add_binaries
+from .libraries import RUNTIME_ROOTS, add_binaries, listed_in
 from .notices import add_notices
 
 COMPLETIONS = {
@@ -25,9 +25,17 @@ def _copy_into(folder: Path, *files: Path) -> None:
         shutil.copy(file, folder)
 
 
-def assemble(build: Path, top: Path) -> None:
-    bundled = add_binaries(build, top)
-    _copy_folder(build / "lib/stepscope", top / "lib/stepscope")
+def add_pytorch_support(build: Path, bridges: Path | None, top: Path) -> None:
+    """Add the Python package, the bridge's sources and the bridges that are already compiled."""
+    for name in ["python", "bridge"]:
+        _copy_folder(build / "lib/stepscope" / name, top / "lib/stepscope" / name)
+    if bridges:
+        _copy_folder(bridges, top / "lib/stepscope/bridges")
+
+
+def assemble(build: Path, bridges: Path | None, top: Path) -> None:
+    bundled = add_binaries(build, listed_in(build, "files.txt"), top, RUNTIME_ROOTS)
+    add_pytorch_support(build, bridges, top)
     for part in ["collector/probe", "collector/recorder", "engine"]:
         _copy_folder(ROOT / part / "include", top / "include")
     _copy_into(
