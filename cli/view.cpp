@@ -68,7 +68,8 @@ class ViewCommand final : public Command {
     for (std::string& word : words) pointers.push_back(word.data());
     pointers.push_back(nullptr);
     execv(viewer.c_str(), pointers.data());
-    throw Error{viewer, std::string{"cannot start the viewer: "} + std::strerror(errno) + otherwise};
+    throw Error{viewer,
+                std::string{"cannot start the viewer: "} + std::strerror(errno) + otherwise};
   }
 
  private:

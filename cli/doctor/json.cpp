@@ -41,6 +41,7 @@ std::string to_json(const Machine& machine) {
         {"version", or_null(python.version)},
         {"torch_version", or_null(python.torch_version)},
         {"cuda_version", or_null(python.cuda_version)},
+        {"bridge", or_null(python.bridge)},
         {"compiler", or_null(python.compiler)},
         {"omissions", python.omissions}}},
       {"cupti_file", or_null(machine.cupti_file)},

@@ -75,6 +75,13 @@ void ask_cuda(void* library, const Tell& tell) {
 
 void ask_nothing(void*, const Tell&) {}
 
+// The wheel has no engine, and its users should not think that their own jobs lack anything.
+std::string engine_lacks(std::string_view back_end, std::string_view problem) {
+  return fmt::format(
+      "stepscope's own engine, which recording and PyTorch do not need, lacks its {} back end: {}",
+      back_end, problem);
+}
+
 // Each check returns why its feature is unavailable, and adds what it learns to the machine.
 class Examination {
  public:
@@ -93,7 +100,7 @@ class Examination {
         {"gpu_tracing", "Record GPU work", check_gpu_tracing()},
         {"gpu_health", "Read GPU clocks", check_gpu_health(machine_.driver, timeout_)},
         {"gpu_training", "Train on a GPU", check_gpu_training()},
-        {"mpi", "Train with MPI", ask_plug_in("mpi", ask_nothing).problem}};
+        {"mpi", "Train with MPI", check_mpi()}};
     return machine_;
   }
 
@@ -159,11 +166,7 @@ class Examination {
     for (Gpu& gpu : driver.gpus) gpu.fit = fit_of(gpu.capability, machine_.architectures);
 
     if (!driver.problem.empty()) return driver.problem;
-    if (!answer.problem.empty()) {
-      return "stepscope's own engine, which recording and PyTorch do not need, lacks its CUDA "
-             "back end: " +
-             answer.problem;
-    }
+    if (!answer.problem.empty()) return engine_lacks("CUDA", answer.problem);
     if (const std::int64_t needed = answer.number("CUDA runtime");
         driver.cuda_version / 1000 < needed) {
       return fmt::format("the NVIDIA driver supports CUDA {}, and this build needs {}",
@@ -175,6 +178,11 @@ class Examination {
           driver.gpus.front().capability);
     }
     return {};
+  }
+
+  std::string check_mpi() {
+    const std::string problem = ask_plug_in("mpi", ask_nothing).problem;
+    return problem.empty() ? "" : engine_lacks("MPI", problem);
   }
 
   std::chrono::seconds timeout_;

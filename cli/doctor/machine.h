@@ -36,6 +36,7 @@ struct Python {
   std::string torch_version;
   std::string cuda_version;  // That its PyTorch is built for.
   std::string cupti;         // The file that a recording of it would use, if it brings one.
+  std::string bridge;        // "shipped" or "compiled", if a recording would have one.
   std::string compiler;
   std::string problem;  // Why nothing of PyTorch can be recorded.
   std::string bridge_problem;

@@ -73,6 +73,7 @@ Python examine_python(const std::string& program, std::chrono::seconds timeout) 
                 .torch_version = answer.text("torch"),
                 .cuda_version = answer.text("cuda"),
                 .cupti = cupti_of(answer),
+                .bridge = answer.text("bridge"),
                 .compiler = answer.text("compiler"),
                 .problem = answer.problem,
                 .bridge_problem = answer.text("bridge problem")};

@@ -42,6 +42,11 @@ std::string rows_of(const Python& python) {
     text += row("PyTorch",
                 python.torch_version + (cuda.empty() ? ", without CUDA" : ", for CUDA " + cuda));
   }
+  if (!python.bridge.empty()) {
+    text += row("Bridge", python.bridge == "shipped"
+                              ? "the one that is shipped for this release; it needs no compiler"
+                              : "compiled at the first recording, since none that is shipped fits");
+  }
   if (!python.compiler.empty()) text += row("Compiler", python.compiler);
   return text;
 }

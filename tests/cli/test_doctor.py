@@ -204,6 +204,11 @@ def test_a_cuda_wheel_brings_all_that_recording_needs(doctor_for, major):
     assert found["python"]["omissions"] == []
 
 
+def test_a_build_has_no_shipped_bridge_and_says_that_one_is_compiled(bin_dir, torch_python):
+    text = run_doctor(bin_dir / "stepscope", "--python", torch_python, "--timeout", "500")
+    assert "Bridge              compiled at the first recording" in text
+
+
 @pytest.mark.parametrize(
     ("compiler", "verdict"),
     [

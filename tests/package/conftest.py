@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import subprocess
@@ -23,6 +24,58 @@ def unpacked(pack, tmp_path_factory):
     subprocess.run(["tar", "-xf", pack("--archive-in", folder), "-C", folder], check=True)
     [top] = [path for path in folder.iterdir() if path.is_dir()]
     return top.rename(folder / "moved elsewhere")
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """PyPI's newest PyTorch if ./dev test has installed that, and else conda's."""
+    pythons = os.environ.get("STEPSCOPE_WHEEL_PYTHONS") or os.environ.get("STEPSCOPE_TORCH_PYTHON")
+    if not pythons:
+        pytest.skip("STEPSCOPE_TORCH_PYTHON names no Python with PyTorch; ./dev test sets it")
+    return pythons.split(":")[-1]
+
+
+@pytest.fixture(scope="session")
+def wheel(pack, torch_python, pytestconfig, bin_dir, tmp_path_factory):
+    """As `./dev wheel` makes it, but with only the bridge for `torch_python`."""
+    ask = "import importlib.metadata as packages; print(packages.version('torch'))"
+    release = ".".join(subprocess.check_output([torch_python, "-c", ask], text=True).split(".")[:2])
+    libraries, bridges = bin_dir.parent / "lib", tmp_path_factory.mktemp("bridges")
+    tool = [sys.executable, pytestconfig.rootpath / "tools/bridges.py", "--only", release]
+    tool += ["--probe", libraries / "libstepscope_probe.so", "--output", bridges]
+    subprocess.run([*tool, "--sources", libraries / "stepscope/bridge"], check=True)
+    return pack("--wheel-in", tmp_path_factory.mktemp("wheel"), "--bridges", bridges)
+
+
+@pytest.fixture(scope="session")
+def viewer_wheel(pack, tmp_path_factory):
+    return pack("--viewer-wheel-in", tmp_path_factory.mktemp("viewer"))
+
+
+def run_pip(folder, *arguments, **variables):
+    settings = {"PATH": os.defpath, "HOME": folder, "PIP_NO_INDEX": "1", "PIP_NO_COMPILE": "1"}
+    command = [sys.executable, "-m", "pip", "--disable-pip-version-check", *arguments]
+    subprocess.run(command, cwd=folder, env=settings | variables, check=True)
+
+
+@pytest.fixture
+def pip(tmp_path):
+    """Run pip in tmp_path, which is also its home, with no index."""
+    return functools.partial(run_pip, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def make_venv():
+    """Make an environment that sees the packages of `base`, and return its bin folder."""
+
+    def make(folder, wheel=None, base=sys.executable):
+        options = ["--without-pip", "--system-site-packages"]
+        subprocess.run([base, "-m", "venv", *options, folder], check=True)
+        if wheel:
+            run_pip(folder, "--python", folder / "bin/python", "install", wheel)
+        return folder / "bin"
+
+    return make
 
 
 @pytest.fixture

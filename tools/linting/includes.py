@@ -10,6 +10,7 @@ from linting.project import C_FAMILY_SUFFIXES, Project
 # What each folder may include besides itself. FOLDER/include allows only its public headers.
 MAY_INCLUDE: dict[str, list[str]] = {
     "base": [],
+    "tools/packing": [],
     "trace": ["base"],
     "dialects": ["base", "trace"],
     "collector/probe": ["base"],

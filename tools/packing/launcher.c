@@ -58,6 +58,7 @@ int main(int argc, char** argv) {
   char real[PATH_MAX] = {0};
   glob_t found = {0};
   if (readlink("/proc/self/exe", real, sizeof real - 1) > 0) find_programs(real, &found);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands the path over as a number.
   if (found.gl_pathc == 0) find_programs((const char*)getauxval(AT_EXECFN), &found);
 
   if (argc > 0 && found.gl_pathc > 0) {

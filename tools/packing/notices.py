@@ -27,7 +27,8 @@ one's licence is in the folder of its name, but for SQLite, which is in the publ
 recipes at <https://github.com/conda-forge> name the sources of each version; those of GCC's
 libraries are at <https://gcc.gnu.org/releases.html>. The copies have no debugging symbols, and
 ImGui's is not linked to SDL and Vulkan. In the wheels, ICU has no locale data, and libstdc++ has
-other names for its file and its symbol versions.
+other names for its file and its symbol versions. The bridges to PyTorch hold code from its
+headers, and have its licence beside them.
 
 | Package | Version | Licence |
 |---|---|---|

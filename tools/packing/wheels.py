@@ -54,9 +54,13 @@ def make_main(build: Path, bridges: Path | None, viewer_url: str | None, top: Pa
     files = listed_in(build, "wheel-files.txt")
     _add_native(wheel, build, files, prefix, unused=ENGINES_OWN + VIEWERS_OWN)
     add_pytorch_support(build, bridges, prefix)
+    if bridges:
+        (folder := wheel.licences / "third-party/pytorch").mkdir()
+        shutil.copy(bridges / "LICENSE.pytorch", folder / "LICENSE")
     _move_package_out(prefix, top / "stepscope")
 
     strip(build / "packing/wheel_launcher", launcher := wheel.scripts / "stepscope")
+    patchelf("--set-rpath", "/", launcher)  # Removing alone would leave the old text in the file.
     patchelf("--remove-rpath", launcher)
 
     viewer = f" @ {viewer_url}" if viewer_url else f"=={_version(build)}"

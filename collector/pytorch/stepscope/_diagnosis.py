@@ -33,6 +33,7 @@ def _tell_of_bridge() -> None:
     from stepscope._pytorch import bridge_shipped
 
     if bridge_shipped.find():
+        _tell("bridge", "shipped")
         return
     try:
         compiler = build.find_compiler()
@@ -54,6 +55,7 @@ def _tell_of_bridge() -> None:
     else:
         _tell("bridge problem", f"{compiler[0]} cannot read PyTorch's headers: {problem}")
         return
+    _tell("bridge", "compiled")
     if torch.version.cuda and not build.cuda_headers():
         _tell("omission", "CUDA memory, which needs the headers in the wheel of CUDA's runtime")
 
