@@ -148,6 +148,10 @@ bool learn_category(Address address, stepscope_category category) {
   return true;
 }
 
+void add_earlier(Address address, std::int64_t bytes, stepscope_category category) {
+  add_block_if_possible(address, {bytes, category});
+}
+
 void add_foreign(Address address, std::int64_t bytes, stepscope_category category) {
   add_block(address, {bytes, category, 0, false, true});
 }
@@ -159,6 +163,20 @@ void remove_foreign(Address address) {
   if (found == nullptr || !found->is_foreign) return;
   stepscope_free(address.device, address.pointer);
   book->blocks.erase(address);
+}
+
+// These two tell what a GPU's allocator held before we began to follow it.
+extern "C" {
+
+STEPSCOPE_API void stepscope_bridge_add_earlier_block(stepscope_device device, const void* pointer,
+                                                      std::int64_t bytes) {
+  add_earlier({device, pointer}, bytes, STEPSCOPE_CATEGORY_UNKNOWN);
+}
+
+STEPSCOPE_API void stepscope_bridge_set_reserved(stepscope_device device, std::int64_t bytes) {
+  const Shared<Book> book;
+  stepscope_reserved(device, book->reserved_bytes[device] = bytes);
+}
 }
 
 }  // namespace stepscope::bridge

@@ -33,6 +33,9 @@ stepscope_category category_at(Address address);
 // Does nothing to a block that is known to be something more specific. False if it is not listed.
 bool learn_category(Address address, stepscope_category category);
 
+// A block that was allocated while nothing recorded, and whose allocator will report its end.
+void add_earlier(Address address, std::int64_t bytes, stepscope_category category);
+
 // Memory that no allocator reports, such as a mapped file or what a worker has shared.
 void add_foreign(Address address, std::int64_t bytes, stepscope_category category);
 void remove_foreign(Address address);

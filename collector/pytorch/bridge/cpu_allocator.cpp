@@ -1,5 +1,7 @@
 // Wraps PyTorch's CPU allocator. Its own reports go to one thread's profiler, and taking that place
 // would keep torch.profiler from starting.
+#include "cpu_allocator.h"
+
 #include <c10/core/CPUAllocator.h>
 
 #include "blocks.h"
@@ -43,6 +45,12 @@ class CountingAllocator final : public c10::Allocator {
 };
 
 }  // namespace
+
+bool count_free_of(c10::DataPtr& data) {
+  if (wrapped_deleter == nullptr || data.get() != data.get_context()) return false;
+  return data.get_deleter() == free_counted ||
+         data.compare_exchange_deleter(wrapped_deleter, free_counted);
+}
 
 // Returns false if the allocator in use cannot be wrapped.
 extern "C" STEPSCOPE_API bool stepscope_bridge_watch_memory() {

@@ -166,6 +166,12 @@ void count_padding_of_operator(std::string_view name, Inputs inputs) {
   if (seen < 16 || seen % 61 == 0) count_padding(tokens, std::nullopt);
 }
 
+// For a new recording, whose batches may come from elsewhere.
+extern "C" STEPSCOPE_API void stepscope_bridge_restart_padding() {
+  loader_counts = false;
+  tensors_seen = 0;
+}
+
 // `pad` is the value that marks padding, if `is_known`. Returns whether the tensor was counted.
 extern "C" STEPSCOPE_API bool stepscope_bridge_count_padding(const c10::TensorImpl* tensor,
                                                              bool is_known, std::int64_t pad) {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "cpu_allocator.h"
 #include "shared.h"
 
 namespace stepscope::bridge {
@@ -42,8 +43,15 @@ std::optional<ForeignStorage> take_next_if_freed() {
 }
 
 void adopt_storage(const c10::Storage& storage, Address address, stepscope_category category) {
-  if (address.device != STEPSCOPE_DEVICE_CPU || foreign_count >= most_foreign_storages) return;
-  add_foreign(address, static_cast<std::int64_t>(storage.nbytes()), category);
+  if (address.device != STEPSCOPE_DEVICE_CPU) return;
+  const auto bytes = static_cast<std::int64_t>(storage.nbytes());
+  if (count_free_of(storage.unsafeGetStorageImpl()->_mutable_data_ptr_no_checks())) {
+    add_earlier(address, bytes, category);
+    return;
+  }
+  // What nobody has used yet may be a whole data set in a mapped file.
+  if (category == STEPSCOPE_CATEGORY_UNKNOWN || foreign_count >= most_foreign_storages) return;
+  add_foreign(address, bytes, category);
   const Shared<ForeignStorages> foreign;
   foreign->all.push_back({storage.getWeakStorageImpl(), address});
   foreign_count = foreign->all.size();

@@ -53,6 +53,8 @@ def start() -> None:
         hooks.hide_from_compiler(function, with_callees=True)
 
     bridge.load()
+    if bridge.library is not None:
+        _probe.describe_process("records_graphs", "true")
     _probe.describe_process("records_pauses", "true")
     _probe.before_step.append(loop.see_step)
     pauses = (garbage, checkpoints, evaluation, triton_compiles)

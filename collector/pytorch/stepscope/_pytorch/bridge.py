@@ -79,7 +79,6 @@ def start(content: bytes) -> None:
     _set_activity = _probe.declare(loaded, "stepscope_bridge_set_activity", c_int, result=c_int)
     _probe.declare(loaded, "stepscope_bridge_watch_operators")()
     library = loaded
-    _probe.describe_process("records_graphs", "true")
     if _probe.declare(loaded, "stepscope_bridge_watch_memory", result=c_bool)():
         _categorize = _probe.declare(
             loaded, "stepscope_bridge_categorize", c_void_p, c_size_t, c_int, result=c_bool
