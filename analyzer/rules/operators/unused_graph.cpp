@@ -14,6 +14,8 @@
 #include "base/statistics.h"
 #include "dialects/pytorch/habits.h"
 #include "dialects/pytorch/operands.h"
+#include "trace/model/ending.h"
+#include "trace/model/kinship.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -222,6 +224,17 @@ std::string advise(const LinkedRank& rank, const ForwardPasses& passes) {
          "a graph.";
 }
 
+// A capture may stop anywhere, and so does a job that fails, as when it runs out of memory.
+bool may_be_cut_off(const LinkedRank& rank) {
+  const auto has_failed = [&](trace::SourceId id) {
+    const trace::Source& source = rank.catalog.sources[id];
+    return !trace::assists(source) && !trace::ended_well(source);
+  };
+  const trace::Tool tool = rank.events.facts.tool;
+  return tool == trace::Tool::nsight ||
+         (tool == trace::Tool::recorder && std::ranges::any_of(rank.events.sources, has_failed));
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const ForwardPasses passes = find_forward_passes(rank);
@@ -234,7 +247,7 @@ Verdict check(const Subject& subject) {
     return NotChecked{
         "this recording does not tell whether a pass without a backward one built a graph"};
 
-  if (!passes.trains && rank.events.facts.tool == trace::Tool::nsight && passes.unused.size() == 1)
+  if (!passes.trains && passes.unused.size() == 1 && may_be_cut_off(rank))
     return NotChecked{"the trace may end before the backward pass; record whole steps"};
 
   Edit edit;
