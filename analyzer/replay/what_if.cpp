@@ -76,6 +76,18 @@ WhatIf::Change WhatIf::apply_to(const LinkedRank& rank) const {
     return site_matches[static_cast<std::size_t>(event.site)];
   };
 
+  // A recording of PyTorch has no span for a module. Each operator names the one that it is in.
+  const trace::SourceFacts& facts = rank.events.facts;
+  const bool lacks_module_spans =
+      facts.tool == trace::Tool::recorder && facts.framework == trace::Framework::pytorch;
+  std::vector<bool> module_matches(rank.attribution.modules.size());
+  for (std::size_t at = 1; lacks_module_spans && at < module_matches.size(); ++at)
+    module_matches[at] = matches(rank.attribution.modules[at].path);
+  const auto span_fits = [&](const trace::Span& span) {
+    const auto at = static_cast<SpanIndex>(&span - rank.events.spans.data());
+    return fits(span) || module_matches[rank.attribution.of(at).module];
+  };
+
   Change change;
   for (const GpuIndex at : rank.work_by_issue) {
     if (!on_gpu_ || !fits(rank.events.gpu[at])) continue;
@@ -84,7 +96,7 @@ WhatIf::Change WhatIf::apply_to(const LinkedRank& rank) const {
   }
   for (const SpanIndex at : rank.selected_spans()) {
     const trace::Span& span = rank.events.spans[at];
-    if (!fits(span) || rank.enclosing(rank.nesting.parent[at], fits) != no_span) continue;
+    if (!span_fits(span) || rank.enclosing(rank.nesting.parent[at], span_fits) != no_span) continue;
     const std::vector<GpuIndex> work =
         on_gpu_ ? rank.work_launched_by(at) : std::vector<GpuIndex>{};
     const bool changes_host = on_host_ && rank.is_in_loop(span);

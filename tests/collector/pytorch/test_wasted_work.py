@@ -42,6 +42,11 @@ def test_numbered_modules_have_their_type(faulty, stepscope):
     assert "(6 Linear)" in stepscope("report", faulty.trace).stdout
 
 
+def test_a_question_can_name_a_module(faulty, report):
+    (answer,) = report(faulty.trace, "--what-if", "Sequential.0=2x")["ranks"][0]["what_if"]
+    assert answer["matches"] > 0
+
+
 def test_no_grad_cures_it_and_padding_needs_no_loader(record):
     run = record(PROGRAM, "cured")
     assert run.report["rules"]["unused-graph"] == "clean"
