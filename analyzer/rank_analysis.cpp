@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analyzer/evidence/traffic/pipeline_stage.h"
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/host/machine.h"
 #include "analyzer/metrics/host/python_time.h"
@@ -29,7 +30,7 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .step_sources = step_sources(rank),
       .counters = step_counters(rank),
       .processes = processes_of(rank),
-      .compiles = compiled_functions(rank, rank.window),
+      .compiles = compiled_functions(rank, rank.window, outside_ranges(rank)),
   };
   const std::vector<base::Job> metrics{
       [&] { report.memory = memory_use(rank); },

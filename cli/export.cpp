@@ -59,6 +59,7 @@ class ExportCommand final : public Command {
                                     "rank, and a name that ends in .gz is compressed.",
                             .value_name = "FILE",
                             .required = true});
+    inputs_.declare_step_range(arguments);
     arguments.add(rank_, {"--rank", "Export this rank only.", "N"});
     arguments.add(
         device_,

@@ -39,6 +39,11 @@ void Inputs::declare(Arguments& arguments) {
                                  "job, and - is standard input."});
 }
 
+void Inputs::declare_step_range(Arguments& arguments) {
+  arguments.add(step_range_, {"--step-range",
+                              "Take each range of this name for a step, as `record` can.", "NAME"});
+}
+
 void Inputs::open(const std::function<void(const inputs::Job&)>& use) const {
   Notes skipped;
   Notes leftovers;
@@ -54,7 +59,7 @@ void Inputs::open(const std::function<void(const inputs::Job&)>& use) const {
                                           leftovers.add("reading on in " + folder.string() +
                                                         ", which a killed recorder has left");
                                         }};
-    use(inputs::Job{{paths_.begin(), paths_.end()}, observer});
+    use(inputs::Job{{paths_.begin(), paths_.end()}, observer, step_range_});
     line.update(1);
   }
   skipped.tell("files were skipped");

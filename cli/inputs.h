@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ class Inputs {
   explicit Inputs(std::string path) : paths_{std::move(path)} {}
 
   void declare(Arguments& arguments);
+  void declare_step_range(Arguments& arguments);
+  // For a command that takes more than inputs as its positional arguments.
+  void set_paths(std::vector<std::string> paths) { paths_ = std::move(paths); }
 
   // Shows progress while `use` reads the job, and then tells what was skipped or read besides.
   void open(const std::function<void(const inputs::Job&)>& use) const;
@@ -32,6 +36,7 @@ class Inputs {
 
  private:
   std::vector<std::string> paths_;
+  std::optional<std::string> step_range_;
 };
 
 }  // namespace stepscope::cli

@@ -23,6 +23,7 @@ class ReportCommand final : public Command {
     inputs_.declare(arguments);
     outputs_.declare(arguments);
     arguments.add(steps_, {"--steps", "Only the steps numbered A to B, both included.", "A:B"});
+    inputs_.declare_step_range(arguments);
     arguments.add(explained_step_,
                   {"--explain-step", "Compare this step with the median one.", "N"});
     arguments.add(reads_all_,

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "base/error.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
@@ -17,13 +18,13 @@ class SqlCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.add(input_, {"INPUT", "An input as for report; - is standard input."});
-    arguments.add(
-        query_,
-        {"QUERY", "Over the views spans, kernels, allocations, steps, counters and compiles."});
+    arguments.add(words_, {"INPUT",
+                           "Inputs as for report, and last the QUERY, over the views spans, "
+                           "kernels, allocations, steps, counters and compiles."});
+    inputs_.declare_step_range(arguments);
     arguments.add(format_, {.names = "--format",
-                            .help = "The default is table.",
-                            .choices = {"table", "csv", "json"}});
+                            .help = "The default is table. arrays is JSON whose first row holds the names.",
+                            .choices = {"table", "csv", "json", "arrays"}});
     arguments.add(as_csv_, {"--csv", "Short for --format csv."});
     arguments.add(as_json_, {"--json", "Short for --format json."});
   }
@@ -34,6 +35,8 @@ class SqlCommand final : public Command {
       exporters::write_json(query, std::cout);
     } else if (as_csv_ || format_ == "csv") {
       exporters::write_csv(query, std::cout);
+    } else if (format_ == "arrays") {
+      exporters::write_json_arrays(query, std::cout);
     } else {
       exporters::write_table(query, std::cout);
     }
@@ -42,15 +45,18 @@ class SqlCommand final : public Command {
   }
 
  private:
-  trace::Query prepare() const {
+  trace::Query prepare() {
+    if (words_.size() < 2) throw Error{"QUERY is required; see `stepscope sql --help`"};
+    const std::string& query = words_.back();
+    inputs_.set_paths({words_.begin(), words_.end() - 1});
     std::optional<inputs::QueryableTrace> trace;
-    Inputs{input_}.open([&](const inputs::Job& job) { trace.emplace(job, query_); });
+    inputs_.open([&](const inputs::Job& job) { trace.emplace(job, query); });
     // The query keeps a temporary file open after its name is gone, so a kill leaves nothing.
-    return {trace.value().path(), query_};
+    return {trace.value().path(), query};
   }
 
-  std::string input_;
-  std::string query_;
+  std::vector<std::string> words_;
+  Inputs inputs_;
   std::string format_;
   bool as_csv_ = false;
   bool as_json_ = false;

@@ -38,6 +38,16 @@ Row header_of(const trace::Query& query) {
   return {query.columns().begin(), query.columns().end()};
 }
 
+// A join may give two columns one name, and an object can hold only one of them.
+std::vector<std::string> keys_of(const trace::Query& query) {
+  std::vector<std::string> keys;
+  for (std::string key : query.columns()) {
+    while (std::ranges::count(keys, key) > 0) key += '_';
+    keys.push_back(key);
+  }
+  return keys;
+}
+
 }  // namespace
 
 std::string csv_text(std::string text) {
@@ -83,12 +93,7 @@ void write_csv(trace::Query& query, std::ostream& out) {
 }
 
 void write_json(trace::Query& query, std::ostream& out) {
-  // A join may give two columns one name, and an object can hold only one of them.
-  std::vector<std::string> keys;
-  for (std::string key : query.columns()) {
-    while (std::ranges::count(keys, key) > 0) key += '_';
-    keys.push_back(key);
-  }
+  const std::vector<std::string> keys = keys_of(query);
   const char* separator = "\n";
   out << '[';
   for (Row row; query.next(row); separator = ",\n") {
@@ -96,6 +101,16 @@ void write_json(trace::Query& query, std::ostream& out) {
     for (std::size_t column = 0; column < row.size(); ++column)
       object[keys[column]] = json_of(row[column]);
     out << separator << serialize(object);
+  }
+  out << "\n]\n";
+}
+
+void write_json_arrays(trace::Query& query, std::ostream& out) {
+  out << "[\n" << serialize(Json(keys_of(query)));
+  for (Row row; query.next(row);) {
+    Json array = Json::array();
+    for (const Value& value : row) array.push_back(json_of(value));
+    out << ",\n" << serialize(array);
   }
   out << "\n]\n";
 }

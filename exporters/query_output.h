@@ -14,5 +14,7 @@ std::string csv_text(std::string text);
 void write_table(trace::Query& query, std::ostream& out);
 void write_csv(trace::Query& query, std::ostream& out);
 void write_json(trace::Query& query, std::ostream& out);
+// The names, and then each row. Unlike objects, this names the columns of an empty result too.
+void write_json_arrays(trace::Query& query, std::ostream& out);
 
 }  // namespace stepscope::exporters

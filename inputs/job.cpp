@@ -6,6 +6,7 @@
 #include "dialects/find_dialect.h"
 #include "exporters/json/report_reader.h"
 #include "inputs/file_kinds.h"
+#include "inputs/ranges_as_steps.h"
 #include "inputs/rank_batches.h"
 #include "trace/model/ending.h"
 #include "trace/model/kinship.h"
@@ -40,6 +41,29 @@ bool is_one_named_file(const Listing& listing) {
   return listing.files.size() == 1 && listing.files.front().is_named && listing.folders.empty();
 }
 
+// One reading of a job, whose steps may have to be made from its ranges.
+class Restepping {
+ public:
+  explicit Restepping(const std::optional<std::string>& step_range) {
+    if (step_range) wanted_.emplace(*step_range);
+  }
+
+  // A selection goes by the stored steps, and would pass over some of the ranges.
+  trace::Selection widen(const trace::Selection& selection) const {
+    return wanted_ ? trace::Selection{} : selection;
+  }
+  void apply_to(trace::Model& model) {
+    if (wanted_) make_ranges_steps(*wanted_, model);
+  }
+  void finish(const std::string& title) const {
+    if (const auto absence = wanted_ ? wanted_->explain_absence() : std::nullopt)
+      throw Error{title, *absence};
+  }
+
+ private:
+  std::optional<recorder::StepRange> wanted_;
+};
+
 }  // namespace
 
 std::string title_of(std::span<const fs::path> inputs) {
@@ -50,8 +74,8 @@ std::string title_of(std::span<const fs::path> inputs) {
   return inputs.size() == 1 ? name : name + " and " + std::to_string(inputs.size() - 1) + " more";
 }
 
-Job::Job(std::vector<fs::path> paths, Observer observer)
-    : paths_{std::move(paths)}, observer_{std::move(observer)} {
+Job::Job(std::vector<fs::path> paths, Observer observer, std::optional<std::string> step_range)
+    : paths_{std::move(paths)}, observer_{std::move(observer)}, step_range_{std::move(step_range)} {
   std::ranges::replace(paths_, fs::path{"-"}, fs::path{standard_input});
 }
 
@@ -75,7 +99,7 @@ bool Job::reads_spools(const fs::path& folder) const {
 
 std::optional<fs::path> Job::only_trace() const {
   const Listing listing = list_inputs(paths_);
-  if (listing.files.size() != 1 || !listing.leftovers.empty()) return std::nullopt;
+  if (listing.files.size() != 1 || !listing.leftovers.empty() || step_range_) return std::nullopt;
   const fs::path& file = listing.files.front().path;
   return listing.skipped.empty() && is_plain_trace(file) ? std::optional{file} : std::nullopt;
 }
@@ -107,10 +131,14 @@ void Job::read_into(Listing listing, trace::Sink& sink) const {
 }
 
 trace::Model Job::read(Listing listing, const trace::Selection& selection) const {
+  Restepping restepping{step_range_};
   trace::ModelBuilder builder;
-  builder.selection = selection;
+  builder.selection = restepping.widen(selection);
   read_into(std::move(listing), builder);
-  return std::move(builder).finish();
+  trace::Model model = std::move(builder).finish();
+  restepping.apply_to(model);
+  restepping.finish(title());
+  return model;
 }
 
 trace::Model Job::read(const trace::Selection& selection) const {
@@ -124,8 +152,13 @@ FilesByRank Job::read_by_rank(Listing listing, const trace::Selection& selection
     return {};
   }
   InputFiles files{std::move(listing), observer_};
-  FilesByRank by_rank = read_in_batches(files, selection, take);
+  Restepping restepping{step_range_};
+  FilesByRank by_rank = read_in_batches(files, restepping.widen(selection), [&](trace::Model& model) {
+    restepping.apply_to(model);
+    take(model);
+  });
   files.finish();
+  restepping.finish(title());
   return by_rank;
 }
 

@@ -31,8 +31,10 @@ class Job {
  public:
   using TakeModel = std::function<void(const trace::Model&)>;
 
-  // "-" is standard input.
-  explicit Job(std::vector<std::filesystem::path> paths, Observer observer = {});
+  // "-" is standard input. With a `step_range`, the ranges of that name are the steps of each model
+  // that is read, and it is an error if there are none.
+  explicit Job(std::vector<std::filesystem::path> paths, Observer observer = {},
+               std::optional<std::string> step_range = std::nullopt);
 
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
   std::string title() const { return title_of(paths_); }
@@ -42,7 +44,7 @@ class Job {
   bool reads_file(const std::filesystem::path& file) const;
   // Whether the spools in that folder are part of the job.
   bool reads_spools(const std::filesystem::path& folder) const;
-  // The stepscope trace that is all of the job, if SQLite can open it in place.
+  // The stepscope trace that is all of the job, if SQLite can open it in place and it has the steps.
   std::optional<std::filesystem::path> only_trace() const;
   // Whether it seems to have more ranks than that, by a glance at its files. Never with a pipe.
   bool has_more_ranks_than(std::size_t count) const;
@@ -70,6 +72,7 @@ class Job {
 
   std::vector<std::filesystem::path> paths_;
   Observer observer_;
+  std::optional<std::string> step_range_;
 };
 
 }  // namespace stepscope::inputs

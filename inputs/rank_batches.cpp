@@ -91,11 +91,11 @@ class Batches {
 }  // namespace
 
 FilesByRank read_in_batches(InputFiles& files, const trace::Selection& selection,
-                            const std::function<void(const trace::Model&)>& take) {
+                            const std::function<void(trace::Model&)>& take) {
   Batches batches{files};
   for (std::size_t events = 0; !batches.is_done();) {
     {
-      const trace::Model model = batches.next(selection);
+      trace::Model model = batches.next(selection);
       take(model);
       for (const trace::RankEvents& rank : model.ranks) events += rank.count();
     }

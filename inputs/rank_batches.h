@@ -11,6 +11,6 @@ namespace stepscope::inputs {
 // rank come together, as do the ranks of one file. A file may name its rank only at its end, so a
 // rank can come again with more files. Throws Error.
 FilesByRank read_in_batches(InputFiles& files, const trace::Selection& selection,
-                            const std::function<void(const trace::Model&)>& take);
+                            const std::function<void(trace::Model&)>& take);
 
 }  // namespace stepscope::inputs

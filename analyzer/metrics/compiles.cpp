@@ -83,10 +83,10 @@ trace::CompileFacts compile_facts(const LinkedRank& rank) {
   return facts;
 }
 
-std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time) {
+std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time, const Coverage& left_out) {
   Groups<std::pair<TextId, TextId>, History> histories;
   for (const trace::Compile& event : rank.events.compiles) {
-    if (!time.contains(event.start_ns)) continue;
+    if (!time.contains(event.start_ns) || left_out.contains(event.start_ns)) continue;
     const CompiledFunction named{.function = std::string{rank.catalog[event.function]},
                                  .location = std::string{rank.catalog[event.location]}};
     add(event, rank.catalog, histories.at({event.function, event.location}, {named}));

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "analyzer/link/steps/capture_windows.h"
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/metrics/metrics.h"
 
 namespace stepscope::analyzer {
@@ -37,10 +38,11 @@ Coverage unseen_time(const LinkedRank& rank) {
 std::vector<DeviceUse> device_use(const LinkedRank& rank) {
   // By index: two processes or files of one rank describe the same GPU separately.
   std::map<std::int64_t, Work> devices;
+  const Coverage outside = outside_ranges(rank);
   for (const std::size_t index : rank.selected_gpu_events()) {
     const trace::GpuEvent& event = rank.events.gpu[index];
     const trace::Site& site = rank.site(event);
-    if (!trace::is_gpu_work(site.kind)) continue;
+    if (!trace::is_gpu_work(site.kind) || outside.contains(rank.launches[index].issued_ns)) continue;
 
     const trace::Device& device = rank.catalog.devices[event.device];
     Work& work = devices[device.index];
@@ -53,7 +55,7 @@ std::vector<DeviceUse> device_use(const LinkedRank& rank) {
     }
   }
 
-  const Coverage windows = Coverage{capture_windows(rank)} - unseen_time(rank);
+  const Coverage windows = Coverage{capture_windows(rank)} - unseen_time(rank) - outside;
   std::vector<DeviceUse> uses;
   for (const auto& [id, work] : devices) {
     const std::int64_t communication_ns = work.communication.total_ns();

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/metrics/metrics.h"
 
 namespace stepscope::analyzer {
@@ -31,11 +32,12 @@ class TotalsByName {
 };
 
 std::vector<NamedTotal> span_totals(const LinkedRank& rank, bool (*is_wanted)(Kind)) {
+  const Coverage left_out = rank.undetailed | outside_ranges(rank);
   TotalsByName totals;
   for (const SpanIndex index : rank.selected_spans()) {
     const trace::Span& span = rank.events.spans[index];
     const trace::Site& site = rank.site(span);
-    if (is_wanted(site.kind) && !rank.undetailed.contains(span.start_ns))
+    if (is_wanted(site.kind) && !left_out.contains(span.start_ns))
       totals.add(site.name, span.duration_ns, rank.nesting.self_ns[index]);
   }
   return totals.largest_first(rank.catalog);
@@ -44,7 +46,9 @@ std::vector<NamedTotal> span_totals(const LinkedRank& rank, bool (*is_wanted)(Ki
 }  // namespace
 
 void add_totals(const LinkedRank& rank, Totals& totals) {
+  const Coverage outside = outside_ranges(rank);
   for (const std::size_t index : rank.selected_gpu_events()) {
+    if (outside.contains(rank.launches[index].issued_ns)) continue;
     const trace::GpuEvent& event = rank.events.gpu[index];
     const Kind kind = rank.site(event).kind;
     totals.kernels += kind == Kind::kernel;
@@ -60,7 +64,7 @@ void add_totals(const LinkedRank& rank, Totals& totals) {
     totals.kernel_ns += unread.kernel_ns;
   }
   totals.recompiles += std::ranges::count_if(rank.events.compiles, [&](const trace::Compile& each) {
-    return each.action == trace::CompileAction::recompile && rank.window.contains(each.start_ns);
+    return each.action == trace::CompileAction::recompile && rank.window.contains(each.start_ns) && !outside.contains(each.start_ns);
   });
 }
 
@@ -73,8 +77,10 @@ std::vector<NamedTotal> gpu_call_totals(const LinkedRank& rank) {
 }
 
 std::vector<NamedTotal> kernel_totals(const LinkedRank& rank) {
+  const Coverage outside = outside_ranges(rank);
   TotalsByName totals;
   for (const GpuIndex index : rank.work_issued_in(rank.window)) {
+    if (outside.contains(rank.launches[index].issued_ns)) continue;
     const trace::GpuEvent& event = rank.events.gpu[index];
     const trace::Site& site = rank.site(event);
     if (site.kind == Kind::kernel && rank.is_selected(index))

@@ -8,6 +8,7 @@
 
 #include "analyzer/link/passes.h"
 #include "analyzer/link/steps/capture_windows.h"
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/link/steps/step_passes.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/link/steps/updates.h"
@@ -173,6 +174,7 @@ std::vector<Step> steps_between(const LinkedRank& rank, std::span<const Step> ma
 std::vector<Step> find_steps(const LinkedRank& rank) {
   const std::vector<Step>& markers = rank.events.steps;
   if (markers.empty()) return infer_steps(rank);
+  if (has_range_steps(rank)) return markers;
   if (only_tick(rank, markers)) return steps_between(rank, markers);
   if (markers.size() == 1 && events_in(rank, interval_of(markers[0])) == 0 &&
       is_empty_beside(rank, markers[0], extent_of(rank.events))) {

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "analyzer/link/linked_rank.h"
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/link/steps/steps.h"
 #include "trace/model/process_facts.h"
 
@@ -59,10 +60,12 @@ std::optional<trace::SourceId> find_loop_process(const LinkedRank& rank) {
 using SeriesList = std::span<const MachineSeries* const>;
 
 // What amounts gain in that time, or levels times its length.
-double total_of(SeriesList series, const Interval& time) {
+double total_of(SeriesList series, const Interval& time, const Coverage& left_out) {
   double sum = 0;
-  for (const MachineSeries* each : series)
-    sum += each->mean(time).value_or(0) * static_cast<double>(time.overlap_ns(each->known));
+  for (const Interval& part : left_out.gaps_in(time)) {
+    for (const MachineSeries* each : series)
+      sum += each->mean(part).value_or(0) * static_cast<double>(part.overlap_ns(each->known));
+  }
   return sum;
 }
 
@@ -77,7 +80,10 @@ std::vector<double> levels_in(const MachineSeries& series, const Interval& time)
 }
 
 MachineFigure figure_of(SeriesList series, const Interval& time,
-                        std::span<const trace::Step> steps) {
+                        std::span<const trace::Step> steps, const Coverage& left_out) {
+  const auto length_of = [&](const Interval& part) {
+    return static_cast<double>(std::max<std::int64_t>(part.duration_ns() - left_out.overlap_ns(part), 1));
+  };
   const MachineSeries& first = *series.front();
   const auto& [name, unit, is_cumulative] = facts_of(first.counter);
   MachineFigure figure{
@@ -85,7 +91,7 @@ MachineFigure figure_of(SeriesList series, const Interval& time,
       .unit = std::string{unit},
       .device = first.gpu == trace::absent ? "" : fmt::format("cuda:{}", first.gpu),
       .is_per_step = is_cumulative && !steps.empty(),
-      .mean = total_of(series, time)};
+      .mean = total_of(series, time, left_out)};
   // The extremes of a long run are those of so many stretches of steps.
   constexpr std::size_t most_stretches = 256;
   const std::size_t stride = steps.size() / most_stretches + 1;
@@ -96,13 +102,13 @@ MachineFigure figure_of(SeriesList series, const Interval& time,
     const Interval whole{stretch.front().start_ns, stretch.back().end_ns()};
     const Interval part = common_part(whole, time);
     if (part.duration_ns() == 0) continue;
-    const auto length = static_cast<double>(part.duration_ns());
+    const auto length = length_of(part);
     const double count =
-        static_cast<double>(stretch.size()) * length / static_cast<double>(whole.duration_ns());
+        static_cast<double>(stretch.size()) * length / length_of(whole);
     counted_steps += count;
-    values.push_back(total_of(series, part) / (is_cumulative ? count : length));
+    values.push_back(total_of(series, part, left_out) / (is_cumulative ? count : length));
   }
-  if (!is_cumulative) figure.mean /= static_cast<double>(time.duration_ns());
+  if (!is_cumulative) figure.mean /= length_of(time);
   if (is_cumulative && counted_steps > 0) figure.mean /= counted_steps;
   if (!is_cumulative && series.size() == 1) values = levels_in(first, time);
   values.push_back(figure.mean);
@@ -224,11 +230,12 @@ std::vector<MachineFigure> machine_figures(const LinkedRank& rank) {
   const Interval time = machine.known_part_of(time_after_warmup(rank));
   if (time.duration_ns() == 0) return {};
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
+  const Coverage outside = outside_ranges(rank);
   std::vector<MachineFigure> figures;
   const auto add = [&](SeriesList series, std::string_view prefix) {
     const Interval own = series.size() > 1 ? time : common_part(time, series.front()->known);
     if (own.duration_ns() == 0) return;
-    figures.push_back(figure_of(series, own, steps));
+    figures.push_back(figure_of(series, own, steps, outside));
     figures.back().name.insert(0, prefix);
   };
   for (std::size_t at = 0; at < trace::machine_counters.size(); ++at) {

@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/metrics/memory/cures.h"
 #include "analyzer/metrics/memory/memory_holders.h"
 #include "analyzer/metrics/memory/memory_periods.h"
@@ -81,29 +82,33 @@ void note_end(const LinkedRank& rank, const MemorySample& level, MemoryUse& use)
 }
 
 void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) {
-  const Interval time{std::max(rank.window.start_ns, rank.events.memory.front().time_ns),
-                      std::min(rank.window.end_ns, rank.events.memory.back().time_ns)};
+  const Coverage covered =
+      Coverage{std::vector{Interval{rank.window.start_ns, std::min(rank.window.end_ns, end_of_time_ns)}}} - outside_ranges(rank);
+  if (covered.parts().empty()) return;
+  const Interval time{std::max(covered.parts().front().start_ns, rank.events.memory.front().time_ns),
+                      std::min(covered.parts().back().end_ns, rank.events.memory.back().time_ns)};
   Summary summary{use, {time.start_ns, std::max(time.start_ns, time.end_ns)}};
-  // The level with which the window opens.
-  std::optional<MemorySample> inherited;
-  const auto add_inherited = [&] {
-    if (!inherited) return;
-    inherited->time_ns = rank.window.start_ns;
-    summary.add(*std::exchange(inherited, std::nullopt));
+  // Each covered stretch opens with the level that the time before it has left.
+  std::span<const Interval> unopened = covered.parts();
+  std::optional<MemorySample> latest;
+  const auto open_until = [&](std::int64_t time_ns) {
+    for (; !unopened.empty() && unopened.front().start_ns <= time_ns; unopened = unopened.subspan(1)) {
+      if (!latest) continue;
+      latest->time_ns = unopened.front().start_ns;
+      summary.add(*latest);
+    }
   };
   PeriodLevels periods{rank, device};
   replay_memory(rank, device, [&](const MemorySample& level) {
     periods.add(level);
-    if (level.time_ns < rank.window.start_ns) {
-      inherited = level;
-    } else if (level.time_ns < rank.window.end_ns) {
-      add_inherited();
-      summary.add(level);
-      note_failure(rank, device, level, use);
-    }
+    open_until(level.time_ns);
+    if (covered.contains(level.time_ns)) summary.add(level);
+    // A failure between two ranges has still ended the job.
+    if (rank.window.contains(level.time_ns)) note_failure(rank, device, level, use);
     note_end(rank, level, use);
+    if (!unopened.empty()) latest = level;
   });
-  add_inherited();
+  open_until(end_of_time_ns);
   summary.close_bucket();
   use.periods = std::move(periods).finish();
 }

@@ -67,10 +67,10 @@ void add_calls(const LinkedRank& rank, NotesByFunction& functions) {
 
 std::vector<CompileHistory> compile_histories(
     const LinkedRank& rank, const Interval& time,
-    const std::function<bool(const CompiledFunction&)>& test) {
+    const std::function<bool(const CompiledFunction&)>& test, const Coverage& left_out) {
   NotesByFunction functions;
   std::vector<Notes*> in_order;
-  for (const CompiledFunction& function : compiled_functions(rank, time)) {
+  for (const CompiledFunction& function : compiled_functions(rank, time, left_out)) {
     if (!test(function)) continue;
     in_order.push_back(&functions[{function.function, function.location}]);
     in_order.back()->history.function = function;
@@ -80,7 +80,7 @@ std::vector<CompileHistory> compile_histories(
   for (const trace::Compile& event : rank.events.compiles) {
     const auto found = functions.find(
         {std::string{rank.catalog[event.function]}, std::string{rank.catalog[event.location]}});
-    if (found == functions.end() || !time.contains(event.start_ns)) continue;
+    if (found == functions.end() || !time.contains(event.start_ns) || left_out.contains(event.start_ns)) continue;
     Notes& notes = found->second;
     if (event.action == CompileAction::graph_break) notes.broken_variants.insert(event.variant);
     if (event.action == CompileAction::eager_fallback) notes.fallbacks.push_back(&event);

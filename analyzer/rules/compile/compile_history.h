@@ -23,7 +23,7 @@ struct CompileHistory {
 // Those of the functions that pass the test, from the events in that time.
 std::vector<CompileHistory> compile_histories(
     const LinkedRank& rank, const Interval& time,
-    const std::function<bool(const CompiledFunction&)>& test);
+    const std::function<bool(const CompiledFunction&)>& test, const Coverage& left_out = {});
 
 // A limit that was hit or a break from before the chosen steps still holds in them.
 Interval up_to_the_end(const LinkedRank& rank);

@@ -1,6 +1,7 @@
 // A function is compiled again and again, because a guard keeps failing.
 #include <algorithm>
 
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/rules/compile/compile_savings.h"
 #include "analyzer/rules/compile/compile_words.h"
 #include "analyzer/rules/rule.h"
@@ -14,10 +15,11 @@ constexpr Threshold most_recompiles{"most-recompiles", 2, true};
 
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
+  const auto has_too_many = [&](const CompiledFunction& function) {
+    return static_cast<double>(function.recompiles) > subject.thresholds[most_recompiles];
+  };
   const std::vector<CompileHistory> histories =
-      compile_histories(rank, rank.window, [&](const CompiledFunction& function) {
-        return static_cast<double>(function.recompiles) > subject.thresholds[most_recompiles];
-      });
+      compile_histories(rank, rank.window, has_too_many, outside_ranges(rank));
   if (histories.empty()) return Clean{};
 
   const auto worst = std::ranges::max_element(histories, {}, [](const CompileHistory& history) {

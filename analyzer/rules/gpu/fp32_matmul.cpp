@@ -7,6 +7,7 @@
 #include "analyzer/evidence/places.h"
 #include "analyzer/evidence/tensor_cores.h"
 #include "analyzer/evidence/wording.h"
+#include "analyzer/link/steps/named_ranges.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
 
@@ -47,7 +48,9 @@ struct Tally {
 
 Tally count_kernels(const LinkedRank& rank, const std::map<trace::DeviceId, GpuModel>& gpus) {
   Tally tally{.places = Places{rank}};
+  const Coverage outside = outside_ranges(rank);
   for (const GpuIndex index : rank.work_issued_in(rank.window)) {
+    if (outside.contains(rank.launches[index].issued_ns)) continue;
     const trace::GpuEvent& kernel = rank.events.gpu[index];
     const trace::Site& site = rank.site(kernel);
     if (site.kind != trace::Kind::kernel || !rank.is_selected(index)) continue;

@@ -5,6 +5,7 @@
 
 #include "base/intervals.h"
 #include "trace/model/process_facts.h"
+#include "trace/model/range_steps.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -55,9 +56,8 @@ void RangeSteps::write_next() {
   const Range range = ranges_.front();
   ranges_.pop_front();
   if (range.start_ns < written_until_ns_) {
-    sink_->catalog().sources[source_].note(
-        trace::HealthCause::repaired_input, 1,
-        "step ranges overlapped; of each group, only the first to end is a step");
+    sink_->catalog().sources[source_].note(trace::HealthCause::repaired_input, 1,
+                                           trace::ranges_overlapped);
     return;
   }
   trace::Step step{.number = next_number_++,

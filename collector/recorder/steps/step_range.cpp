@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "trace/model/range_steps.h"
+
 namespace stepscope::recorder {
 namespace {
 
@@ -23,6 +25,10 @@ bool StepRange::matches(std::string_view name) {
   }
   if (other_names_.size() <= most_listed_names) other_names_.emplace(without_number(name));
   return false;
+}
+
+std::string StepRange::source_name() const {
+  return std::string{trace::range_source_prefix} + pattern_;
 }
 
 std::optional<std::string> StepRange::explain_absence() const {

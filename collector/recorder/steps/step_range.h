@@ -18,7 +18,7 @@ class StepRange {
   bool matches(std::string_view name);
 
   // The row of a source's `step_sources` that counts these ranges.
-  std::string source_name() const { return "range " + pattern_; }
+  std::string source_name() const;
 
   // What to tell the user if nothing has matched.
   std::optional<std::string> explain_absence() const;
