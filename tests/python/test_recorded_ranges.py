@@ -53,5 +53,5 @@ def test_the_tables_cover_the_ranges_alone(record, report, stepscope, chosen_by)
 
 def test_a_pass_that_a_lack_of_memory_cuts_off_is_not_called_unused(record, report):
     trace, said = record(FAILS_IN_ITS_FIRST_PASS, status=1)
-    assert report(trace)["rules"]["unused-graph"] == "not_checked"
+    assert report(trace)["rules"]["unused-graph"] == "not-checked"
     assert "The job ran out of memory" in said.partition("stepscope: wrote")[2]
