@@ -54,7 +54,7 @@ conda_client() {
 install_environment() {
   local file=$1 prefix=$2 client
   [[ $(uname -sm) == "Linux x86_64" ]] ||
-    die "the pinned packages are for x86-64 Linux; the README says how to build with plain CMake"
+    die "the pinned packages are for x86-64 Linux; docs/developing/README.md says how to build with plain CMake"
   client=$(conda_client)
   say "installing $(basename "$file") into $prefix"
   rm -rf "$prefix" # An install that was interrupted.

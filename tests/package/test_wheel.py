@@ -173,7 +173,7 @@ def checkout(pytestconfig, wheel, viewer_wheel, tmp_path):
     (folder / "dev").write_text(f"""
         [[ $2 == viewer ]] && exec echo "{viewer_wheel}"
         export STEPSCOPE_PATCHELF="{os.environ["STEPSCOPE_PATCHELF"]}" PATH="{os.environ["PATH"]}"
-        {pack} --build "$STEPSCOPE_BIN/.." --wheel-in . "${{@:3}}"
+        {pack} --build "$STEPSCOPE_BIN/.." "${{@:3}}"
     """)
     return folder
 
@@ -202,8 +202,11 @@ def test_the_source_archive_has_the_sources_and_no_build(pytestconfig, wheel, tm
     assert done.stdout == f"{stem}.tar.gz\n", done.stderr
     with tarfile.open(tmp_path / done.stdout.strip()) as archive:
         assert archive.getmember(f"{stem}/dev").mode == 0o755
-        assert f"{stem}/cli/main.cpp" in archive.getnames()
-        assert not [name for name in archive.getnames() if name.startswith(f"{stem}/build/")]
+        packed = {name.removeprefix(f"{stem}/") for name in archive.getnames()}
+    root = pytestconfig.rootpath
+    tracked = subprocess.check_output(["git", "ls-files", ":!.*"], cwd=root, text=True).splitlines()
+    assert {name for name in tracked if (root / name).is_file()} <= packed
+    assert not [name for name in packed if name.startswith("build/")]
 
 
 @pytest.mark.parametrize(

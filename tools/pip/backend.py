@@ -20,6 +20,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 ROOT = Path(__file__).resolve().parents[2]
+# By name, since a checkout may also hold a virtual environment, data sets and traces.
+SOURCES = """
+    CHANGELOG.md CMakeLists.txt CMakePresets.json LICENSE README.md analyzer base cli cmake
+    collector compare dev dialects docs engine environment.yml environments exporters importers
+    inputs outline pyproject.toml samples tests tools trace viewer
+"""
 
 
 def _require_supported_platform() -> None:
@@ -43,15 +49,9 @@ def _dev_wheel(folder: str, *arguments: str) -> str:
 
 
 def _source_files() -> list[str]:
-    """Return what git tracks or would add or, in an unpacked archive, all but the build."""
-    if (ROOT / ".git").exists():
-        listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        names = os.fsdecode(subprocess.check_output(listing, cwd=ROOT)).split("\0")
-    else:
-        tops = [path for path in ROOT.iterdir() if path.name not in ("build", "dist")]
-        paths = [path for top in tops for path in [top, *top.rglob("*")]]
-        names = [str(path.relative_to(ROOT)) for path in paths if path.suffix != ".pyc"]
-    return sorted(name for name in names if (ROOT / name).is_file())
+    paths = [path for top in SOURCES.split() for path in [ROOT / top, *(ROOT / top).rglob("*")]]
+    files = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
+    return sorted(str(file.relative_to(ROOT)) for file in files)
 
 
 def _source_archive(name: str, pyproject: Path) -> tuple[str, bytes]:
@@ -92,7 +92,10 @@ def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
     _require_supported_platform()
-    return _dev_wheel(wheel_directory, "stepscope", "--viewer-url", _keep_viewer_sources())
+    # Not into build/wheels, which is for wheels that any machine can use with their extra.
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ["--wheel-in", scratch, "--viewer-url", _keep_viewer_sources()]
+        return _dev_wheel(wheel_directory, "stepscope", *options)
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
