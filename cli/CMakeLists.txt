@@ -29,6 +29,8 @@ stepscope_program(stepscope
     outputs.cpp
     quantities.cpp
     record.cpp
+    record_arguments.cpp
+    record_block.cpp
     report.cpp
     sql.cpp
     tell_hang.cpp

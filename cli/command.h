@@ -61,6 +61,10 @@ std::unique_ptr<Command> make_sql_command();
 std::unique_ptr<Command> make_doctor_command();
 std::unique_ptr<Command> make_completions_command();
 
+// The Python package runs this one, and no help lists it.
+constexpr const char* record_block_word = "record-block";
+std::unique_ptr<Command> make_record_block_command();
+
 // Every command, in the order of the help.
 std::vector<std::unique_ptr<Command>> make_commands();
 

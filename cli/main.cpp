@@ -69,7 +69,9 @@ class Cli11Arguments final : public Arguments {
 int run(int argc, char** argv) {
   if (argc == 3 && argv[1] == tell_hang_word) return tell_hang(argv[2]);
   if (argc == 3 && argv[1] == tell_verdict_word) return tell_verdict(argv[2]);
-  const auto commands = make_commands();
+  auto commands = make_commands();
+  if (argc > 1 && std::string_view{argv[1]} == record_block_word)
+    commands.push_back(make_record_block_command());
 
   CLI::App app{"Tells you why a training step is slow or its memory high.", "stepscope"};
   app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);

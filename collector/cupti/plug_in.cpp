@@ -28,6 +28,10 @@ STEPSCOPE_API void stepscope_cupti_hand_over(const char* cause) {
 // For when the process has loaded a CUPTI since CUDA started without one.
 STEPSCOPE_API void stepscope_cupti_look_again() { stepscope::cupti::Tracer::get().look_again(); }
 
+// As in PlugIn, for the end of a block of Python.
+STEPSCOPE_API void stepscope_cupti_flush() { stepscope::cupti::plug_in.flush(); }
+STEPSCOPE_API void stepscope_cupti_pause() { stepscope::cupti::plug_in.pause(); }
+
 // The driver calls this as it starts, before any context or graph exists. It always succeeds: the
 // program runs whether or not it can be traced.
 STEPSCOPE_API int InitializeInjection() {  // NOLINT(readability-identifier-naming)

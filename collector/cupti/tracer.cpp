@@ -40,18 +40,22 @@ bool Tracer::change(Change apply) noexcept {
 
 void Tracer::start() {
   if (!stepscope_is_recording() || is_switched_off()) return;
-  change([&] { begin(is_python()); });
+  change([&] {
+    is_started_ = true;
+    begin(is_python());
+  });
 }
 
 void Tracer::look_again() {
   change([&] {
-    if (!failed_search_.empty()) begin(true);
+    if (is_started_ && !failed_search_.empty()) begin(true);
   });
 }
 
 // The search for CUPTI ends at the first step, or at the exit of a program without steps.
 void Tracer::see_step() {
   change([&] {
+    if (!is_started_) return;
     if (!failed_search_.empty()) begin(false);
     if (session_ == nullptr) return;
     flush_thread_.load()->see_step();
@@ -102,7 +106,7 @@ void Tracer::attach() {
 // A step may end inside a graph's capture, which a change of CUPTI's could spoil.
 void Tracer::follow_plan() {
   if (session_ == nullptr || !problem_.empty() || session_->graphs().is_capturing()) return;
-  const bool is_wanted = stepscope_is_recording() && stepscope_private_expects_detail();
+  const bool is_wanted = is_started_ && stepscope_is_recording() && stepscope_private_expects_detail();
   if (is_wanted == is_enabled_ || (!is_wanted && !may_rest())) return;
   is_wanted ? session_->enable() : session_->disable();
   is_enabled_ = is_wanted;
@@ -130,6 +134,7 @@ void Tracer::flush(bool is_last) {
 
 void Tracer::pause() {
   change([&] {
+    if (!stepscope_is_recording()) is_started_ = false;
     follow_plan();
     if (session_ != nullptr && !is_enabled_ && !stepscope_is_recording())
       flush_thread_.load()->rest();

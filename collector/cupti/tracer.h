@@ -55,6 +55,7 @@ class Tracer {
   Library library_;
   std::uint32_t version_ = 0;
   Session* session_ = nullptr;
+  bool is_started_ = false;  // A later recording may leave the GPU untraced.
   bool is_enabled_ = false;
   std::string failed_search_;  // Not empty while an import may still bring a CUPTI.
   bool has_told_of_graphs_ = false;

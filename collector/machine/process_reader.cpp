@@ -87,8 +87,16 @@ void ProcessReader::read_memory(std::string_view status, Readings& readings) {
   readings.add(Counter::reserved_memory, bytes_of_field(status, "VmData:"));
   readings.add(Counter::shared_memory,
                without_spool(bytes_of_field(status, "RssShmem:"), !process_.has_private_spool));
-  readings.add(Counter::peak_resident_memory,
-               without_spool(bytes_of_field(status, "VmHWM:"), true));
+  readings.add(Counter::peak_resident_memory, without_spool(read_peak(status), true));
+}
+
+// Until the process passes a peak that it had before the recording, only our readings tell.
+std::optional<std::int64_t> ProcessReader::read_peak(std::string_view status) {
+  const std::optional<std::int64_t> peak = bytes_of_field(status, "VmHWM:");
+  if (!process_.has_begun_earlier || !peak) return peak;
+  if (!earlier_peak_bytes_) earlier_peak_bytes_ = peak;
+  seen_peak_bytes_ = std::max(seen_peak_bytes_, bytes_of_field(status, "VmRSS:").value_or(0));
+  return peak > earlier_peak_bytes_ ? *peak : seen_peak_bytes_;
 }
 
 void ProcessReader::count_shared_pages(SystemFiles& files) {

@@ -20,6 +20,7 @@ class ProcessReader {
     bool is_forked = false;        // It has run no program of its own.
     std::int64_t spool_bytes = 0;  // Its spool is no memory of the job's.
     bool has_private_spool = false;
+    bool has_begun_earlier = false;  // Its peak of memory may be from before the recording.
   };
 
   explicit ProcessReader(const Process& process);
@@ -50,6 +51,7 @@ class ProcessReader {
 
   void read_threads(SystemFiles& files, std::int64_t elapsed_ns, Readings& readings);
   void read_memory(std::string_view status, Readings& readings);
+  std::optional<std::int64_t> read_peak(std::string_view status);
 
   Process process_;
   std::string folder_;
@@ -59,6 +61,8 @@ class ProcessReader {
   Schedule loop_;
   std::int64_t unseen_cpu_ns_ = 0;
   std::optional<std::int64_t> inherited_bytes_;
+  std::optional<std::int64_t> earlier_peak_bytes_;
+  std::int64_t seen_peak_bytes_ = 0;
   Cores allowed_;
 };
 

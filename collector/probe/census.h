@@ -16,6 +16,9 @@ inline void take_census_if_due() {
     take_census();
 }
 
+// A new spool lacks none.
+void forget_lost_memory_events();
+
 // Inherited memory is the parent's, and another of its threads may have held an allocator's lock.
 void forget_census_after_fork();
 

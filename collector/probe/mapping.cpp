@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -147,6 +148,25 @@ const spool::Plan* map_plan(const char* folder) {
   if (mapping == MAP_FAILED) return nullptr;
   const auto* control = static_cast<const spool::Control*>(mapping);
   return control->magic == spool::control_magic ? &control->plan : nullptr;
+}
+
+void unmap_plan(const spool::Plan* plan) {
+  if (plan == nullptr) return;
+  const auto* control = reinterpret_cast<const std::byte*>(plan) - offsetof(spool::Control, plan);
+  munmap(const_cast<std::byte*>(control), sizeof(spool::Control));
+}
+
+void SpoolAddresses::vacate(std::span<std::byte> mapping) {
+  const void* blank = mmap(mapping.data(), mapping.size(), PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+  if (blank != MAP_FAILED && mapping.size() > largest_.size()) largest_ = mapping;
+}
+
+std::span<std::byte> SpoolAddresses::move_in(std::span<std::byte> mapping) const {
+  const bool is_moved = mapping.size() <= largest_.size() &&
+                        mremap(mapping.data(), mapping.size(), mapping.size(),
+                               MREMAP_MAYMOVE | MREMAP_FIXED, largest_.data()) != MAP_FAILED;
+  return is_moved ? largest_.first(mapping.size()) : mapping;
 }
 
 std::span<std::byte> map_private_spool(std::size_t bytes, const spool::Identity& identity) {

@@ -18,7 +18,21 @@ std::span<std::byte> map_shared_spool(const char* folder, std::size_t bytes,
 // Memory that only this process sees.
 std::span<std::byte> map_private_spool(std::size_t bytes, const spool::Identity& identity);
 
-// That of the recording whose folder this is, read-only and for good. Null if it has none.
+// That of the recording whose folder this is, read-only. Null if it has none.
 const spool::Plan* map_plan(const char* folder);
+void unmap_plan(const spool::Plan* plan);
+
+// A thread may be in the middle of an event as its spool is given up, so the addresses of a spool
+// stay writable for good. They get blank pages, which frees the spool and drops its file's lock,
+// and the next spool is moved there.
+class SpoolAddresses {
+ public:
+  void vacate(std::span<std::byte> mapping);
+  // Returns where the mapping is now.
+  std::span<std::byte> move_in(std::span<std::byte> mapping) const;
+
+ private:
+  std::span<std::byte> largest_;
+};
 
 }  // namespace stepscope::probe

@@ -76,6 +76,8 @@ void take_census() {
   census_is_running = false;
 }
 
+void forget_lost_memory_events() { events_were_lost = false; }
+
 void forget_census_after_fork() {
   census_is_due = false;
   census_is_running = false;

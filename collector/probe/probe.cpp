@@ -60,7 +60,7 @@ void stepscope_begin(stepscope_site site) {
 
 // Also while nothing records: the span may have begun before the recording stopped.
 void stepscope_end() {
-  if (this_thread_state != nullptr) this_thread_state->end();
+  if (ThreadState* thread = current_thread()) thread->end();
 }
 
 void stepscope_label(int64_t key, int64_t bytes) {
@@ -97,13 +97,13 @@ stepscope_range stepscope_begin_loose(stepscope_site site) {
 }
 
 void stepscope_end_loose(stepscope_range range) {
-  if (this_thread_state != nullptr) this_thread_state->end_loose(range);
+  if (ThreadState* thread = current_thread()) thread->end_loose(range);
 }
 
 stepscope_origin stepscope_begin_operator(const stepscope_operator* description) {
+  take_census_if_due();
   ThreadState* thread = recording_thread();
   if (thread == nullptr) return {};
-  take_census_if_due();
   return thread->begin_operator(
       description != nullptr ? *description : stepscope_operator{.flops = -1, .bytes = -1},
       next_sequence.fetch_add(1, std::memory_order_relaxed));
@@ -173,3 +173,18 @@ void stepscope_private_stop() {
 }
 
 void stepscope_private_detach() { Process::get().detach(); }
+
+bool stepscope_private_join(const char* folder, std::size_t bytes) try {
+  if (!Process::get().join(folder, bytes)) return false;
+  forget_lost_memory_events();
+  census_is_due = true;
+  take_census();
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+void stepscope_private_leave() {
+  take_census_if_due();
+  Process::get().leave();
+}

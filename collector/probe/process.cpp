@@ -1,5 +1,7 @@
 #include "collector/probe/process.h"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -8,7 +10,6 @@
 
 #include "collector/probe/census.h"
 #include "collector/probe/identity.h"
-#include "collector/probe/mapping.h"
 #include "collector/probe/spool/launcher.h"
 
 int stepscope_recording_flag = 0;
@@ -54,7 +55,9 @@ Process::Process() {
 
 // The child makes its spool at its first event, so one that only runs a program makes none.
 void Process::start_over_in_child() {
+  if (session_) munmap(session_->spool.mapping().data(), session_->spool.mapping().size());
   session_.reset();
+  addresses_ = {};
   this_thread_state = nullptr;
   pthread_setspecific(thread_exit_key_, nullptr);
   steps_ = {};
@@ -84,8 +87,49 @@ bool Process::open_spool() {
 
 void Process::use_mapping(std::span<std::byte> mapping) {
   if (mapping.empty()) return;
-  session_.emplace(mapping);
+  session_.emplace(addresses_.move_in(mapping));
   publish_all();
+}
+
+void Process::close_spool() {
+  __atomic_store_n(&stepscope_recording_flag, 0, __ATOMIC_SEQ_CST);
+  spool_folder_.clear();
+  unmap_plan(std::exchange(outside_plan_, nullptr));
+  if (session_) {
+    ++spool_number;
+    mark_exit();
+    while (ThreadState* idle = session_->idle_states) {
+      session_->idle_states = idle->next_idle;
+      ThreadState::destroy(idle);
+    }
+    addresses_.vacate(session_->spool.mapping());
+    session_.reset();
+  }
+  steps_ = {};
+  forecast_ = {};
+  update_detail(0);
+}
+
+bool Process::join(const char* folder, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  if (session_ && session_->inside != Inside::detached) return false;
+  close_spool();
+  forked_ = false;
+  spool_folder_ = folder;
+  spool_bytes_ = bytes;
+  outside_plan_ = map_plan(folder);
+  return open_spool();
+}
+
+void Process::leave() {
+  const std::scoped_lock lock{mutex_};
+  facts_.clear();
+  if (!session_ || session_->inside == Inside::detached) {
+    close_spool();
+    return;
+  }
+  // A recording from inside has begun meanwhile, and goes on with this spool.
+  spool_folder_.clear();
 }
 
 void Process::update_recording_flag() {
@@ -223,6 +267,8 @@ ThreadState* Process::adopt_thread() noexcept {
   const ErrnoKeeper errno_keeper;
   const std::scoped_lock lock{mutex_};
   if (!open_spool()) return nullptr;
+  pthread_setspecific(thread_exit_key_, nullptr);
+  ThreadState::destroy(std::exchange(this_thread_state, nullptr));
   ThreadState* state = session_->idle_states;
   if (state != nullptr) {
     session_->idle_states = state->next_idle;
@@ -241,16 +287,20 @@ ThreadState* Process::adopt_thread() noexcept {
 }
 
 void Process::release_thread(ThreadState& state) {
-  state.abandon();
+  if (state.is_current()) state.abandon();
   this_thread_state = nullptr;
   const std::scoped_lock lock{mutex_};
+  if (!state.is_current()) {
+    ThreadState::destroy(&state);
+    return;
+  }
   state.next_idle = session_->idle_states;
   session_->idle_states = &state;
 }
 
 void Process::name_thread(std::string_view name) {
   this_thread_name[name.copy(this_thread_name, sizeof this_thread_name - 1)] = '\0';
-  if (this_thread_state != nullptr) this_thread_state->rename(name);
+  if (ThreadState* thread = current_thread()) thread->rename(name);
 }
 
 spool::AttachResult Process::attach(std::size_t bytes, const spool::Plan* plan,

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "collector/probe/mapping.h"
 #include "collector/probe/sites.h"
 #include "collector/probe/spool/attach.h"
 #include "collector/probe/spool_writer.h"
@@ -16,7 +17,7 @@
 namespace stepscope::probe {
 
 // What the threads of a process share. Its lock is for rare things: a new name, a new thread, a
-// step. It is never destroyed and its spool is never unmapped, so events are safe during exit.
+// step. It is never destroyed and its spool's addresses stay valid, so events are safe during exit.
 class Process {
  public:
   // The first call, which loading the library makes, joins `stepscope record` if that is running.
@@ -42,7 +43,7 @@ class Process {
   template <class Record>
   void write_reserved(const Record& record, std::span<const std::byte> tail) {
     const std::scoped_lock lock{mutex_};
-    if (!session_->reserved_lane.append(record, tail)) session_->spool.count_drop();
+    if (session_ && !session_->reserved_lane.append(record, tail)) session_->spool.count_drop();
   }
 
   // Null if there is no spool or no memory.
@@ -55,6 +56,11 @@ class Process {
   void detach();
   void mark_exit();
 
+  // For a recorder outside that comes and goes while the process runs. Each gets a new spool, and
+  // steps and facts start over. Joining fails while another recording is running, or without room.
+  bool join(const char* folder, std::size_t bytes);
+  void leave();
+
  private:
   Process();
 
@@ -64,6 +70,7 @@ class Process {
   // These need the lock.
   bool open_spool();
   void use_mapping(std::span<std::byte> mapping);
+  void close_spool();
   void update_recording_flag();
   spool::Detail planned_detail(std::int64_t steps_ahead = 0) const;
   void update_detail(std::uint64_t ticks);
@@ -94,6 +101,7 @@ class Process {
   };
 
   std::optional<Session> session_;
+  SpoolAddresses addresses_;
   std::mutex mutex_;
   std::map<std::string, std::string> facts_;
   Sites sites_;
@@ -111,11 +119,17 @@ class Process {
 // that are opened late.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState* this_thread_state;
 
+// Null if the thread has had no event in the latest spool.
+inline ThreadState* current_thread() {
+  ThreadState* state = this_thread_state;
+  return state != nullptr && state->is_current() ? state : nullptr;
+}
+
 // Null if nothing records.
 inline ThreadState* recording_thread() {
   if (!stepscope_is_recording()) return nullptr;
-  if (this_thread_state != nullptr) [[likely]]
-    return this_thread_state;
+  if (ThreadState* state = current_thread()) [[likely]]
+    return state;
   return Process::get().adopt_thread();
 }
 

@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include <sys/mman.h>
-
 namespace stepscope::probe {
 namespace {
 
@@ -19,8 +17,6 @@ Spool::Spool(std::span<std::byte> mapping)
     : mapping_{mapping},
       view_{spool::view_of(mapping.data(), mapping.size())},
       tick_source_{view_.header->identity.tick_source} {}
-
-Spool::~Spool() { munmap(mapping_.data(), mapping_.size()); }
 
 // Always takes the first free chunk: a job that the recorder keeps up with touches few pages.
 spool::Chunk* Spool::claim(spool::Lane lane) {

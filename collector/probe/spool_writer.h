@@ -15,10 +15,10 @@ namespace stepscope::probe {
 class Spool {
  public:
   explicit Spool(std::span<std::byte> mapping);
-  ~Spool();
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
+  std::span<std::byte> mapping() const { return mapping_; }
   const spool::View& view() const { return view_; }
   spool::Header& header() const { return *view_.header; }
   spool::TickSource tick_source() const { return tick_source_; }

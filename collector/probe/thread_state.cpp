@@ -19,11 +19,17 @@ bool is_operator(stepscope_site site) {
 
 }  // namespace
 
+std::atomic<std::uint32_t> spool_number{0};
+
 // Not from malloc, since the event that needs the state may come from inside the job's allocator.
 ThreadState* ThreadState::create(Spool& spool, std::size_t slot) {
   void* memory = mmap(nullptr, sizeof(ThreadState), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return memory == MAP_FAILED ? nullptr : new (memory) ThreadState{spool, slot};
+}
+
+void ThreadState::destroy(ThreadState* state) {
+  if (state != nullptr) munmap(state, sizeof(ThreadState));
 }
 
 ThreadState::ThreadState(Spool& spool, std::size_t slot)

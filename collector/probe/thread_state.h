@@ -2,6 +2,7 @@
 
 #include <stepscope/probe.h>
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
@@ -10,13 +11,20 @@
 
 namespace stepscope::probe {
 
+// Goes up whenever the process gives up a spool, which makes all states of threads out of date.
+extern std::atomic<std::uint32_t> spool_number;
+
 // A thread's open spans and its place in the spool. When the thread ends, the next new thread takes
 // it over with its half-filled chunk, so short-lived threads do not use up the spool.
 class ThreadState {
  public:
   // `slot` counts the states of the spool; the first few hundred show their open spans in it.
-  // Null if there is no memory. States are never destroyed.
+  // Null if there is no memory.
   static ThreadState* create(Spool& spool, std::size_t slot);
+  // Only for a state that is out of date, and that no other thread has.
+  static void destroy(ThreadState* state);
+
+  bool is_current() const { return spool_number_ == spool_number.load(std::memory_order_relaxed); }
 
   // Gives the state to the calling thread. An empty name stands for the system's.
   void adopt(std::uint32_t thread, std::string_view name);
@@ -119,6 +127,7 @@ class ThreadState {
 
   Spool* spool_;
   spool::OpenSpans* open_spans_;
+  std::uint32_t spool_number_ = spool_number.load(std::memory_order_relaxed);
   std::uint32_t depth_ = 0;
   std::uint32_t details_used_ = 0;
   ChunkWriter writer_;

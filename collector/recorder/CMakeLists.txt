@@ -34,7 +34,9 @@ stepscope_library(recorder_core
     launch/job_recorder.cpp
     launch/plug_ins.cpp
     launch/process_watch.cpp
+    launch/record_block.cpp
     launch/record_command.cpp
+    launch/record_loop.cpp
     launch/detached_recorder.cpp
     launch/signal_witness.cpp
     launch/spawn.cpp

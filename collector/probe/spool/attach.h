@@ -1,4 +1,4 @@
-// How a recorder inside the process reaches the spool. Exported by the probe, but not public.
+// How a recording starts in a running process. Exported by the probe, but not public.
 #pragma once
 
 #include <stepscope/probe.h>
@@ -32,4 +32,9 @@ STEPSCOPE_API stepscope::spool::AttachResult stepscope_private_attach(
 // Stops writing for it, unless `stepscope record` reads too. Its chunks stay until the detach.
 STEPSCOPE_API void stepscope_private_stop();
 STEPSCOPE_API void stepscope_private_detach();
+
+// For the Python package, whose recorder is another process: makes a new spool in that one's
+// folder, and gives it up again. False if there is no room, or a recorder inside has the spool.
+STEPSCOPE_API bool stepscope_private_join(const char* folder, std::size_t bytes);
+STEPSCOPE_API void stepscope_private_leave();
 }

@@ -11,6 +11,12 @@ import os
 import sys
 import time
 
+from stepscope import _undo
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
 try:
     import _ctypes
 except ImportError:
@@ -18,22 +24,40 @@ except ImportError:
 
 _SET_PTRACER = 0x59616D61
 
-# The code and the line of each frame that this process has from the one that forked it.
-inherited_lines: list[tuple[object, int]] = []
 _text = b""  # The sampler looks for it in our memory.
+_folder = ""  # Empty while no sampler wants us.
+_addresses: list[int] = []  # Of Python's state and of prctl.
+
+# The code and the line of each frame that this process has from the one that forked it, or that
+# was running when its block began.
+inherited_lines: list[tuple[object, int]] = []
 
 
-def start(folder: str) -> None:
-    runtime = _address_of("_PyRuntime")
-    # A child may not open a library: glibc aborts it if another thread was doing so at the fork.
-    prctl = _address_of("prctl")
-    _announce(folder, runtime, prctl, is_forked=False)
-    os.register_at_fork(after_in_child=lambda: _announce(folder, runtime, prctl, is_forked=True))
-    os.register_at_fork(after_in_child=_note_inherited_lines)
+def start() -> None:
+    global _folder  # noqa: PLW0603
+    _folder = os.environ.get("STEPSCOPE_PYTHONS_FOLDER", "")
+    if not _folder:
+        return
+    _undo.later(_stop)
+    if not _addresses:
+        # A child may not open a library: glibc aborts it if another thread did so at the fork.
+        _addresses.extend(map(_address_of, ("_PyRuntime", "prctl")))
+        os.register_at_fork(after_in_child=_see_fork)
+    _announce(_folder, *_addresses, is_forked=False)
 
 
-def _note_inherited_lines() -> None:
-    frame = sys._getframe().f_back
+def _stop() -> None:
+    global _folder  # noqa: PLW0603
+    _folder = ""
+
+
+def _see_fork() -> None:
+    if _folder:
+        _announce(_folder, *_addresses, is_forked=True)
+        note_inherited_lines(sys._getframe().f_back)
+
+
+def note_inherited_lines(frame: FrameType | None) -> None:
     while frame is not None:
         inherited_lines.append((frame.f_code, frame.f_lineno or 0))
         frame = frame.f_back

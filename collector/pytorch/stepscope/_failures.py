@@ -11,7 +11,7 @@ import os
 import sys
 import time
 
-from stepscope import _imports
+from stepscope import _imports, _undo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +36,10 @@ _has_doubtful_note = False
 
 
 def install() -> None:
+    global joined_pid, _ending_pid, _has_doubtful_note
+    joined_pid, _ending_pid, _has_doubtful_note = 0, 0, False
     atexit.register(_see_exit)
+    _undo.later(atexit.unregister, _see_exit)
     _imports.when_imported("multiprocessing.process", _watch_children)
 
 
@@ -82,7 +85,7 @@ def _watch_children() -> None:
         attributes["run"] = stepscope_run
         return bootstrap(self, *arguments, **options)
 
-    process._bootstrap = stepscope_bootstrap
+    _undo.replace(process, "_bootstrap", stepscope_bootstrap)
 
 
 def note(error: BaseException, *, is_final: bool, frames: Frames | None = None) -> None:

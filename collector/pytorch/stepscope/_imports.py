@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from stepscope import _undo
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -16,7 +18,9 @@ def when_imported(name: str, react: Callable[[], None]) -> None:
     if _is_imported(name):
         _react_safely(name, react)
     else:
-        sys.meta_path.insert(0, _Watch(name, react))
+        watch = _Watch(name, react)
+        sys.meta_path.insert(0, watch)
+        _undo.later(watch.end)
 
 
 def _is_imported(name: str) -> bool:
@@ -57,6 +61,11 @@ class _Watch:
         if spec is not None and hasattr(spec.loader, "exec_module"):
             spec.loader = _Loader(spec, self._fire)  # type: ignore[assignment]
         return spec
+
+    def end(self) -> None:
+        self._react = None
+        # A new list, since another thread may be going through this one.
+        sys.meta_path = [each for each in sys.meta_path if each is not self]
 
     # It stays in sys.meta_path, which another thread may be going through.
     def _fire(self) -> None:

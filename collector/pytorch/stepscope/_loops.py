@@ -23,6 +23,14 @@ _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
 _known: list[str] = []
 _looks = 0
 _next_look = 0.0
+_is_in_block = False
+
+
+def begin_block() -> None:
+    global _looks, _next_look, _is_in_block  # noqa: PLW0603
+    _known.clear()
+    _announce.inherited_lines.clear()
+    _looks, _next_look, _is_in_block = 0, 0.0, True
 
 
 def _instructions_of(code: CodeType) -> list[dis.Instruction]:
@@ -100,8 +108,9 @@ def look() -> str | None:
     """Call it as a step ends. Return all loops, one a line, if this one is new."""
     global _looks, _next_look  # noqa: PLW0603
     now = time.monotonic()
-    # Someone who types at a prompt sees what the program does.
-    if now < _next_look or len(_known) == _MOST_LOOPS or hasattr(sys, "ps1"):
+    # Someone who types at a prompt sees what the program does. A notebook has a prompt too.
+    is_watched = hasattr(sys, "ps1") and not _is_in_block
+    if now < _next_look or len(_known) == _MOST_LOOPS or is_watched:
         return None
     _looks += 1
     if _looks > _FIRST_LOOKS:

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import enum
 import functools
+import os
 import threading
 from collections.abc import Callable
 from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
@@ -44,6 +45,7 @@ class Category(enum.IntEnum):
     OPTIMIZER_STATE = 1
     INPUT = 2
     GRADIENT = 5
+    UNKNOWN = 7
 
 
 class _Range(ctypes.Structure):
@@ -100,6 +102,8 @@ ticks = declare(_library, "stepscope_private_ticks", result=c_uint64)
 report_gpu_done = declare(_library, "stepscope_private_report_gpu_done", c_uint64, c_int64)
 batch_done = declare(_library, "stepscope_batch_done")
 past_span = declare(_library, "stepscope_private_past_span", c_uint32, c_uint64, c_uint64)
+_join = declare(_library, "stepscope_private_join", c_char_p, c_size_t, result=ctypes.c_bool)
+_leave = declare(_library, "stepscope_private_leave")
 _detail = c_int.in_dll(_library, "stepscope_detail_flag")
 
 
@@ -150,7 +154,12 @@ def describe_process(key: str, value: object) -> None:
     _describe(encode(key), encode(str(value)))
 
 
+# All that still hold, since each block must be told of them.
+omissions: dict[str, None] = {}
+
+
 def report_omission(message: str) -> None:
+    omissions[message] = None
     _omission(encode(message))
 
 
@@ -161,6 +170,18 @@ def describe_loop() -> None:
 
 # What a framework does whenever a step is about to be reported.
 before_step: list[Callable[[], object]] = [describe_loop]
+
+
+def join(folder: str, spool_bytes: int) -> bool:
+    has_joined = bool(_join(os.fsencode(folder), spool_bytes))
+    for message in list(omissions):
+        _omission(encode(message))
+    return has_joined
+
+
+def leave() -> None:
+    before_step[:] = [describe_loop]
+    _leave()
 
 
 def step() -> None:

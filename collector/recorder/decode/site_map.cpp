@@ -30,29 +30,38 @@ bool SiteMap::define(const spool::SiteRecord& record, Bytes text, const trace::D
       std::size_t{record.name_bytes} + record.file_bytes > text.size()) {
     return false;
   }
-  trace::Site site{
-      .name = catalog_->intern(as_text(text.first(record.name_bytes))),
-      .kind = kind_of(record.site),
-      .role = role_of(record.role),
-      .file = catalog_->intern(as_text(text.subspan(record.name_bytes, record.file_bytes))),
-      .line = record.line};
-  if (site.kind == trace::Kind::range && is_library_range((*catalog_)[site.name]))
+  Definition definition{
+      .site = {.kind = kind_of(record.site), .role = role_of(record.role), .line = record.line},
+      .name = std::string{as_text(text.first(record.name_bytes))},
+      .file = std::string{as_text(text.subspan(record.name_bytes, record.file_bytes))}};
+  trace::Site& site = definition.site;
+  if (site.kind == trace::Kind::range && is_library_range(definition.name))
     site.kind = trace::Kind::frame;
   if (dialect != nullptr && site.role == trace::Role::none && trace::is_operation(site.kind))
-    site.role = dialect->role_of((*catalog_)[site.name]);
+    site.role = dialect->role_of(definition.name);
   if (is_numbered) {
-    numbered_[record.site] = {.id = catalog_->intern(site), .arrival = ++arrivals_};
+    numbered_[record.site] = {.id = intern(definition), .arrival = ++arrivals_};
   } else {
-    if (index >= ids_.size()) ids_.resize(index + 1);
-    ids_[index] = catalog_->intern(site);
+    if (index >= lasting_.size()) lasting_.resize(index + 1);
+    lasting_[index] = {.unused = std::make_unique<Definition>(std::move(definition))};
   }
   return true;
 }
 
+trace::SiteId SiteMap::intern(const Definition& definition) const {
+  trace::Site site = definition.site;
+  site.name = catalog_->intern(definition.name);
+  site.file = catalog_->intern(definition.file);
+  return catalog_->intern(site);
+}
+
 trace::SiteId SiteMap::id(stepscope_site site) const {
   if (site == 0) return {};
-  const std::uint32_t index = spool::index_of(site);
-  if (index < ids_.size() && ids_[index] != trace::SiteId{}) return ids_[index];
+  if (const std::uint32_t index = spool::index_of(site); index < lasting_.size()) {
+    Lasting& known = lasting_[index];
+    if (known.unused) known = {.id = intern(*known.unused)};
+    if (known.id != trace::SiteId{}) return known.id;
+  }
   for (const stepscope_site each : {site, spool::family_of(site)}) {
     const auto known = numbered_.find(each);
     if (known == numbered_.end()) continue;
@@ -74,7 +83,7 @@ void SiteMap::forget_old_sites() {
 
 void SiteMap::keep_names(trace::CatalogRenewal& renewal) {
   for (auto& [site, known] : numbered_) renewal.keep(known.id);
-  for (trace::SiteId& id : ids_) renewal.keep(id);
+  for (Lasting& known : lasting_) renewal.keep(known.id);
 }
 
 }  // namespace stepscope::recorder

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -34,11 +36,25 @@ class SiteMap {
   void keep_names(trace::CatalogRenewal& renewal);
 
  private:
+  struct Definition {
+    trace::Site site;  // Without its name and its file.
+    std::string name;
+    std::string file;
+  };
   struct Numbered {
     trace::SiteId id{};
     std::uint64_t arrival = 0;
     mutable bool is_in_use = false;
   };
+
+  // A probe tells a new recording all the sites that it has ever had. Only those that this one uses
+  // get into its trace.
+  struct Lasting {
+    trace::SiteId id{};
+    std::unique_ptr<Definition> unused;
+  };
+
+  trace::SiteId intern(const Definition& definition) const;
 
   // The probe no longer hands it out, and the records that it was handed out for have been read.
   bool is_old(const Numbered& site) const {
@@ -46,7 +62,7 @@ class SiteMap {
   }
 
   trace::Catalog* catalog_;
-  std::vector<trace::SiteId> ids_;
+  mutable std::vector<Lasting> lasting_;
   std::unordered_map<stepscope_site, Numbered> numbered_;  // Passing sites and their families.
   // How many of those have arrived: by now, by the end of the last reading, and of the one before.
   std::uint64_t arrivals_ = 0;

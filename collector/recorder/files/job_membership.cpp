@@ -98,7 +98,8 @@ std::string plain_host_name() {
 
 }  // namespace
 
-JobMembership::JobMembership(std::string_view output, std::span<const std::string> command)
+JobMembership::JobMembership(std::string_view output, std::span<const std::string> command,
+                             std::string_view block)
     : trace_{expand_trace_name(output)},
       mark_{.launch = digest_of(describe_launch()), .recorder = random_digits()} {
   std::error_code error;
@@ -109,7 +110,7 @@ JobMembership::JobMembership(std::string_view output, std::span<const std::strin
   if (error && !is_folder) throw Error{trace_, "cannot make this folder: " + error.message()};
 
   const std::string key =
-      mark_.launch + describe_rendezvous(command) + describe_name(is_folder ? "" : output);
+      mark_.launch + describe_rendezvous(command) + describe_name(is_folder ? "" : output) + std::string{block};
   claim_path_ = (is_folder ? fs::absolute(trace_) : fs::absolute(trace_).parent_path()) /
                 (claim_prefix + digest_of(key) + claim_extension);
   join();

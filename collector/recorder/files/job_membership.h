@@ -21,8 +21,10 @@ namespace stepscope::recorder {
 class JobMembership {
  public:
   // `output` is what `record -o` was given. If it ends in a slash, that folder is made, or else
-  // Error is thrown.
-  JobMembership(std::string_view output, std::span<const std::string> command);
+  // Error is thrown. `block` tells apart the recordings that a process makes under one name, since
+  // one rank may begin its second while another still ends its first.
+  JobMembership(std::string_view output, std::span<const std::string> command,
+                std::string_view block = {});
 
   // The file that `output` names, or a name of our own in the folder that it names.
   const std::filesystem::path& trace() const { return trace_; }

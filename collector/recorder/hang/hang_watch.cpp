@@ -1,5 +1,7 @@
 #include "collector/recorder/hang/hang_watch.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <ranges>
@@ -108,7 +110,7 @@ void HangWatch::see(Sign sign) {
 }
 
 void HangWatch::look() {
-  std::set<pid_t> watched;
+  std::set<pid_t> watched{getpid()};  // The recorder of a block is a child of its job.
   for (const ProcessObserver& observer : observers_ | std::views::values)
     watched.insert(observer.pid());
   const ProcessObserver::Look before = std::exchange(job_, {.waits_for_ranks = true});

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "collector/sampler/announcement.h"
 #include "trace/model/ending.h"
+#include "trace/model/process_facts.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -235,6 +236,7 @@ void JobRecorder::open_new_spools() {
                          .find_thread = [&recorder = member.recorder](std::int64_t tid) {
                            return recorder.find_thread(tid);
                          }});
+      if (has_begun_earlier(member)) trace::note_process_start(member.recorder.source(), 0);
       watch_machine_of(member);
       if (hangs_ != nullptr) hangs_->add(member.recorder);
     } catch (const Error& error) {
@@ -247,12 +249,17 @@ void JobRecorder::open_new_spools() {
   }
 }
 
+bool JobRecorder::has_begun_earlier(const Member& member) const {
+  return settings_.is_block && member.file.identity().pid == command_.pid;
+}
+
 void JobRecorder::watch_machine_of(Member& member) {
   const spool::Identity& identity = member.file.identity();
   machine_.add(
       {.process = {.pid = identity.pid,
                    .is_forked = identity.forked != 0,
-                   .spool_bytes = std::ssize(std::as_bytes(member.file.view().chunks))},
+                   .spool_bytes = std::ssize(std::as_bytes(member.file.view().chunks)),
+                   .has_begun_earlier = has_begun_earlier(member)},
        .source = member.recorder.source_id(),
        .origin_ns = identity.created.monotonic_ns,
        .thread = std::bind_front(&ProcessRecorder::find_thread, &member.recorder, identity.pid)});
@@ -321,18 +328,30 @@ trace::Source& JobRecorder::command_source() {
   return catalog.sources[*command_source_];
 }
 
+// A loader's workers stay for as long as their loader, which may be used again after a block.
+void JobRecorder::await_stragglers() {
+  const auto may_end = [this](Member& member) {
+    return !settings_.is_block || !trace::is_loader_worker(member.recorder.source());
+  };
+  const auto deadline = std::chrono::steady_clock::now() + grace_for_stragglers;
+  poll();
+  while (std::ranges::any_of(members_, may_end) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(10ms);
+    poll();
+  }
+}
+
 void JobRecorder::finish(std::optional<int> wait_status) {
   command_status_ = wait_status;
-  const auto deadline = std::chrono::steady_clock::now() + grace_for_stragglers;
-  for (poll(); !members_.empty() && std::chrono::steady_clock::now() < deadline; poll()) {
-    std::this_thread::sleep_for(10ms);
-  }
+  if (settings_.is_block) stacks_.end_at(now_ns());
+  await_stragglers();
   finish_samples();
   for (Member& member : members_) {
     machine_.remove(member.recorder.source_id());
     member.recorder.finish();
     trace::Source& source = member.recorder.source();
     end_source(source, "");
+    if (settings_.is_block) continue;
     trace::note_unseen_end(source);
     source.note(trace::HealthCause::outlived_command, 1,
                 failure_of(source.pid, "was still running when the command ended"));

@@ -82,6 +82,8 @@ class JobRecorder {
   void introduce_pythons();
   void open_new_spools();
   void watch_machine_of(Member& member);
+  bool has_begun_earlier(const Member& member) const;
+  void await_stragglers();
   void note_removal_of_folder();
   void retire(Member& member);
   ProcessWatch::Fate fate_of(const Member& member) const;

@@ -1,174 +1,37 @@
 #include "collector/recorder/launch/record_command.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <exception>
 #include <optional>
-#include <set>
 
 #include "base/command_line.h"
 #include "base/error.h"
-#include "collector/probe/spool/arguments.h"
-#include "collector/probe/spool/gpu_plug_in.h"
 #include "collector/probe/spool/launcher.h"
-#include "collector/probe/spool/places.h"
-#include "collector/recorder/files/job_membership.h"
 #include "collector/recorder/files/tidying.h"
-#include "collector/recorder/files/trace_file.h"
-#include "collector/recorder/launch/detached_recorder.h"
 #include "collector/recorder/launch/folding.h"
-#include "collector/recorder/launch/injection.h"
 #include "collector/recorder/launch/job.h"
-#include "collector/recorder/launch/job_recorder.h"
 #include "collector/recorder/launch/process_watch.h"
+#include "collector/recorder/launch/record_loop.h"
 #include "collector/recorder/launch/spawn.h"
-#include "collector/recorder/launch/verdict_process.h"
-#include "collector/recorder/spool/spool_folder.h"
-#include "collector/recorder/steps/step_range.h"
-#include "collector/sampler/announcement.h"
-#include "trace/model/ending.h"
 
 namespace stepscope::recorder {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-spool::Identity identify(const RecordOptions& options, pid_t pid) {
-  const spool::Placement placement = spool::placement_from_environment();
-  spool::Identity identity{.pid = pid,
-                           .rank = placement.rank,
-                           .world_size = placement.world_size,
-                           .created = spool::read_clock_pair(spool::TickSource::monotonic_ns)};
-  const std::string line = options.keeps_arguments ? base::join_words(options.command)
-                                                   : base::program_and_script(options.command);
-  line.copy(identity.command, sizeof identity.command);
-  return identity;
-}
-
-std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder) {
-  if (folder.path().empty()) return {};
-  const bool reads_stacks = options.sample_rate_hz > 0 || !options.hangs.verdict_command.empty();
-  std::vector variables{
-      std::string{spool::folder_variable} + '=' + folder.path().string(),
-      std::string{spool::recorder_variable} + '=' + std::to_string(getpid()),
-      std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes),
-      std::string{spool::keep_arguments_variable} + (options.keeps_arguments ? "=1" : "=0"),
-      std::string{sampler::folder_variable} + '=' +
-          (reads_stacks ? JobRecorder::pythons_folder(folder).string() : "")};
-  const auto inject = [&](const Injector& injector) {
-    const Injection injection = plan_injection(injector);
-    if (!injection.variable.empty()) variables.push_back(injection.variable);
-    if (!injection.conflict.empty()) options.tell_user(injection.conflict);
-  };
-  inject(nvtx_injector);
-  if (const auto path = python_path_variable()) variables.push_back(*path);
-  if (options.leaves_gpu_untraced) {
-    variables.push_back(std::string{cupti::switch_variable} + "=0");
-  } else {
-    inject(cuda_injector);
-  }
-  return variables;
-}
-
-// The sampler keeps two open for each thread. The job has started, and keeps the user's limit.
-void allow_many_open_files() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = std::clamp<rlim_t>(1 << 16, limit.rlim_cur, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// `front` is the process that the user started, from which a recorder may have been detached.
-void record_until_end(pid_t job, pid_t front, const WaitForJob& wait_until, SpoolFolder& folder,
-                      TraceFile& file, JobMembership& membership, const RecordOptions& options) {
-  allow_many_open_files();
-  trace::Sink& sink = file.start();
-  std::optional<StepRange> step_range;
-  if (!options.step_range.empty()) step_range.emplace(options.step_range);
-  std::set<std::string, std::less<>> omissions;  // Each process of a job has the same.
-  Supervisor supervisor{file, folder, options.limits, options.tell_user};
-  supervisor.keep_in_step_with(membership);
-  VerdictProcess teller{options.hangs.verdict_command, file.absolute_path()};
-  HangWatch hangs{
-      sink.catalog(),
-      {.patience_ns = options.hangs.patience_ns,
-       .teller = &teller,
-       .tell_user = options.tell_user,
-       .board_stem = file.absolute_path().parent_path() / (".stepscope-" + membership.job()),
-       .has_peers = [&] { return membership.has_peers(); },
-       .front_pid = front,
-       .step_range = step_range ? &*step_range : nullptr}};
-  JobRecorder recorder{
-      sink,
-      folder,
-      identify(options, job),
-      {.step_range = step_range ? &*step_range : nullptr,
-       .find_dialect = options.find_dialect,
-       .tell_omission =
-           [&](std::string_view message) {
-             if (omissions.emplace(message).second) options.tell_user(message);
-           },
-       .see_step = [&](const trace::Step& step) { supervisor.see_step(step); },
-       .see_gpu_time = [&](const trace::Step& step) { supervisor.see_gpu_time(step); },
-       .after_chunk = [&] { supervisor.after_chunk(recorder); },
-       .keeps_arguments = options.keeps_arguments},
-      {.rate_hz = options.sample_rate_hz,
-       .see_new_stack = [&](std::size_t bytes) { supervisor.see_new_stack(bytes); }},
-      options.hangs.verdict_command.empty() ? nullptr : &hangs};
-  ProcessWatch::Fate fate;
-  const auto note_request_to_end = [&] {
-    if (!fate.was_asked_to_end) return;
-    for (trace::Source& source : sink.catalog().sources) {
-      if (source.is_being_recorded()) trace::note_asked_to_end(source);
-    }
-  };
-  for (auto next_poll = Clock::now(); (fate = wait_until(next_poll)).is_running;) {
-    next_poll = Clock::now() + poll_interval;
-    file.keep_up();
-    folder.keep_up();
-    note_request_to_end();
-    recorder.poll();
-    membership.keep_up(sink.catalog());
-    hangs.poll(spool::read_clock_ns(CLOCK_MONOTONIC));
-    supervisor.after_drain(recorder);
-  }
-  membership.leave();
-  note_request_to_end();
-  recorder.finish(fate.wait_status);
-  membership.keep_up(sink.catalog());
-  hangs.finish(fate.wait_status == 0 && !fate.was_asked_to_end,
-               spool::read_clock_ns(CLOCK_MONOTONIC));
-  supervisor.finish();
-
-  if (!recorder.found_probe() && folder.problem().empty() && !folder.was_removed()) {
-    options.tell_user(options.command[0] + " never loaded the probe, so the trace has " +
-                      (recorder.has_samples() ? "only Python stacks" : "no events") +
-                      ": it did not import "
-                      "torch with the PYTHONPATH that it was given, start CUDA "
-                      "or call NVTX, and is not built on the engine or stepscope::probe; see "
-                      "`stepscope doctor`");
-  } else if (const auto absence = step_range ? step_range->explain_absence() : std::nullopt) {
-    options.tell_user(*absence);
-  }
-  const auto ending =
-      options.explain_ending ? options.explain_ending(sink.catalog()) : std::nullopt;
-  for (const trace::Source& source : sink.catalog().sources) {
-    // Of a program without Python, only its issue tells which span it died in.
-    const bool has_place = source.finished || !trace::read_ending(source).last_stack.empty();
-    for (const trace::HealthIssue& issue : source.health) {
-      const bool is_explained = ending && has_place && issue.severity() == trace::Severity::failure;
-      if (issue.code() == trace::HealthCode::omitted || is_explained) continue;
-      options.tell_user(std::string{trace::name_of(issue.code())} + " (" +
-                        std::to_string(issue.count) + "): " + issue.message);
-    }
-  }
-  for (const std::string& line : ending.value_or(std::vector<std::string>{}))
-    options.tell_user(line);
-  options.tell_user("wrote " + file.path().string());
+// A process has one spool, and the command is given our folder in place of the outer one's.
+void tell_of_outer_recording(const TraceFile& file, const RecordOptions& options) {
+  const char* folder = std::getenv(spool::folder_variable);
+  const char* outer = std::getenv(trace_variable);
+  std::error_code unknown;
+  if (folder == nullptr || outer == nullptr || !std::filesystem::is_directory(folder, unknown))
+    return;
+  options.tell_user("this is a nested recording: the command's events go to " +
+                    file.path().string() + ", and will be missing from " + outer);
 }
 
 }  // namespace
@@ -201,7 +64,8 @@ RecordedJob record_command(const RecordOptions& options) {
   options.limits.apply_to(folder.control().plan);
   // We may be killed as soon as the job has started.
   if (file.is_new()) folder.link_to_trace();
-  Job job{options.command, job_variables(options, folder)};
+  tell_of_outer_recording(file, options);
+  Job job{options.command, job_variables(options, folder, file)};
   bool has_failed = false;
   const auto attempt = [&](const auto& work) {
     try {
@@ -217,7 +81,7 @@ RecordedJob record_command(const RecordOptions& options) {
   const auto record = [&](const WaitForJob& wait_until) {
     attempt([&] {
       folder.take_over();
-      record_until_end(job.pid(), front, wait_until, folder, file, membership, options);
+      record_until_end({job.pid(), front, wait_until}, folder, file, membership, options);
     });
   };
   // It runs in this process and not in a detached recorder, which no signal reaches.

@@ -158,6 +158,9 @@ void StackRecorder::write(Track& track) {
   waiting_bytes_ -= bytes_of(track.waiting.samples);
   for (const sampler::Sample& sample : track.waiting.samples) {
     trace::StackSample row = sample.row;
+    if (row.start_ns >= end_ns_) continue;
+    if (row.start_ns + row.duration_ns > end_ns_)
+      row.weight_ns = row.duration_ns = end_ns_ - row.start_ns;
     row.start_ns -= track.home->owner.zero_ns;
     row.thread = thread_of(track, sample);
     const std::size_t texts = catalog.text_count();

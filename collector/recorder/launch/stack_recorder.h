@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -46,6 +47,8 @@ class StackRecorder {
   void see_step(const trace::Step& step);
 
   void take(std::vector<sampler::News> news, std::int64_t now_ns);
+  // What a Python does after this time, on the monotonic clock, is left out.
+  void end_at(std::int64_t time_ns) { end_ns_ = time_ns; }
   // Once all Pythons have ended, and no more owners will come.
   void finish();
 
@@ -89,6 +92,7 @@ class StackRecorder {
   std::map<trace::SourceId, sampler::SharedText> last_stacks_;
   std::size_t waiting_bytes_ = 0;
   std::int64_t step_ns_ = 0;
+  std::int64_t end_ns_ = std::numeric_limits<std::int64_t>::max();
   bool has_samples_ = false;
 };
 

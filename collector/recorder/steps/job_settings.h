@@ -29,6 +29,8 @@ struct JobSettings {
   // Called between the chunks of a spool, where the catalog may be renewed.
   std::function<void()> after_chunk;
   bool keeps_arguments = false;
+  // The command is a process that was running before the recording, and goes on after it.
+  bool is_block = false;
 };
 
 }  // namespace stepscope::recorder

@@ -2,42 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from pathlib import Path
 
 
-def start() -> None:
-    # The compiler's helpers import torch, but train nothing.
-    if "/torch/_inductor/" in "".join(getattr(sys, "argv", [])[:1]):
-        return
+@functools.cache
+def _prepare() -> None:
+    """What is done once, however many blocks are recorded."""
     import torch
 
     import stepscope
-    from stepscope import _imports, _places, _probe
-    from stepscope._pytorch import (
-        bridge,
-        checkpoints,
-        compiles,
-        evaluation,
-        failures,
-        garbage,
-        gpu,
-        gpu_pace,
-        groups,
-        hooks,
-        loader,
-        loop,
-        modules,
-        padding,
-        ranks,
-        settings,
-        steps,
-        triton_compiles,
-        wrappers,
-    )
+    from stepscope import _places, _probe
+    from stepscope._pytorch import bridge, hooks
 
-    _probe.describe_process("framework", "pytorch")
-    _probe.describe_process("torch_version", torch.__version__)
     _places.LIBRARY_MARKS.append(f"{Path(torch.__file__).parent}/")
     _places.is_users.cache_clear()
     stepscope._is_being_traced = hooks.is_being_traced
@@ -53,12 +31,49 @@ def start() -> None:
         hooks.hide_from_compiler(function, with_callees=True)
 
     bridge.load()
+
+
+def start(*, is_late: bool) -> None:
+    """`is_late` if the program may have used PyTorch already."""
+    # The compiler's helpers import torch, but train nothing.
+    if "/torch/_inductor/" in "".join(getattr(sys, "argv", [])[:1]):
+        return
+    import torch
+
+    from stepscope import _imports, _probe
+    from stepscope._pytorch import (
+        bridge,
+        checkpoints,
+        compiles,
+        earlier,
+        evaluation,
+        failures,
+        garbage,
+        gpu,
+        gpu_pace,
+        groups,
+        loader,
+        loop,
+        modules,
+        padding,
+        ranks,
+        settings,
+        steps,
+        triton_compiles,
+        wrappers,
+    )
+
+    _probe.describe_process("framework", "pytorch")
+    _probe.describe_process("torch_version", torch.__version__)
+    _prepare()
     if bridge.library is not None:
         _probe.describe_process("records_graphs", "true")
     _probe.describe_process("records_pauses", "true")
-    _probe.before_step.append(loop.see_step)
+    loop.install()
     pauses = (garbage, checkpoints, evaluation, triton_compiles)
     job = (ranks, groups, wrappers, failures)
     for part in (modules, steps, loader, padding, *job, gpu, gpu_pace, settings, *pauses):
         part.PART.attempt(part.install)
     _imports.when_imported("torch._dynamo", lambda: compiles.PART.attempt(compiles.install))
+    if is_late:
+        earlier.PART.attempt(earlier.catch_up)

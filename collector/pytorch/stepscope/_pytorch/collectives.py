@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._pytorch import hooks, loop
 
 
@@ -50,6 +50,14 @@ def _sender_of(work: Any) -> int:
         return -1
 
 
+@functools.cache
+def _add_kernels(library: ctypes.CDLL, part: hooks.Part) -> None:
+    """They stay after a block, and then only pass each call on."""
+    with _undo.never():
+        part.watch(torch._ops.TorchBindOpOverload, "_fallthrough_keys", _watch_skipped_keys)
+    _probe.declare(library, "stepscope_bridge_watch_collectives")()
+
+
 def start(library: ctypes.CDLL, part: hooks.Part) -> None:
     if not hasattr(library, "stepscope_bridge_watch_collectives"):
         _probe.report_omission(
@@ -57,6 +65,5 @@ def start(library: ctypes.CDLL, part: hooks.Part) -> None:
             f"does not compile for PyTorch {torch.__version__}"
         )
         return
-    part.watch(torch._ops.TorchBindOpOverload, "_fallthrough_keys", _watch_skipped_keys)
-    _probe.declare(library, "stepscope_bridge_watch_collectives")()
+    _add_kernels(library, part)
     _hook_waits(library)

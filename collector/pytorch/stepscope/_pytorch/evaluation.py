@@ -9,7 +9,6 @@ training has gone on, and its span is written then. A trainer's own evaluation n
 
 from __future__ import annotations
 
-import atexit
 import functools
 import os
 import re
@@ -21,7 +20,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _places, _probe
+from stepscope import _places, _probe, _undo
 from stepscope._probe import Kind, Role, ticks
 from stepscope._pytorch import hooks, loop
 
@@ -299,7 +298,7 @@ def _watch_modes() -> None:
             switching.clear()
 
     hooks.hide_from_compiler(stepscope_hook, with_callees=True)
-    torch.nn.Module.train = stepscope_hook
+    hooks.replace(torch.nn.Module, "train", stepscope_hook)
 
 
 def _watch_grad(owner: Any, name: str) -> None:
@@ -318,7 +317,7 @@ def _watch_grad(owner: Any, name: str) -> None:
         return result
 
     hooks.hide_from_compiler(stepscope_hook, with_callees=True)
-    setattr(owner, name, stepscope_hook)
+    hooks.replace(owner, name, stepscope_hook)
 
 
 def see_backward() -> None:
@@ -335,6 +334,7 @@ def _see_step() -> None:
 
 
 def install() -> None:
+    _Tracker.__init__(tracker)
     _watch_modes()
     # `no_grad` goes through the first. It cannot be hooked itself, since TorchScript compiles it.
     _watch_grad(torch.set_grad_enabled, "__init__")
@@ -346,5 +346,7 @@ def install() -> None:
             module, method, lambda *_, _name=name, **__: tracker.watch_trainer(_name)
         )
     _probe.before_step.append(_see_step)
-    atexit.register(_tell, _Tracker.finish)
-    os.register_at_fork(after_in_child=functools.partial(_Tracker.__init__, tracker))
+    _undo.at_end(_tell, _Tracker.finish)
+
+
+os.register_at_fork(after_in_child=functools.partial(_Tracker.__init__, tracker))

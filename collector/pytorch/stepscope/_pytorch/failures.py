@@ -16,6 +16,8 @@ from stepscope._pytorch import hooks
 
 PART = hooks.Part("failures")
 
+_PACKAGE = __file__.removesuffix("_pytorch/failures.py")
+
 
 def _watch_uncaught(_: Any, error: BaseException, *__: Any) -> hooks.Watch:
     _failures.see_uncaught(error)
@@ -26,7 +28,7 @@ def _watch_exit(status: object = None, *_: Any, **__: Any) -> hooks.Watch:
     frames = [
         (frame, line or 0)
         for frame, line in traceback.walk_stack(sys._getframe())
-        if "/stepscope/python/" not in frame.f_code.co_filename
+        if not frame.f_code.co_filename.startswith(_PACKAGE)
     ]
     # multiprocessing ends all its children so.
     if frames and (status or _places.is_users(frames[0][0].f_code.co_filename)):

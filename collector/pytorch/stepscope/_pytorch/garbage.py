@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import atexit
 import ctypes
 import gc
 import os
-import sys
 from ctypes import c_uint32, c_void_p, py_object
 from typing import Any
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._probe import Kind, Role, Span
 from stepscope._pytorch import hooks, loop
 
@@ -43,11 +41,12 @@ def install() -> None:
         python.PyObject_Size, python.PyDict_GetItemString, python.PyLong_AsLong, sites
     )
     loop.checkups.append(_listen)
-    # A child that trains nothing would get a spool for its first collection.
-    os.register_at_fork(after_in_child=_stop_listening)
-    atexit.register(_stop_listening)
+    _undo.at_end(_stop_listening)
 
     collect = gc.collect
     PART.watch(gc, "collect", _watch_collect)
-    script = vars(sys.modules["__main__"])
-    script.update({name: gc.collect for name, value in script.items() if value is collect})
+    hooks.replace_in_script(collect, gc.collect)
+
+
+# A child that trains nothing would get a spool for its first collection.
+os.register_at_fork(after_in_child=_stop_listening)

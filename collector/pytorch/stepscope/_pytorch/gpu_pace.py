@@ -8,9 +8,9 @@ neither before it was recorded nor after it was seen to be.
 
 from __future__ import annotations
 
-import atexit
 import collections
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -18,13 +18,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._pytorch import hooks
 
 PART = hooks.Part("when the GPU ends each step")
 
 # More than CUDA's queue holds, so only a GPU that hangs gets that far behind.
 _MOST_PENDING = 4096
+
+_MOST_SECONDS_AT_END = 10
 
 # The ids of the threads that are capturing a CUDA graph, or are about to.
 capturing_threads: set[int] = set()
@@ -54,6 +56,12 @@ class _Pace:
             recorded_ns, ticks = time.monotonic_ns(), _probe.ticks()
             event.record(torch.cuda.current_stream(self.device))
             self._pending.append(_Mark(event, recorded_ns, ticks))
+
+    def await_all(self) -> None:
+        deadline = time.monotonic() + _MOST_SECONDS_AT_END
+        while self._pending and time.monotonic() < deadline:
+            time.sleep(0.001)
+            self.report_passed()
 
     def report_passed(self) -> None:
         while self._pending and self._pending[0].event.query():
@@ -98,6 +106,12 @@ def _report_last() -> None:
         pace.report_passed()
 
 
+def _await_last() -> None:
+    """A block's last steps are still in the GPU's queue. To synchronize might never return."""
+    for pace in () if capturing_threads or sys.exc_info()[1] else _paces:
+        pace.await_all()
+
+
 def _leave_to_parent() -> None:
     """A forked child must not call CUDA, not even to destroy the events, once its parent has."""
     if _paces:
@@ -105,10 +119,13 @@ def _leave_to_parent() -> None:
 
 
 def install() -> None:
+    _paces.clear()
     if not torch.backends.cuda.is_built() or os.environ.get("STEPSCOPE_GPU") == "0":
-        PART.is_on = False
         return
     _probe.before_step.append(lambda: PART.attempt(_mark))
     hooks.hide_from_compiler(_probe.before_step[-1])
-    os.register_at_fork(after_in_child=_leave_to_parent)
-    atexit.register(PART.attempt, _report_last)
+    _undo.at_end(PART.attempt, _report_last)
+    _undo.later(PART.attempt, _await_last)
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)

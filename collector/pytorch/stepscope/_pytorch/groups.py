@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import atexit
 import collections
 import functools
 import itertools
@@ -15,7 +14,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._pytorch import bridge, collectives, hooks, loop
 from stepscope._pytorch.identities import ByIdentity
 
@@ -76,6 +75,14 @@ class _Groups:
         """PyTorch's names start over with each default group."""
         number = next(self._worlds)
         self._suffix = f"#{number}" if number > 1 else ""
+
+    def forget_all(self) -> None:
+        """The next block numbers its collectives from 1, whatever this rank has recorded."""
+        for group, _ in self._known.items() if bridge.library is not None else ():
+            _forget()(group._id())
+        self._known.clear()
+        self._worlds = itertools.count(1)
+        self.meshes.clear()
 
     def add_new(self) -> None:
         world = torch.distributed.distributed_c10d._world
@@ -147,7 +154,7 @@ def _start() -> None:
     hooks.hide_from_compiler(_add_new_groups)
     ask = _probe.declare(bridge.library, "stepscope_bridge_ask_for_groups", c_void_p)
     ask(id(_add_new_groups))
-    atexit.register(ask, None)
+    _undo.at_end(ask, None)
     collectives.start(bridge.library, PART)
 
 
@@ -171,7 +178,17 @@ def _watch_mesh(mesh: Any, /, *_: Any, _init_backend: bool = True, **__: Any) ->
             _add_new_groups()
 
 
+def catch_up(meshes: Iterable[Any]) -> None:
+    """For a process that has joined its groups before the recording began."""
+    _groups.begin_world()
+    _start()
+    _groups.meshes.extend(map(weakref.ref, meshes))
+    _groups.add_new()
+
+
 def install() -> None:
+    _undo.later(_start.cache_clear)
+    _undo.later(_groups.forget_all)
     if torch.distributed.is_available():
         c10d = torch.distributed.distributed_c10d
         PART.watch(c10d, "_register_process_group", _watch_registration)

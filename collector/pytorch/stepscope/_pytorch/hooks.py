@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _imports, _probe
+from stepscope import _imports, _probe, _undo
 
 _frames = torch._C._dynamo.eval_frame
 _set_frame_compiler = _frames.set_eval_frame
@@ -64,11 +64,19 @@ class _Builtin:
 
 def replace(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     is_builtin = inspect.ismodule(owner) and inspect.isbuiltin(getattr(owner, name))
-    setattr(owner, name, _Builtin(hook, owner.__name__) if is_builtin else hook)
+    _undo.replace(owner, name, _Builtin(hook, owner.__name__) if is_builtin else hook)
+
+
+def replace_in_script(plain: object, hook: object) -> None:
+    """The script may have imported a function by its name before there was a hook."""
+    script = sys.modules["__main__"]
+    for name, value in vars(script).copy().items():
+        if value is plain:
+            _undo.replace(script, name, hook)
 
 
 class Part:
-    """Some hooks that are turned off together, at their first error."""
+    """Some hooks that are turned off together, at their first error, until the next block."""
 
     def __init__(self, subject: str) -> None:
         self._subject = subject
@@ -86,7 +94,10 @@ class Part:
                 raise
             self.is_on = False
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            _probe.report_omission(f"stopped recording {self._subject}, after {cause}")
+            omission = f"stopped recording {self._subject}, after {cause}"
+            _probe.report_omission(omission)
+            _undo.later(_probe.omissions.pop, omission, None)
+            _undo.later(setattr, self, "is_on", True)
             return None
         finally:
             _set_frame_compiler(compiler)
@@ -107,17 +118,19 @@ class Part:
             package = module
             while package:
                 if vars(sys.modules[package]).get(name) is plain:
-                    setattr(sys.modules[package], name, hook)
+                    _undo.replace(sys.modules[package], name, hook)
                 package = package.rpartition(".")[0]
+            replace_in_script(plain, hook)
 
         _imports.when_imported(module, lambda: self.attempt(install))
 
     def watched(self, function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
         observer: _Observer | None = _Observer(self, watcher)
+        _undo.later(setattr, observer, "is_over", True)  # Someone may have kept the hook.
 
         @functools.wraps(function)
         def stepscope_hook(*arguments: Any, **options: Any) -> Any:
-            if is_being_traced() or observer is None:
+            if is_being_traced() or observer is None or observer.is_over:
                 return function(*arguments, **options)
             watch = observer.part.attempt(observer.begin, arguments, options)
             try:
@@ -136,6 +149,7 @@ class Part:
 class _Observer:
     part: Part
     watcher: Watcher
+    is_over: bool = False
 
     def begin(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Watch:
         watch = self.watcher(*arguments, **options)

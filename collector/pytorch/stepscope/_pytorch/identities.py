@@ -36,6 +36,9 @@ class ByIdentity(Generic[Value]):
         entry = self._entries.pop(id(owner), None)
         return None if entry is None else entry[1]
 
+    def clear(self) -> None:
+        self._entries.clear()
+
     def items(self) -> Iterator[tuple[Any, Value]]:
         for references, value in self._entries.copy().values():
             if (owner := references[0]()) is not None:

@@ -12,7 +12,7 @@ from typing import Any
 from torch.utils.data import dataloader, get_worker_info
 from torch.utils.data._utils import fetch
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._probe import Role, Span
 from stepscope._pytorch import bridge, evaluation, hooks, loop, padding, settings
 from stepscope._pytorch.identities import ByIdentity
@@ -21,9 +21,9 @@ PART = hooks.Part("the data loader")
 _QUEUE = hooks.Part("the loader's held batches")
 
 _SPOOL_VARIABLE = "STEPSCOPE_SPOOL_BYTES"
-_SPOOL_BYTES = os.environ.get(_SPOOL_VARIABLE, "")
 _WORKERS_TO_A_SPOOL = 16
 
+_spool_bytes = ""  # As the recorder gave it.
 # The iterators whose latest batch the loop is still using. One that dies has been left.
 _in_use: ByIdentity[bool] = ByIdentity()
 
@@ -31,12 +31,12 @@ _in_use: ByIdentity[bool] = ByIdentity()
 @contextlib.contextmanager
 def _small_spools() -> Iterator[None]:
     """Give new processes a worker's spool. To the probe, a spawned worker is like any program."""
-    if _SPOOL_BYTES.isdecimal():
-        os.environ[_SPOOL_VARIABLE] = str(int(_SPOOL_BYTES) // _WORKERS_TO_A_SPOOL)
+    if _spool_bytes.isdecimal():
+        os.environ[_SPOOL_VARIABLE] = str(int(_spool_bytes) // _WORKERS_TO_A_SPOOL)
     try:
         yield
     finally:
-        os.environ[_SPOOL_VARIABLE] = _SPOOL_BYTES
+        os.environ[_SPOOL_VARIABLE] = _spool_bytes
 
 
 def _watch_start(loader: Any, /, *_: Any, **__: Any) -> hooks.Watch:
@@ -49,6 +49,8 @@ def _watch_start(loader: Any, /, *_: Any, **__: Any) -> hooks.Watch:
 def _watch_request(iterator: Any) -> hooks.Watch:
     # A dataset may have a loader of its own, whose batches are no steps.
     is_of_loop = get_worker_info() is None
+    if is_of_loop:
+        settings.see_iterator(iterator)
     if _in_use.pop(iterator) and not evaluation.tracker.holds_batch():
         loop.see_batch()
         _probe.batch_done()
@@ -91,6 +93,9 @@ def _watch_fetch(*_: Any, **__: Any) -> hooks.Watch:
 
 
 def install() -> None:
+    global _spool_bytes  # noqa: PLW0603
+    _spool_bytes = os.environ.get(_SPOOL_VARIABLE, "")
+    _undo.later(_in_use.clear)
     PART.watch(dataloader.DataLoader, "__iter__", _watch_start)
     PART.watch(dataloader._BaseDataLoaderIter, "__next__", _watch_request)
     PART.watch(fetch._MapDatasetFetcher, "fetch", _watch_fetch)

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 
 _STEPS_BETWEEN_CHECKUPS = 1024
 # A trainer takes some batches ahead, so the slow first pass may come after as many.
@@ -60,6 +60,12 @@ def _advance() -> None:
 def _start_over() -> None:
     global thread, steps, _counts_batches
     thread, steps, _counts_batches = threading.get_ident(), 0, True
+
+
+def install() -> None:
+    _probe.before_step.append(see_step)
+    _undo.later(_start_over)
+    _undo.later(checkups.clear)
 
 
 os.register_at_fork(after_in_child=_start_over)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import ctypes
 import functools
 import itertools
@@ -13,7 +12,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _places, _probe
+from stepscope import _places, _probe, _undo
 from stepscope._pytorch import bridge, hooks
 from stepscope._pytorch.identities import ByIdentity, Names
 
@@ -51,6 +50,11 @@ class _Directory:
                 else:
                     self._add_tree(module, f"{caller_path}.{type(module).__name__}")
             caller_path = self._paths.get(module)
+
+    def forget_all(self) -> None:
+        for module, _ in self._paths.items():
+            self._tell_bridge(id(module), 0)
+        self._paths.clear()
 
     def _find_owner(self, module: Any, arguments: Sequence[Any]) -> Any:
         """A model need not be called itself: Lightning calls its training_step."""
@@ -119,6 +123,12 @@ def _name_modules(called: Sequence[Any], arguments: Sequence[Any]) -> bool:
     return PART.is_on
 
 
+@functools.cache
+def _tell_of_libraries(library: ctypes.CDLL) -> None:
+    for mark in _places.LIBRARY_MARKS:
+        _probe.declare(library, "stepscope_bridge_add_library", c_char_p)(_probe.encode(mark))
+
+
 def install() -> None:
     if bridge.library is None:
         return
@@ -128,13 +138,11 @@ def install() -> None:
     if not know_python(c_uint64(sys.hexversion)):
         _probe.report_omission("source lines and modules are not recorded: this Python is unknown")
         return
-    _directories.append(_Directory(bridge.library))
-    for mark in _places.LIBRARY_MARKS:
-        _probe.declare(bridge.library, "stepscope_bridge_add_library", c_char_p)(
-            _probe.encode(mark)
-        )
+    _directories[:] = [_Directory(bridge.library)]
+    _undo.later(_directories[0].forget_all)
+    _tell_of_libraries(bridge.library)
     hooks.hide_from_compiler(_name_modules)
     read_frames = _probe.declare(bridge.library, "stepscope_bridge_read_frames", c_void_p, c_void_p)
     read_frames(id(torch.nn.Module._wrapped_call_impl.__code__), id(_name_modules))
     # The interpreter frees the frames of daemon threads while they may still run operators.
-    atexit.register(read_frames, None, None)
+    _undo.at_end(read_frames, None, None)

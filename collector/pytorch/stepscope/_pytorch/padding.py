@@ -67,5 +67,8 @@ def _count(batch: Any) -> None:
 
 
 def install() -> None:
+    global _batches  # noqa: PLW0603
+    _batches = itertools.count()
     if bridge.library is not None:
+        _probe.declare(bridge.library, "stepscope_bridge_restart_padding")()
         _probe.describe_process("records_padding", "true")

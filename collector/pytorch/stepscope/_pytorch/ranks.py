@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _failures, _probe
+from stepscope import _failures, _probe, _undo
 from stepscope._pytorch import bridge, hooks
 
 PART = hooks.Part("the rank")
@@ -26,10 +26,11 @@ _GATHERING = (
 )
 
 
-def _join(rank: int, world_size: int) -> None:
+def join(rank: int, world_size: int) -> None:
     for key, value in (("rank", rank), ("world_size", world_size)):
         _probe.describe_process(key, value)
         os.putenv(f"STEPSCOPE_{key.upper()}", str(value))  # For spawned loader workers.
+        _undo.later(os.unsetenv, f"STEPSCOPE_{key.upper()}")
     _failures.joined_pid = os.getpid()
     _probe.describe_process("joined", os.getpid())
 
@@ -43,14 +44,14 @@ def _watch_joining(*arguments: Any, **options: Any) -> hooks.Watch:
         for key in ("rank", "world_size")
     )
     if rank.isdecimal() and world_size.isdecimal():
-        _join(int(rank), int(world_size))
+        join(int(rank), int(world_size))
     with _probe.Span("init_process_group"):  # A forked process has no spool before an event.
         yield
 
 
 def _watch_default_group(group: Any) -> hooks.Watch:
     if group is not None:
-        _join(group.rank(), group.size())
+        join(group.rank(), group.size())
     yield
 
 

@@ -20,7 +20,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _places, _probe
+from stepscope import _places, _probe, _undo
 from stepscope._pytorch import hooks, loop
 
 PART = hooks.Part("settings")
@@ -168,15 +168,21 @@ def see_backward() -> None:
         PART.attempt(_count_anomaly_pass)
 
 
-def _describe_loader(loader: Any) -> None:
-    known = (int(loader.num_workers), _users_location())
+def _describe_loader(owner: Any, attribute: str) -> None:
+    known = (int(getattr(owner, attribute)), _users_location())
     if known not in _loaders and len(_loaders) < _MOST_LOADERS:
         _loaders[known] = None
         _tell(f"num_workers {len(_loaders):02}", *known)
 
 
 def see_loader(loader: Any) -> None:
-    PART.attempt(_describe_loader, loader)
+    PART.attempt(_describe_loader, loader, "num_workers")
+
+
+def see_iterator(iterator: Any) -> None:
+    """It may have been made before the recording began."""
+    if not _loaders:
+        PART.attempt(_describe_loader, iterator, "_num_workers")
 
 
 def _note_line(name: str) -> None:
@@ -202,9 +208,17 @@ def _always(*_: Any, **__: Any) -> bool:
     return True
 
 
+def _forget() -> None:
+    global _passes_in_anomaly_mode  # noqa: PLW0603
+    _passes_in_anomaly_mode = 0
+    for known in (_told, _lines, _loaders):
+        known.clear()
+
+
 def install() -> None:
     import _tracemalloc
 
+    _undo.later(_forget)
     autograd = torch.autograd
     _watch_setter(autograd.detect_anomaly, "__enter__", "anomaly_mode", _always)
     _watch_setter(

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import inspect
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+import types
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
 
-from stepscope import _probe
+from stepscope import _probe, _undo
 from stepscope._probe import Category, Role, Span
 from stepscope._pytorch import bridge, evaluation, gpu_pace, hooks, loop, modules, settings
 from stepscope._pytorch.identities import ByIdentity, Names
@@ -35,7 +38,7 @@ _captured_updates: ByIdentity[list[tuple[int, str]]] = ByIdentity()  # By graph.
 _reports = itertools.count(1)
 
 
-def _categorize_tensors_of(optimizer: Any) -> None:
+def categorize_tensors_of(optimizer: Any) -> None:
     bridge.categorize(_parameters_of(optimizer), Category.PARAMETER)
     bridge.categorize(_gradients_of(optimizer), Category.GRADIENT)
     bridge.categorize(_state_of(optimizer), Category.OPTIMIZER_STATE)
@@ -46,7 +49,7 @@ def _report(optimizer: Any) -> None:
     is_checkup = count & (count - 1) == 0  # Ever more seldom, since a model settles early.
     is_categorized = is_checkup or _probe.wants_detail()
     if is_categorized:
-        _categorize_tensors_of(optimizer)
+        categorize_tensors_of(optimizer)
     if is_checkup:
         modules.PART.attempt(modules.categorize_all_weights)
         gpu_pace.PART.attempt(gpu_pace.follow, _parameters_of(optimizer))
@@ -60,7 +63,7 @@ def _report(optimizer: Any) -> None:
             _thread.capture, [*(_captured_updates.get(_thread.capture) or ()), source]
         )
     if not is_categorized and _probe.wants_detail():
-        _categorize_tensors_of(optimizer)
+        categorize_tensors_of(optimizer)
 
 
 # These three are lazy, so that they run only with a bridge and fail only the categories.
@@ -148,14 +151,52 @@ def _watch_profiler(*_: Any, **__: Any) -> hooks.Watch:
     yield
 
 
+def _calling(function: Callable[..., Any]) -> Callable[..., Any]:
+    def stepscope_hook(*arguments: Any, **options: Any) -> Any:
+        return function(*arguments, **options)
+
+    return stepscope_hook
+
+
+def _watch_in_place(step: Any) -> None:
+    """Make this very function call our hook, since a scheduler has its own reference to it.
+
+    PyTorch's wrapper has one free variable, and so has the code that takes its place.
+    """
+    (cell,) = step.__closure__
+    code, inner = step.__code__, cell.cell_contents
+    copy = types.FunctionType(code, step.__globals__, closure=(types.CellType(inner),))
+    hook = PART.watched(copy, _watch_update)
+    caller = _calling(hook)
+    hooks.hide_from_compiler(caller)
+    _undo.later(setattr, cell, "cell_contents", inner)
+    _undo.later(setattr, step, "__code__", code)
+    cell.cell_contents, step.__code__ = hook, caller.__code__
+
+
+def watch_classes_in_use(classes: Iterable[type]) -> None:
+    """For those that have had an optimizer before there was a hook."""
+    wrapped = inspect.unwrap(torch.optim.Optimizer.profile_hook_step)(print).__code__
+    for kind in classes:
+        step = vars(kind).get("step")
+        while inspect.isfunction(step) and step.__code__ is not wrapped:
+            step = getattr(step, "__wrapped__", None)
+        if inspect.isfunction(step):
+            _watch_in_place(step)
+
+
 def install() -> None:
+    global _reports  # noqa: PLW0603 (a process has one loop)
+    _reports = itertools.count(1)
+    _names.named.clear()
     # Each class gets its step wrapped by this, when its first optimizer is made.
     wrap_step = torch.optim.Optimizer.profile_hook_step
 
+    @functools.wraps(wrap_step)
     def profile_hook_step(step: Callable[..., Any]) -> Callable[..., Any]:
         return PART.watched(wrap_step(step), _watch_update)
 
-    torch.optim.Optimizer.profile_hook_step = staticmethod(profile_hook_step)
+    _undo.replace(torch.optim.Optimizer, "profile_hook_step", staticmethod(profile_hook_step))
     PART.watch(torch.amp.GradScaler, "step", _watch_scaler)
     for subject, owner, name, watcher in (
         ("torch.profiler's steps", torch.profiler.profile, "step", _watch_profiler),

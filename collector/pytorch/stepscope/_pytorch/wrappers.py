@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from stepscope import _places, _probe
@@ -85,8 +87,30 @@ _WATCHED = (
     ("deepspeed.runtime.engine", "DeepSpeedEngine.__init__", _watch_deepspeed),
     ("deepspeed.runtime.pipe.engine", "PipelineEngine.__init__", _watch_deepspeed_pipeline),
 )
+_SETTING_UP = ("__init__", "init")
+# Each with its module.
+CLASSES = [
+    (module, function.partition(".")[0])
+    for module, function, _ in _WATCHED
+    if function.partition(".")[2] in _SETTING_UP
+]
+
+
+def catch_up(instances_of: Callable[[str, str], list[Any]]) -> None:
+    """Note what was wrapped before the recording began. The line that did so is not known."""
+    for module, function, watcher in _WATCHED:
+        owner, _, method = function.partition(".")
+        for instance in instances_of(module, owner) if method in _SETTING_UP else ():
+            # One whose constructor has failed lives on in a notebook's last traceback.
+            with contextlib.suppress(AttributeError, StopIteration):
+                watch = watcher(instance)
+                next(watch)
+                watch.send(hooks.Outcome())
+    for wrapper in _noted:
+        _probe.describe_process(f"wrapper {wrapper}", "")
 
 
 def install() -> None:
+    _noted.clear()
     for module, function, watcher in _WATCHED:
         PART.watch_when_imported(module, function, watcher)
