@@ -80,6 +80,10 @@ def test_the_process_is_as_it_was(blocks):
     assert json.loads(blocks[1])["is_as_before"]
 
 
+def test_blocks_cause_no_recompile(blocks):
+    assert json.loads(blocks[1])["graphs"] == 1
+
+
 def test_the_schedule_of_torch_profiler_gives_its_windows(blocks):
     assert json.loads(blocks[1])["windows"] == [[3, 4], [7, 8]]
 
@@ -101,9 +105,8 @@ def test_ranks_that_give_one_path_are_one_job(run_python, report, sql):
     folder, _ = run_python(*TORCHRUN, PROGRAMS / "ranks_in_blocks.py")
     ranks = report(folder / "run.sqlite")["ranks"]
     assert [(rank["rank"], len(rank["steps"])) for rank in ranks] == [(0, 4), (1, 4)]
-    query = "SELECT sequence FROM spans WHERE name = 'gloo:all_reduce' ORDER BY start_ns"
-    numbers = [[row["sequence"] for row in sql(each, query)] for each in folder.glob("run*.sqlite")]
-    assert numbers == [[1, 2, 3, 4]] * 2
+    query = "SELECT sequence FROM spans WHERE name = 'gloo:all_reduce' ORDER BY rank, start_ns"
+    assert [row["sequence"] for row in sql(folder / "run.sqlite", query)] == [1, 2, 3, 4] * 2
 
 
 def test_a_block_gives_the_verdict_of_the_command(

@@ -93,8 +93,8 @@ def _invite_children(names: Iterable[str]) -> None:
     spawn = sys.modules["multiprocessing.spawn"]
     prepare = spawn.get_preparation_data
 
-    def stepscope_hook(name: str) -> Any:
+    def stepscope_hook(*arguments: Any, **options: Any) -> Any:
         invitation = {"stepscope": _Invitation(names)} if FOLDER in os.environ else {}
-        return {**prepare(name), **invitation}
+        return {**prepare(*arguments, **options), **invitation}
 
     _undo.replace(spawn, "get_preparation_data", stepscope_hook)

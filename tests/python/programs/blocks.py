@@ -75,6 +75,14 @@ if __name__ == "__main__":
         with stepscope.record(name):
             list(load(multiprocessing_context="forkserver"))
 
+    graphs = []
+    compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph)
+    for _ in range(2):
+        compiled(batch)
+        with stepscope.record("compiled.sqlite"):
+            compiled(batch)
+    seen["graphs"] = len(graphs)
+
     thread = threading.Thread(target=work_until, args=[done := threading.Event()])
     thread.start()
     for number in range(5):
