@@ -22,9 +22,10 @@ class SqlCommand final : public Command {
                            "Inputs as for report, and last the QUERY, over the views spans, "
                            "kernels, allocations, steps, counters and compiles."});
     inputs_.declare_step_range(arguments);
-    arguments.add(format_, {.names = "--format",
-                            .help = "The default is table. arrays is JSON whose first row holds the names.",
-                            .choices = {"table", "csv", "json", "arrays"}});
+    arguments.add(format_,
+                  {.names = "--format",
+                   .help = "The default is table. arrays is JSON whose first row holds the names.",
+                   .choices = {"table", "csv", "json", "arrays"}});
     arguments.add(as_csv_, {"--csv", "Short for --format csv."});
     arguments.add(as_json_, {"--json", "Short for --format json."});
   }

@@ -63,6 +63,7 @@ std::string pattern_of(const std::vector<std::string>& names) {
 
 std::string report_command(const std::vector<fs::path>& traces) {
   std::vector<std::string> names;
+  names.reserve(traces.size());
   for (const fs::path& trace : traces)
     names.push_back(trace.native().starts_with('-') ? "." / trace : trace);
   if (names.size() > most_listed_traces) return "stepscope report " + pattern_of(names);
@@ -118,8 +119,9 @@ void await_verdict(const recorder::RecordedJob& job) {
   }
   if (outcome == Outcome::told) return;
   say(fmt::format("{}; for that, run: {}",
-                  outcome == Outcome::pending ? "the verdict takes longer than is worth waiting here"
-                                              : "the verdict could not be made here",
+                  outcome == Outcome::pending
+                      ? "the verdict takes longer than is worth waiting here"
+                      : "the verdict could not be made here",
                   report_command({job.trace})));
 }
 
@@ -138,9 +140,8 @@ int tell_verdict(const fs::path& trace) {
       job.analyze({.with_timelines = false}, {.extent = trace::Selection::Extent::sample});
   if (!has_content(report)) return 0;
   // One write, so that neither a kill nor another rank's line comes in the middle.
-  std::cerr << '\n' +
-                   exporters::to_brief_text(report, job.title(), command,
-                                            output_style(STDERR_FILENO));
+  std::cerr << '\n' + exporters::to_brief_text(report, job.title(), command,
+                                               output_style(STDERR_FILENO));
   return 0;
 }
 

@@ -258,7 +258,8 @@ std::string to_brief_text(const analyzer::Report& report, std::string_view title
   std::vector<std::string> rest;
   if (const std::int64_t count = std::ssize(all) - told; count > 0)
     rest.push_back(analyzer::format_count(count, told > 0 ? "more finding" : "finding"));
-  const std::int64_t warnings = std::ssize(outline::warnings(report)) - std::ssize(report.job.lacks);
+  const std::int64_t warnings =
+      std::ssize(outline::warnings(report)) - std::ssize(report.job.lacks);
   if (warnings > 0 && !report.crash && !report.hang)
     rest.push_back(analyzer::format_count(warnings, "warning"));
   screen.line(fmt::format("The whole report{}{}: {}", rest.empty() ? "" : ", with ",

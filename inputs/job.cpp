@@ -153,10 +153,11 @@ FilesByRank Job::read_by_rank(Listing listing, const trace::Selection& selection
   }
   InputFiles files{std::move(listing), observer_};
   Restepping restepping{step_range_};
-  FilesByRank by_rank = read_in_batches(files, restepping.widen(selection), [&](trace::Model& model) {
-    restepping.apply_to(model);
-    take(model);
-  });
+  FilesByRank by_rank =
+      read_in_batches(files, restepping.widen(selection), [&](trace::Model& model) {
+        restepping.apply_to(model);
+        take(model);
+      });
   files.finish();
   restepping.finish(title());
   return by_rank;

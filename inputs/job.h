@@ -44,7 +44,8 @@ class Job {
   bool reads_file(const std::filesystem::path& file) const;
   // Whether the spools in that folder are part of the job.
   bool reads_spools(const std::filesystem::path& folder) const;
-  // The stepscope trace that is all of the job, if SQLite can open it in place and it has the steps.
+  // The stepscope trace that is all of the job, if SQLite can open it in place and it has the
+  // steps.
   std::optional<std::filesystem::path> only_trace() const;
   // Whether it seems to have more ranks than that, by a glance at its files. Never with a pipe.
   bool has_more_ranks_than(std::size_t count) const;

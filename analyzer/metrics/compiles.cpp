@@ -83,7 +83,8 @@ trace::CompileFacts compile_facts(const LinkedRank& rank) {
   return facts;
 }
 
-std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time, const Coverage& left_out) {
+std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time,
+                                                 const Coverage& left_out) {
   Groups<std::pair<TextId, TextId>, History> histories;
   for (const trace::Compile& event : rank.events.compiles) {
     if (!time.contains(event.start_ns) || left_out.contains(event.start_ns)) continue;

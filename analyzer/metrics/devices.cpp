@@ -42,7 +42,8 @@ std::vector<DeviceUse> device_use(const LinkedRank& rank) {
   for (const std::size_t index : rank.selected_gpu_events()) {
     const trace::GpuEvent& event = rank.events.gpu[index];
     const trace::Site& site = rank.site(event);
-    if (!trace::is_gpu_work(site.kind) || outside.contains(rank.launches[index].issued_ns)) continue;
+    if (!trace::is_gpu_work(site.kind) || outside.contains(rank.launches[index].issued_ns))
+      continue;
 
     const trace::Device& device = rank.catalog.devices[event.device];
     Work& work = devices[device.index];

@@ -22,7 +22,8 @@ std::vector<NamedTotal> kernel_totals(const LinkedRank& rank);
 std::vector<NamedTotal> gpu_call_totals(const LinkedRank& rank);
 std::vector<DeviceUse> device_use(const LinkedRank& rank);
 std::vector<MemoryUse> memory_use(const LinkedRank& rank);
-std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time, const Coverage& left_out);
+std::vector<CompiledFunction> compiled_functions(const LinkedRank& rank, const Interval& time,
+                                                 const Coverage& left_out);
 Timeline median_step_timeline(const LinkedRank& rank);
 
 }  // namespace stepscope::analyzer

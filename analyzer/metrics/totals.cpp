@@ -64,7 +64,8 @@ void add_totals(const LinkedRank& rank, Totals& totals) {
     totals.kernel_ns += unread.kernel_ns;
   }
   totals.recompiles += std::ranges::count_if(rank.events.compiles, [&](const trace::Compile& each) {
-    return each.action == trace::CompileAction::recompile && rank.window.contains(each.start_ns) && !outside.contains(each.start_ns);
+    return each.action == trace::CompileAction::recompile && rank.window.contains(each.start_ns) &&
+           !outside.contains(each.start_ns);
   });
 }
 

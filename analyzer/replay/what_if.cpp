@@ -38,6 +38,17 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
+// By module. A recording of PyTorch has no spans for them: each operator names the one it is in.
+std::vector<bool> match_modules(const LinkedRank& rank, const auto& matches) {
+  std::vector<bool> found(rank.attribution.modules.size());
+  const trace::SourceFacts& facts = rank.events.facts;
+  if (facts.tool != trace::Tool::recorder || facts.framework != trace::Framework::pytorch)
+    return found;
+  for (std::size_t at = 1; at < found.size(); ++at)
+    found[at] = matches(rank.attribution.modules[at].path);
+  return found;
+}
+
 }  // namespace
 
 WhatIf::WhatIf(std::string_view question) : question_{question} {
@@ -76,13 +87,8 @@ WhatIf::Change WhatIf::apply_to(const LinkedRank& rank) const {
     return site_matches[static_cast<std::size_t>(event.site)];
   };
 
-  // A recording of PyTorch has no span for a module. Each operator names the one that it is in.
-  const trace::SourceFacts& facts = rank.events.facts;
-  const bool lacks_module_spans =
-      facts.tool == trace::Tool::recorder && facts.framework == trace::Framework::pytorch;
-  std::vector<bool> module_matches(rank.attribution.modules.size());
-  for (std::size_t at = 1; lacks_module_spans && at < module_matches.size(); ++at)
-    module_matches[at] = matches(rank.attribution.modules[at].path);
+  const std::vector<bool> module_matches =
+      match_modules(rank, [this](std::string_view path) { return matches(path); });
   const auto span_fits = [&](const trace::Span& span) {
     const auto at = static_cast<SpanIndex>(&span - rank.events.spans.data());
     return fits(span) || module_matches[rank.attribution.of(at).module];

@@ -35,7 +35,15 @@ def private_mb(pid: int) -> float:
 
 def peaks_of_run(context: Context, steps: int) -> Peaks:
     trace = context.scratch / f"{steps}.sqlite"
-    record = [context.bin / "stepscope", "record", "--quiet", "-o", trace, "--max-size", f"{LIMIT_MB}MB"]
+    record = [
+        context.bin / "stepscope",
+        "record",
+        "--quiet",
+        "-o",
+        trace,
+        "--max-size",
+        f"{LIMIT_MB}MB",
+    ]
     job = [context.bin / "bench" / "event_stream", steps, RATE, BLOCKS]
     words = [*record, "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *job]
     peaks = Peaks(0, 0, 0)

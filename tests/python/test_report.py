@@ -58,7 +58,9 @@ def test_it_says_what_the_command_says(api, stepscope, report):
     assert f"{ours}\n" == stepscope("report", path).stdout
     first = ours.json["findings"][0]
     assert {name: getattr(ours.findings[0], name) for name in api.Finding.__annotations__} == first
-    assert {name: getattr(ours.plan, name) for name in api.Plan.__annotations__} == ours.json["plan"]
+    assert {name: getattr(ours.plan, name) for name in api.Plan.__annotations__} == ours.json[
+        "plan"
+    ]
     assert ours.plan.stages[0].rules == ours.json["plan"]["stages"][0]["rules"]
     assert pickle.loads(pickle.dumps(ours)).findings[0].rule == first["rule"]
 
@@ -185,7 +187,9 @@ def test_standard_input_can_be_read_once(package_environment, trace):
     assert "a pipe cannot be read again" in done.stderr
 
 
-@pytest.mark.parametrize(("flag", "name"), [("json", "a.json"), ("html", "a.HTML"), ("markdown", "a.md")])
+@pytest.mark.parametrize(
+    ("flag", "name"), [("json", "a.json"), ("html", "a.HTML"), ("markdown", "a.md")]
+)
 def test_it_saves_what_the_command_writes(api, stepscope, trace, flag, name):
     api.report(trace).save(trace.with_name(name))
     assert trace.with_name(name).read_text() == stepscope("report", trace, f"--{flag}=-").stdout
@@ -214,7 +218,9 @@ def test_a_notebook_gets_the_page_in_a_sandbox_and_no_markup_of_the_trace(api, t
 
 
 def test_the_oldest_python_can_use_it(run_script, trace):
-    pythons = [each for each in os.environ.get("STEPSCOPE_PYTHONS", "").split(":") if "3.9-" in each]
+    pythons = [
+        each for each in os.environ.get("STEPSCOPE_PYTHONS", "").split(":") if "3.9-" in each
+    ]
     if not pythons:
         pytest.skip("STEPSCOPE_PYTHONS names no Python 3.9; ./dev test sets it")
     script = f"from stepscope._report import report; print(report('trace.json').sql('{STEPS}'))"

@@ -79,10 +79,11 @@ std::vector<double> levels_in(const MachineSeries& series, const Interval& time)
   return levels;
 }
 
-MachineFigure figure_of(SeriesList series, const Interval& time,
-                        std::span<const trace::Step> steps, const Coverage& left_out) {
+MachineFigure figure_of(SeriesList series, const Interval& time, std::span<const trace::Step> steps,
+                        const Coverage& left_out) {
   const auto length_of = [&](const Interval& part) {
-    return static_cast<double>(std::max<std::int64_t>(part.duration_ns() - left_out.overlap_ns(part), 1));
+    return static_cast<double>(
+        std::max<std::int64_t>(part.duration_ns() - left_out.overlap_ns(part), 1));
   };
   const MachineSeries& first = *series.front();
   const auto& [name, unit, is_cumulative] = facts_of(first.counter);
@@ -103,8 +104,7 @@ MachineFigure figure_of(SeriesList series, const Interval& time,
     const Interval part = common_part(whole, time);
     if (part.duration_ns() == 0) continue;
     const auto length = length_of(part);
-    const double count =
-        static_cast<double>(stretch.size()) * length / length_of(whole);
+    const double count = static_cast<double>(stretch.size()) * length / length_of(whole);
     counted_steps += count;
     values.push_back(total_of(series, part, left_out) / (is_cumulative ? count : length));
   }

@@ -83,16 +83,20 @@ void note_end(const LinkedRank& rank, const MemorySample& level, MemoryUse& use)
 
 void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) {
   const Coverage covered =
-      Coverage{std::vector{Interval{rank.window.start_ns, std::min(rank.window.end_ns, end_of_time_ns)}}} - outside_ranges(rank);
+      Coverage{std::vector{
+          Interval{rank.window.start_ns, std::min(rank.window.end_ns, end_of_time_ns)}}} -
+      outside_ranges(rank);
   if (covered.parts().empty()) return;
-  const Interval time{std::max(covered.parts().front().start_ns, rank.events.memory.front().time_ns),
-                      std::min(covered.parts().back().end_ns, rank.events.memory.back().time_ns)};
+  const Interval time{
+      std::max(covered.parts().front().start_ns, rank.events.memory.front().time_ns),
+      std::min(covered.parts().back().end_ns, rank.events.memory.back().time_ns)};
   Summary summary{use, {time.start_ns, std::max(time.start_ns, time.end_ns)}};
   // Each covered stretch opens with the level that the time before it has left.
   std::span<const Interval> unopened = covered.parts();
   std::optional<MemorySample> latest;
   const auto open_until = [&](std::int64_t time_ns) {
-    for (; !unopened.empty() && unopened.front().start_ns <= time_ns; unopened = unopened.subspan(1)) {
+    for (; !unopened.empty() && unopened.front().start_ns <= time_ns;
+         unopened = unopened.subspan(1)) {
       if (!latest) continue;
       latest->time_ns = unopened.front().start_ns;
       summary.add(*latest);

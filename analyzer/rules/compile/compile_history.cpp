@@ -80,7 +80,9 @@ std::vector<CompileHistory> compile_histories(
   for (const trace::Compile& event : rank.events.compiles) {
     const auto found = functions.find(
         {std::string{rank.catalog[event.function]}, std::string{rank.catalog[event.location]}});
-    if (found == functions.end() || !time.contains(event.start_ns) || left_out.contains(event.start_ns)) continue;
+    if (found == functions.end() || !time.contains(event.start_ns) ||
+        left_out.contains(event.start_ns))
+      continue;
     Notes& notes = found->second;
     if (event.action == CompileAction::graph_break) notes.broken_variants.insert(event.variant);
     if (event.action == CompileAction::eager_fallback) notes.fallbacks.push_back(&event);

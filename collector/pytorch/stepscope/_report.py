@@ -35,7 +35,9 @@ def report(
         raise TypeError("report() needs a trace, or a folder of them")
     single = {"steps": _spell_steps(steps), "rank": rank, "explain-step": explain_step}
     options = [f"--{name}={value}" for name, value in single.items() if value is not None]
-    options += [f"--what-if={each}" for each in ([what_if] if isinstance(what_if, str) else what_if)]
+    options += [
+        f"--what-if={each}" for each in ([what_if] if isinstance(what_if, str) else what_if)
+    ]
     options += [f"--threshold={name}={value}" for name, value in (thresholds or {}).items()]
     options += ["--all-detail"] if all_detail else []
     return Report(Inputs(inputs), options, step_range)

@@ -65,7 +65,7 @@ class Rows(list[dict[str, Any]]):
     """A query's result: a dictionary for each row. A repeated column name gains a `_`."""
 
     def __init__(self, columns: list[str], rows: Iterable[list[Any]]) -> None:
-        super().__init__(dict(zip(columns, row)) for row in rows)  # noqa: B905
+        super().__init__(dict(zip(columns, row)) for row in rows)
         self.columns = columns
 
     def to_pandas(self) -> Any:

@@ -125,7 +125,9 @@ def held_up(start, client, tmp_path):
 
     def has_teller():
         for pid in Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text().split():
-            words = subprocess.run(["cat", f"/proc/{pid}/cmdline"], capture_output=True, check=False)
+            words = subprocess.run(
+                ["cat", f"/proc/{pid}/cmdline"], capture_output=True, check=False
+            )
             if b"--tell-verdict" in words.stdout:
                 tellers.append(int(pid))
         return tellers
