@@ -319,7 +319,7 @@ TEST_F(SlowBatches, WithCoresToSpareWorkersAreTheFix) {
 TEST_F(SlowBatches, NoMoreWorkersAreAskedForThanCoresCanRun) {
   add_batches(std::vector(10, 60.0), decoding, 2);
   EXPECT_THAT(finding("input-bound").fix, testing::StartsWith("Make that line cheaper"));
-  EXPECT_THAT(finding("input-bound").fix, HasSubstr("Set num_workers to 2 for 58%"));
+  EXPECT_THAT(finding("input-bound").fix, HasSubstr("set num_workers to 2, which ends 58%"));
 }
 
 TEST_F(SlowBatches, WorkersThatWaitForStorageNeedNoCores) {

@@ -101,10 +101,12 @@ Remedy choose_remedy(const LoaderUse& loader, const BatchMaking& making, const L
       making.cores
           ? fmt::format("this rank has {:.3g} core{}", *making.cores, *making.cores == 1 ? "" : "s")
           : fmt::format("it would take {} to keep up", format_count(*needed, "worker"));
-  const std::string of_workers = by_workers < 1 - most_of_the_wait
-                                     ? fmt::format("More workers would not help, since {}.", limit)
-                                     : fmt::format("{} for {} of the wait; no more, since {}.",
-                                                   more_workers, format_share(by_workers), limit);
+  const std::string of_workers =
+      by_workers < 1 - most_of_the_wait
+          ? fmt::format("More workers would not help, since {}.", limit)
+          : fmt::format(
+                "Or set {} to {}, which ends {} of the wait. More would not help, since {}.",
+                option, workers, format_share(by_workers), limit);
   const std::string_view cheaper = how_to_make_cheaper(making);
   const double by_line =
       removed_by(static_cast<std::int64_t>(static_cast<double>(make_ns) * (1 - making.line_share)),
