@@ -342,6 +342,12 @@ TEST_F(ProcessLeak, HasItsRateItsLineAndTheTimeLeft) {
   EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
 }
 
+TEST_F(ProcessLeak, AShortRunThatGivesMuchBackMayBeWarmingUp) {
+  grow([](int ms) { return 200 + 0.08 * ms - (ms < 600 || ms > 800 ? 0 : 0.15 * (800 - ms)); });
+  sample("/job/train.py(30): log", 2'000);
+  EXPECT_EQ(status("memory-leak"), Status::not_checked);
+}
+
 TEST_F(ProcessLeak, IsNotPutDownToTheOperatorThatExtendsTheHeap) {
   leak_into_what_backward_frees();
   EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");

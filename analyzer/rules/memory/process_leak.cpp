@@ -50,7 +50,8 @@ struct Growth {
   double steps = 0;
   std::int64_t first_bytes = 0;
   std::int64_t last_bytes = 0;
-  bool is_even = false;  // Each step gains about as much.
+  bool is_even = false;          // Each step gains about as much.
+  std::int64_t swing_bytes = 0;  // The most that it gave back meanwhile.
   std::optional<double> room_bytes;
   double limit_bytes = 0;
 };
@@ -150,6 +151,16 @@ bool rises_evenly(std::span<const Level> levels, std::span<const trace::Step> st
   });
 }
 
+std::int64_t largest_fall(std::span<const Level> levels) {
+  std::int64_t highest = 0;
+  std::int64_t fall = 0;
+  for (const Level& level : levels) {
+    highest = std::max(highest, level.bytes);
+    fall = std::max(fall, highest - level.bytes);
+  }
+  return fall;
+}
+
 void add_room(const Machine& machine, Growth& growth) {
   const MachineSeries* limit = machine.find(MachineCounter::memory_limit);
   const MachineSeries* used = machine.find(MachineCounter::memory_used);
@@ -211,7 +222,8 @@ std::optional<Growth> find_growth(const Subject& subject, const Machine& machine
                   .steps = steps_until(steps, last.time_ns) - steps_until(steps, first.time_ns),
                   .first_bytes = first.bytes,
                   .last_bytes = last.bytes,
-                  .is_even = rises_evenly(std::span{levels}.subspan(skipped), steps)};
+                  .is_even = rises_evenly(std::span{levels}.subspan(skipped), steps),
+                  .swing_bytes = largest_fall(std::span{levels}.subspan(skipped))};
     for (const MachineSeries* each : series) growth.sources.insert(each->source);
     add_room(machine, growth);
     if (matters(growth, subject.thresholds) && !is_bounded(machine, growth, whole)) return growth;
@@ -247,7 +259,8 @@ bool may_be_warming_up(const Subject& subject, const Machine& machine, const Gro
   } else if (const MemoryUse* host = host_memory(subject.figures)) {
     most_bytes = std::max(most_bytes, host->peak.total_bytes);
   }
-  return growth.bytes() < most_bytes;
+  // Arrays that come and go are no tensors, and the last reading may have caught them.
+  return growth.bytes() < most_bytes + growth.swing_bytes;
 }
 
 Verdict as_too_short(Verdict of_tensors, std::int64_t bytes) {
