@@ -21,28 +21,31 @@ from bridging.releases import BridgeError, Release, run  # noqa: E402
 
 UV = "uv==0.14.0"
 NUMPY = "numpy==2.3.5"
-ON_THE_CPU = "recording collectives no_harm memory_advice wasted_work budget worker_spools"
-# These share one recording, in a single process.
-ON_THE_SIMULATED_GPU = (
-    "nothing_is_missing",
-    "the_peaks_of_memory_are_pytorchs_own",
-    "the_workspace_of_cublas_is_scratch",
-)
+# Those that exercise the bridge, in groups that run side by side. The three on the simulated GPU
+# share one recording.
+_ON_CPU = "tests/collector/pytorch/test_{}.py".format
+_ON_GPU = "tests/collector/wheels/test_training.py::test_{}[cuda13-alone]".format
 TESTS = [
-    *(f"tests/collector/pytorch/test_{name}.py" for name in ON_THE_CPU.split()),
-    *(
-        f"tests/collector/wheels/test_training.py::test_{name}[cuda13-alone]"
-        for name in ON_THE_SIMULATED_GPU
-    ),
+    [_ON_CPU("recording")],
+    [*map(_ON_CPU, ["collectives", "memory_advice", "wasted_work", "worker_spools"])],
+    [
+        *map(_ON_CPU, ["no_harm", "budget"]),
+        _ON_GPU("nothing_is_missing"),
+        _ON_GPU("the_peaks_of_memory_are_pytorchs_own"),
+        _ON_GPU("the_workspace_of_cublas_is_scratch"),
+    ],
 ]
 
 
-def install(release: Release, scratch: Path) -> Path:
-    run(sys.executable, "-m", "pip", "install", f"--target={scratch / 'uv'}", UV)
-    uv: list[str | Path] = [scratch / "uv/bin/uv", f"--cache-dir={scratch / 'downloads'}"]
+def install(release: Release, scratch: Path, downloads: Path) -> Path:
+    """Releases share NVIDIA's wheels, so those stay in `downloads`."""
+    if not (downloads / "bin/uv").exists():
+        run(sys.executable, "-m", "pip", "install", f"--target={downloads}", UV)
+    uv: list[str | Path] = [downloads / "bin/uv", f"--cache-dir={downloads / 'cache'}"]
     run(*uv, "venv", f"--python={sys.executable}", scratch / "venv")
     python = scratch / "venv/bin/python"
     run(*uv, "pip", "install", f"--python={python}", f"torch=={release.version}", NUMPY)
+    run(*uv, "cache", "clean", "torch", "triton")
     return python
 
 
@@ -57,10 +60,8 @@ def compare_headers(release: Release, python: Path) -> None:
         raise BridgeError(f"the wheel for Linux has another {', '.join(different + lacking)}")
 
 
-def check(release: Release, python: Path, build: Path, scratch: Path, tests: list[str]) -> bool:
-    compare_headers(release, python)
-    # A copy, so that the build itself goes on compiling its bridges.
-    prefix = scratch / "prefix"
+def copy_with_bridge(release: Release, build: Path, prefix: Path) -> None:
+    """The build itself must go on compiling its bridges, for the tests of that."""
     shutil.copytree(build / "lib", prefix / "lib", ignore=shutil.ignore_patterns("*.a"))
     (prefix / "bin/tests").mkdir(parents=True)
     for program in ("bin/stepscope", "bin/tests/on_simulated_gpu"):
@@ -69,6 +70,9 @@ def check(release: Release, python: Path, build: Path, scratch: Path, tests: lis
     shutil.copy(
         building.build(release, prefix / "lib/stepscope/bridge"), shipped / release.file_name
     )
+
+
+def passes(groups: list[list[str]], python: Path, prefix: Path) -> bool:
     variables = os.environ | {
         "CXX": "no-compiler",
         "STEPSCOPE_BIN": str(prefix / "bin"),
@@ -78,8 +82,26 @@ def check(release: Release, python: Path, build: Path, scratch: Path, tests: lis
         "STEPSCOPE_CUPTI121": str(python.parents[1]),
         "PYTHONDONTWRITEBYTECODE": "",  # Or each test would compile all of PyTorch anew.
     }
-    pytest = [sys.executable, "-Bm", "pytest", "-q", "-rfEs", f"--basetemp={scratch / 'tests'}"]
-    return subprocess.run([*pytest, *tests], cwd=ROOT, env=variables, check=False).returncode == 0
+
+    def start(number: int, tests: list[str]) -> subprocess.Popen[str]:
+        options = ["-q", "-rfEs", "--tb=short", f"--basetemp={prefix / f'tests{number}'}"]
+        command = [sys.executable, "-Bm", "pytest", *options, *tests]
+        return subprocess.Popen(command, cwd=ROOT, env=variables, stdout=subprocess.PIPE, text=True)
+
+    started = [start(*each) for each in enumerate(groups)]
+    for process in started:
+        print(process.communicate()[0], end="", flush=True)
+    return all(process.returncode == 0 for process in started)
+
+
+def check(release: Release, options: argparse.Namespace, downloads: Path) -> bool:
+    print(f"PyTorch {release.version}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="stepscope-check-") as folder:
+        scratch = Path(folder)
+        copy_with_bridge(release, options.build, scratch / "prefix")
+        python = options.python or install(release, scratch, downloads)
+        compare_headers(release, python)
+        return passes([options.tests] if options.tests else TESTS, python, scratch / "prefix")
 
 
 def main() -> int:
@@ -87,18 +109,12 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--only", metavar="2.13,2.16", help="minor releases (default: all)")
     parser.add_argument("--python", type=Path, help="one that has the only release already")
-    parser.add_argument("tests", nargs="*", default=TESTS)
+    parser.add_argument("tests", nargs="*")
     options = parser.parse_args()
-    failed = []
     try:
-        for release in releases.select(options.only):
-            print(f"PyTorch {release.version}", flush=True)
-            with tempfile.TemporaryDirectory(prefix="stepscope-bridge-check-") as scratch:
-                python = options.python or install(release, Path(scratch))
-                if not check(
-                    release, python, options.build.resolve(), Path(scratch), options.tests
-                ):
-                    failed.append(release.version)
+        with tempfile.TemporaryDirectory(prefix="stepscope-downloads-") as downloads:
+            chosen = releases.select(options.only)
+            failed = [each.version for each in chosen if not check(each, options, Path(downloads))]
     except (OSError, BridgeError) as error:
         print(f"check_bridges: {error}", file=sys.stderr)
         return 2

@@ -65,7 +65,11 @@ def select(minors: str | None) -> list[Release]:
 
 
 def run(*command: str | Path, folder: Path | None = None) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    # Containers pin their own PyTorch for pip, which has no bearing on the headers that we fetch.
+    variables = os.environ | {"PIP_CONSTRAINT": os.devnull, "PIP_REQUIRE_VIRTUALENV": "0"}
+    done = subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, check=False
+    )
     if done.returncode != 0:
         raise BridgeError(f"{' '.join(map(str, command))} failed: {done.stderr.strip()}")
     return done.stdout

@@ -39,6 +39,13 @@ def python(torch_python):
 
 
 @pytest.fixture(scope="session")
+def torch_release(python):
+    """Return the major and minor version of its PyTorch."""
+    ask = [python, "-c", "from importlib.metadata import version; print(version('torch'))"]
+    return tuple(map(int, subprocess.check_output(ask, text=True).split(".")[:2]))
+
+
+@pytest.fixture(scope="session")
 def environment(torch_environment):
     return torch_environment
 

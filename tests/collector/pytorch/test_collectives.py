@@ -93,7 +93,8 @@ def test_an_export_keeps_groups_and_numbers(run, sql, stepscope, tmp_path):
 
 
 def test_a_subclass_of_work_can_still_call_the_wait_of_its_base(run):
-    assert run.output.splitlines() == ["Operation timed out!"] * 3
+    # In some releases, gloo prints lines of its own.
+    assert run.output.count("Operation timed out!") == 3
 
 
 def test_health_says_if_collectives_cannot_be_seen(record, sql):
@@ -112,8 +113,10 @@ def test_health_says_if_collectives_cannot_be_seen(record, sql):
     ],
 )
 def test_a_wrapper_is_noted_with_its_line_and_owns_its_hooks(
-    record, sql, line_of, wrapper, call, hooks
+    record, sql, line_of, torch_release, wrapper, call, hooks
 ):
+    if wrapper in ("fsdp2", "pipeline") and torch_release < (2, 8):
+        pytest.skip(f"before 2.8, PyTorch's {wrapper} fails or hangs on a CPU, recorded or not")
     run = record("wrapped_ranks.py", wrapper)
     query = "SELECT key, value FROM source_metadata WHERE key GLOB 'wrapper *' OR key = 'pipeline'"
     noted = {row["key"]: row["value"] for row in sql(run.trace, query)}

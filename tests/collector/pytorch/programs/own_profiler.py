@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+# The first optimizer imports the compiler. With stacks, that would be most of the profile.
+torch.optim.Adam([torch.ones(1)]).step()
 profiler = torch.profiler.profile(record_shapes=True, profile_memory=True, with_stack=True)
 with profiler, torch.profiler.record_function("profiled"):
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(144, 2))
