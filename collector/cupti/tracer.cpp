@@ -106,7 +106,8 @@ void Tracer::attach() {
 // A step may end inside a graph's capture, which a change of CUPTI's could spoil.
 void Tracer::follow_plan() {
   if (session_ == nullptr || !problem_.empty() || session_->graphs().is_capturing()) return;
-  const bool is_wanted = is_started_ && stepscope_is_recording() && stepscope_private_expects_detail();
+  const bool is_wanted =
+      is_started_ && stepscope_is_recording() && stepscope_private_expects_detail();
   if (is_wanted == is_enabled_ || (!is_wanted && !may_rest())) return;
   is_wanted ? session_->enable() : session_->disable();
   is_enabled_ = is_wanted;

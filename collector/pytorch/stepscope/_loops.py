@@ -27,7 +27,7 @@ _is_in_block = False
 
 
 def begin_block() -> None:
-    global _looks, _next_look, _is_in_block  # noqa: PLW0603
+    global _looks, _next_look, _is_in_block
     _known.clear()
     _announce.inherited_lines.clear()
     _looks, _next_look, _is_in_block = 0, 0.0, True

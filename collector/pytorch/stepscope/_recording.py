@@ -30,7 +30,7 @@ _running: dict[int, Recording] = {}  # By pid, so that a forked child has none.
 _blocks_by_output: collections.Counter[str | None] = collections.Counter()
 
 
-def record(  # noqa: PLR0913 (one for each option of the command)
+def record(
     path: str | os.PathLike[str] | None = None,
     *,
     schedule: Schedule | Callable[[int], object] | None = None,
@@ -153,7 +153,7 @@ class Recording:
     def __repr__(self) -> str:
         return f"<stepscope.Recording: {self.path or self._problem}>"
 
-    def __enter__(self) -> Recording:  # noqa: PYI034 (Python 3.9 has no Self)
+    def __enter__(self) -> Recording:
         self.start()
         if self._recorder is not None:
             from stepscope import _announce

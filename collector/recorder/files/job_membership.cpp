@@ -109,8 +109,8 @@ JobMembership::JobMembership(std::string_view output, std::span<const std::strin
   const bool is_folder = fs::is_directory(trace_, unknown);
   if (error && !is_folder) throw Error{trace_, "cannot make this folder: " + error.message()};
 
-  const std::string key =
-      mark_.launch + describe_rendezvous(command) + describe_name(is_folder ? "" : output) + std::string{block};
+  const std::string key = mark_.launch + describe_rendezvous(command) +
+                          describe_name(is_folder ? "" : output) + std::string{block};
   claim_path_ = (is_folder ? fs::absolute(trace_) : fs::absolute(trace_).parent_path()) /
                 (claim_prefix + digest_of(key) + claim_extension);
   join();
