@@ -21,7 +21,7 @@ FAILS_IN_ITS_FIRST_PASS = """
 
     model = torch.nn.Sequential(*[torch.nn.Linear(256, 256) for _ in range(8)])
     output = model(torch.ones(4096, 256))
-    torch.empty(1 << 60, dtype=torch.uint8)
+    torch.empty(1 << 47, dtype=torch.uint8)
     output.sum().backward()
 """
 
