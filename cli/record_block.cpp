@@ -1,5 +1,5 @@
-// The recorder of `with stepscope.record()`, which the Python package starts as a child of the
-// process to record. It is no command for users.
+// The recorder of `with stepscope.record()`, which the Python package starts from the process
+// to record. It is no command for users.
 //
 // Its standard input is a socket to that process. stepscope/_recorder.py is the other end. We send
 // messages, each a word, a space, a text and a zero byte, and get one letter when the block ends.
@@ -50,6 +50,12 @@ class Parent {
     is_waiting_ = false;
   }
 
+  // To close is not enough, since a process that was forked as we started has this end too.
+  void hang_up() {
+    send("done", "");
+    shutdown(STDIN_FILENO, SHUT_RDWR);
+  }
+
   Fate wait_until(Clock::time_point deadline) {
     const auto patience = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     pollfd news{.fd = STDIN_FILENO, .events = POLLIN};
@@ -93,16 +99,18 @@ class RecordBlockCommand final : public Command {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     std::signal(SIGCHLD, SIG_DFL);
+    // A program may wait until it has no children left.
+    if (fork() > 0) return 0;
     Parent parent{static_cast<pid_t>(*pid_)};
     try {
       record(parent);
-      return 0;
     } catch (const std::invalid_argument& error) {
       parent.send("invalid", error.what());
     } catch (const std::exception& error) {
       parent.send("error", error.what());
     }
-    return 1;
+    parent.hang_up();
+    return 0;
   }
 
  private:

@@ -65,20 +65,18 @@ std::string describe_command() {
   const std::vector<std::string> words = words_of_command();
   if (spool::count_from_environment(spool::keep_arguments_variable) == 1)
     return base::join_words(words);
-  // A process that sets its title, as with setproctitle, has a whole line for its first word.
-  const bool has_title = !words.empty() && words[0].find(' ') != std::string::npos &&
-                         access(words[0].c_str(), F_OK) != 0;
-  return has_title ? base::without_arguments(words[0]) : base::program_and_script(words);
+  return spool::command_without_arguments(words);
 }
 
 }  // namespace
 
 spool::Identity identify_process(bool forked) {
-  static const auto command = [] {
-    std::array<char, sizeof(spool::Identity::command)> text{};
-    describe_command().copy(text.data(), text.size());
-    return text;
-  }();
+  // A forked child takes its parent's, since it may not allocate yet.
+  static std::array<char, sizeof(spool::Identity::command)> command{};
+  if (!forked || command[0] == '\0') {
+    command = {};
+    describe_command().copy(command.data(), command.size());
+  }
   const auto placement = spool::placement_from_environment();
   const auto tick_source = choose_tick_source();
   spool::Identity identity{.magic = spool::magic,

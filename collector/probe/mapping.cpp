@@ -52,6 +52,8 @@ std::span<std::byte> map(int file, int flags, std::size_t bytes, const spool::Id
   if (mapping == MAP_FAILED) return {};
   auto* header = static_cast<spool::Header*>(mapping);
   header->identity = identity;
+  // The first step starts here, and must not include the time that those pages took.
+  header->identity.created = spool::read_clock_pair(identity.tick_source);
   header->readers = file >= 0 ? spool::outside_reader : 0;
   return {static_cast<std::byte*>(mapping), bytes};
 }

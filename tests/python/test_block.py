@@ -184,6 +184,44 @@ def test_children_are_recorded_and_may_leave_the_block(run, count):
     assert (count("steps"), count("health")) == (2, 0)
 
 
+def test_a_program_can_wait_until_it_has_no_children(run, count):
+    run("""
+        with stepscope.record("run.sqlite"):
+            steps(2)
+            try:
+                os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                stepscope.counter("alone", 1)
+    """)
+    assert count("counters WHERE name = 'alone'") == 1
+
+
+def test_each_block_chooses_whether_to_keep_arguments(run, sql, tmp_path):
+    run("""
+        if len(sys.argv) == 1:
+            os.execv(sys.executable, [sys.executable, sys.argv[0], "--token=secret"])
+        for name in ("before", "kept", "after"):
+            with stepscope.record(f"{name}.sqlite", keep_arguments=name == "kept"):
+                steps(1)
+    """)
+    sources = {each.stem: sql(each, "SELECT * FROM sources") for each in tmp_path.glob("*.sqlite")}
+    assert [name for name, rows in sources.items() if "secret" in str(rows)] == ["kept"]
+
+
+def test_a_window_that_gets_no_report_does_not_end_the_program(run, count):
+    done = run("""
+        def fail(trace):
+            raise stepscope.ReportError("the disk is full")
+
+        stepscope.report = fail
+        plan = stepscope.schedule(wait=1, active=2)
+        with stepscope.record("run.sqlite", schedule=plan, on_window=print):
+            steps(6)
+    """)
+    assert "gets no report: the disk is full" in done.stderr
+    assert count("steps") == 6
+
+
 def test_the_exception_of_on_window_reaches_the_user(run, count):
     done = run(
         """

@@ -53,6 +53,7 @@ class Recorder:
             raise UnavailableError(f"only Linux can record, and this is {sys.platform}")
         self.variables: dict[str, str] = {}
         self._unread = b""
+        self._is_done = False
         self._listener: threading.Thread | None = None
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -60,12 +61,14 @@ class Recorder:
                 end.setblocking(True)  # Whatever socket.setdefaulttimeout has said.
             try:
                 # In a session of its own, neither a Ctrl-C nor a kill of our group reaches it.
-                self._process = subprocess.Popen(
+                # It forks and returns at once, so a job that waits for all its children can end.
+                subprocess.run(
                     [_files.PROGRAM, "record-block", "--pid", str(os.getpid()), *arguments],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env={**os.environ, **_placement()},
                     start_new_session=True,
+                    check=False,
                 )
             except OSError as error:
                 self._socket.close()
@@ -83,7 +86,7 @@ class Recorder:
                 raise OSError(text)
             name, _, value = text.partition("=")
             self.variables[name] = value
-        raise UnavailableError(f"{_files.PROGRAM} ended with status {self._process.wait()}")
+        raise UnavailableError(f"{_files.PROGRAM} ended before it began to record")
 
     def listen(self, see_window: Callable[[Path], None]) -> None:
         self._listener = threading.Thread(
@@ -95,19 +98,21 @@ class Recorder:
         with contextlib.suppress(OSError):  # It has ended by itself, and has said why.
             self._socket.send(outcome.value, socket.MSG_NOSIGNAL)
 
-    def wait(self) -> int:
-        """Return its exit code once the trace is whole. After a Ctrl-C it finishes by itself."""
+    def wait(self) -> bool:
+        """Return False if it died before the trace was whole. After a Ctrl-C it finishes alone."""
         if self._listener is threading.current_thread():
-            return 0
+            return True
         try:
             if self._listener is None:
                 self._read_to_end(lambda _: None)
             else:
                 self._listener.join()
             self._socket.close()
-            return self._process.wait()
+            return self._is_done
         except KeyboardInterrupt:
-            self._process.send_signal(signal.SIGINT)  # It then leaves older traces as they are.
+            with contextlib.suppress(KeyError, OSError):
+                # It then leaves older traces as they are.
+                os.kill(int(self.variables["STEPSCOPE_RECORDER_PID"]), signal.SIGINT)
             raise
 
     def _read_to_end(self, see_window: Callable[[Path], None]) -> None:
@@ -128,6 +133,9 @@ class Recorder:
                 self._unread += more
             message, _, self._unread = self._unread.partition(b"\0")
             word, _, text = os.fsdecode(message).partition(" ")
-            if word != "say":
+            if word == "say":
+                say(text)
+            elif word == "done":
+                self._is_done = True
+            else:
                 return word, text
-            say(text)

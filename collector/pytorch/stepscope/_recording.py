@@ -261,7 +261,7 @@ class Recording:
                 recorder.end(outcome)
         if recorder is None:
             return
-        if recorder.wait() < 0 and self._trace is not None:
+        if not recorder.wait() and self._trace is not None:
             say(f"the recorder of {self.path} was killed; `stepscope import` recovers the rest")
         if outcome is Outcome.WELL:
             self._raise_window_error()
@@ -275,7 +275,12 @@ class Recording:
         if self._on_window is None:
             return
         try:
-            self._on_window(stepscope.report(trace))
+            report = stepscope.report(trace)
+        except (OSError, stepscope.ReportError) as error:  # Our failure must not end the training.
+            say(f"{trace} gets no report: {error}")
+            return
+        try:
+            self._on_window(report)
         except BaseException as error:
             self._on_window, self._window_error = None, error
             say(f"on_window raised {type(error).__name__}, and gets no more windows")

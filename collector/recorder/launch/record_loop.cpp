@@ -30,8 +30,9 @@ spool::Identity identify(const RecordOptions& options, pid_t pid) {
                            .rank = placement.rank,
                            .world_size = placement.world_size,
                            .created = spool::read_clock_pair(spool::TickSource::monotonic_ns)};
-  const std::string line = options.keeps_arguments ? base::join_words(options.command)
-                                                   : base::program_and_script(options.command);
+  const std::string line = options.keeps_arguments
+                               ? base::join_words(options.command)
+                               : spool::command_without_arguments(options.command);
   line.copy(identity.command, sizeof identity.command);
   return identity;
 }
