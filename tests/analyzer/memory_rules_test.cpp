@@ -76,6 +76,17 @@ TEST_F(Leak, NamesItsMakerItsRateAndTheStepsLeft) {
   EXPECT_EQ(finding.saving_bytes, 9 * mib);
 }
 
+TEST_F(Leak, OfOutputsIsNotPutDownToTheBatchesThatTheirGraphsHold) {
+  train(10);
+  for (int tensor = 0; tensor < 2; ++tensor)
+    keep(0, 9, for_good, {.owner = site_at("cat", "train.py", 10), .category = Category::input});
+  keep(0, 9, for_good,
+       {.owner = site_at("linear", "train.py", 17), .category = Category::activation});
+  ASSERT_EQ(verdict(), Status::finding);
+  EXPECT_EQ(finding.location, "train.py:17");
+  EXPECT_THAT(finding.fix, HasSubstr("holds its graph"));
+}
+
 TEST_F(Leak, IsNotTheFirstStepsState) {
   train(20);
   keep(0, 2, for_good);

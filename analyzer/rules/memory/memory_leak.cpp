@@ -133,6 +133,13 @@ std::vector<Place> places_of(std::span<const Holding> gains, const Leak& leak, c
                thresholds[least_share] * static_cast<double>(use.peak.total_bytes) / 1000));
 }
 
+// An output that is kept with its graph holds its batch too, and that may be the larger part.
+const Holding& cause_of(std::span<const Holding> gains, const Holding& most) {
+  if (most.category != Category::input) return most;
+  const auto kept = std::ranges::find(gains, Category::activation, &Holding::category);
+  return kept != gains.end() && 4 * kept->bytes >= most.bytes ? *kept : most;
+}
+
 Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak) {
   const LinkedRank& rank = subject.rank;
   const MemoryPeriod& first = leak.periods.front();
@@ -141,6 +148,7 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
   const std::int64_t grown_bytes = last.end.total_bytes - first.end.total_bytes;
   const std::vector<Holding> gains = gains_between(rank, {rank, use.device}, first.end, last.end);
   const Holding most = gains.empty() ? Holding{} : gains.front();
+  const Holding& cause = cause_of(gains, most);
   Finding finding{
       .title = "Memory grows with every step",
       .summary =
@@ -148,8 +156,8 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
                       format_bytes(leak.bytes_per_step), format_bytes(first.end.total_bytes),
                       format_bytes(last.end.total_bytes),
                       format_count(steps, last.step ? "step" : "inferred step")),
-      .location = location_of(most),
-      .fix = advise(most.category, rank.events.facts.framework),
+      .location = location_of(cause),
+      .fix = advise(cause.category, rank.events.facts.framework),
       .assumption = "Assumes that memory stays where it was; a longer run saves more.",
       .evidence = {{"device", device_name(use)},
                    {"bytes_per_step", leak.bytes_per_step},
