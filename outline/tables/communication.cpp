@@ -86,7 +86,7 @@ Table collectives_table(const analyzer::JobFigures& job, std::size_t max_rows) {
                           bytes(each.bytes),
                           split_time(each, each.waiting_ns),
                           split_time(each, each.transfer_ns),
-                          rate ? Cell{analyzer::format_rate(*rate, "B/s"), *rate} : Cell{"-"}});
+                          rate ? Cell{analyzer::format_rate(*rate, "B/s"), rate} : Cell{"-"}});
   }
   return without_empty_columns(first_rows(std::move(table), max_rows));
 }

@@ -166,6 +166,7 @@ TEST_F(Kineto, NotesTheGroupsOfItsHeaderAndOfItsCollectives) {
       {"pg_name": "1", "pg_desc": "mesh_tp", "pg_size": 3, "ranks": [2, 0, 1]}, 7]})");
   std::vector<std::string> groups;
   const trace::JobLayout layout = read_layout(catalog(), rank.sources);
+  groups.reserve(layout.groups.size());
   for (const trace::ProcessGroup& group : layout.groups)
     groups.push_back(group.name + ' ' + group.description + ' ' + group.ranks.text());
   EXPECT_THAT(groups,

@@ -295,6 +295,15 @@ Verdict judge_briefly(const Subject& subject, const Machine& machine,
   return as_too_short(std::move(of_tensors), gain);
 }
 
+Verdict judge_without_readings(const Subject& subject, Verdict of_tensors) {
+  const Health health = trace::health_of(subject.rank.catalog, subject.rank.events);
+  const auto refusal = std::ranges::find(health.issues, trace::HealthCause::machine_not_recorded,
+                                         &trace::HealthIssue::cause);
+  if (refusal == health.issues.end() || !std::holds_alternative<Clean>(of_tensors))
+    return of_tensors;
+  return NotChecked{refusal->message};
+}
+
 std::string format_long_time(double ns) {
   const double minutes = ns / 60e9;
   if (minutes < 2) return format_duration(std::llround(ns));
@@ -405,14 +414,7 @@ void join(Finding& lead, const Finding& other) {
 Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
   const Machine machine{subject.rank};
   const MachineSeries* clock = machine.find(MachineCounter::cpu_time);
-  if (clock == nullptr) {
-    const Health health = trace::health_of(subject.rank.catalog, subject.rank.events);
-    const auto refusal = std::ranges::find(health.issues, trace::HealthCause::machine_not_recorded,
-                                           &trace::HealthIssue::cause);
-    if (refusal == health.issues.end() || !std::holds_alternative<Clean>(of_tensors))
-      return of_tensors;
-    return NotChecked{refusal->message};
-  }
+  if (clock == nullptr) return judge_without_readings(subject, std::move(of_tensors));
   const Interval time = time_after_warmup(subject.rank);
   std::vector<std::int64_t> times_ns;
   for (const MachineSeries::Reading& reading : clock->readings) {

@@ -37,6 +37,23 @@ spool::Identity identify(const RecordOptions& options, pid_t pid) {
   return identity;
 }
 
+// What the trace has lost, and why the job failed if it did.
+void tell_troubles(const trace::Catalog& catalog, const RecordOptions& options) {
+  const auto ending = options.explain_ending ? options.explain_ending(catalog) : std::nullopt;
+  for (const trace::Source& source : catalog.sources) {
+    // Of a program without Python, only its issue tells which span it died in.
+    const bool has_place = source.finished || !trace::read_ending(source).last_stack.empty();
+    for (const trace::HealthIssue& issue : source.health) {
+      const bool is_explained = ending && has_place && issue.severity() == trace::Severity::failure;
+      if (issue.code() == trace::HealthCode::omitted || is_explained) continue;
+      options.tell_user(std::string{trace::name_of(issue.code())} + " (" +
+                        std::to_string(issue.count) + "): " + issue.message);
+    }
+  }
+  for (const std::string& line : ending.value_or(std::vector<std::string>{}))
+    options.tell_user(line);
+}
+
 // The sampler keeps two open for each thread. The job has started, and keeps the user's limit.
 void allow_many_open_files() {
   rlimit limit{};
@@ -136,7 +153,9 @@ void record_until_end(const WatchedJob& job, SpoolFolder& folder, TraceFile& fil
                spool::read_clock_ns(CLOCK_MONOTONIC));
   supervisor.finish();
 
-  const bool expects_probe = !job.is_block && folder.problem().empty() && !folder.was_removed();
+  // A command that fails, as for a script that is not there, has said why itself.
+  const bool expects_probe = !job.is_block && fate.wait_status.value_or(0) == 0 &&
+                             folder.problem().empty() && !folder.was_removed();
   if (expects_probe && !recorder.found_probe()) {
     options.tell_user(options.command[0] + " never loaded the probe, so the trace has " +
                       (recorder.has_samples() ? "only Python stacks" : "no events") +
@@ -147,20 +166,7 @@ void record_until_end(const WatchedJob& job, SpoolFolder& folder, TraceFile& fil
   } else if (const auto absence = step_range ? step_range->explain_absence() : std::nullopt) {
     options.tell_user(*absence);
   }
-  const auto ending =
-      options.explain_ending ? options.explain_ending(sink.catalog()) : std::nullopt;
-  for (const trace::Source& source : sink.catalog().sources) {
-    // Of a program without Python, only its issue tells which span it died in.
-    const bool has_place = source.finished || !trace::read_ending(source).last_stack.empty();
-    for (const trace::HealthIssue& issue : source.health) {
-      const bool is_explained = ending && has_place && issue.severity() == trace::Severity::failure;
-      if (issue.code() == trace::HealthCode::omitted || is_explained) continue;
-      options.tell_user(std::string{trace::name_of(issue.code())} + " (" +
-                        std::to_string(issue.count) + "): " + issue.message);
-    }
-  }
-  for (const std::string& line : ending.value_or(std::vector<std::string>{}))
-    options.tell_user(line);
+  tell_troubles(sink.catalog(), options);
   options.tell_user("wrote " + file.path().string());
 }
 

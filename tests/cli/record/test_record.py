@@ -81,7 +81,11 @@ def test_streams_and_exit_code_pass_through(record, trace):
     done = record("sh", "-c", "cat; echo warning >&2; exit 7", input="text\n", status=7)
     assert done.stdout == "text\n"
     assert done.stderr.startswith("warning\n")
-    assert "never loaded the probe" in done.stderr
+    assert "never loaded the probe" not in done.stderr
+
+
+def test_a_command_that_ends_well_without_the_probe_is_told_so(record):
+    assert "never loaded the probe" in record("true").stderr
     assert rows(trace, "SELECT finished FROM sources") == [(1,)]
 
 
