@@ -63,8 +63,8 @@ class Installation:
         return list(self.root.glob("cache/bridges/*/build.log"))
 
     def run(self, *command, **variables):
-        options = {"capture_output": True, "text": True, "timeout": 300, "check": False}
-        done = subprocess.run(command, env=self.variables | variables, **options)
+        options = {"capture_output": True, "text": True, "timeout": 300}
+        done = subprocess.run(command, env=self.variables | variables, check=False, **options)
         assert done.returncode == 0, done.stderr
         return done
 

@@ -5,6 +5,10 @@ import signal
 import sys
 
 import torch
+
+# An optimizer would import it later. On a busy machine that may take longer than the 30 seconds for
+# which the model's memory waits to be told what it is for.
+import torch._dynamo
 from torch import nn
 
 fault = sys.argv[1] if len(sys.argv) > 1 else None
