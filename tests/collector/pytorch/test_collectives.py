@@ -115,8 +115,8 @@ def test_health_says_if_collectives_cannot_be_seen(record, sql):
 def test_a_wrapper_is_noted_with_its_line_and_owns_its_hooks(
     record, sql, line_of, torch_release, wrapper, call, hooks
 ):
-    if wrapper in ("fsdp2", "pipeline") and torch_release < (2, 8):
-        pytest.skip(f"before 2.8, PyTorch's {wrapper} fails or hangs on a CPU, recorded or not")
+    if torch_release < {"fsdp2": (2, 7), "pipeline": (2, 8)}.get(wrapper, (0, 0)):
+        pytest.skip(f"this PyTorch's own {wrapper} fails or hangs on a CPU")
     run = record("wrapped_ranks.py", wrapper)
     query = "SELECT key, value FROM source_metadata WHERE key GLOB 'wrapper *' OR key = 'pipeline'"
     noted = {row["key"]: row["value"] for row in sql(run.trace, query)}
