@@ -82,11 +82,11 @@ def test_streams_and_exit_code_pass_through(record, trace):
     assert done.stdout == "text\n"
     assert done.stderr.startswith("warning\n")
     assert "never loaded the probe" not in done.stderr
+    assert rows(trace, "SELECT finished FROM sources") == [(1,)]
 
 
 def test_a_command_that_ends_well_without_the_probe_is_told_so(record):
     assert "never loaded the probe" in record("true").stderr
-    assert rows(trace, "SELECT finished FROM sources") == [(1,)]
 
 
 def test_spools_are_private_and_removed(start, client):
