@@ -295,7 +295,7 @@ def test_a_long_run_is_judged_whole_before_and_after_import(check, stepscope, tm
 
 
 def test_a_job_that_failed_fails_the_check(check, stepscope, bin_dir, tmp_path):
-    trace, job = tmp_path / "run.sqlite", f"{bin_dir}/tests/c_client train=20; exit 1"
+    trace, job = tmp_path / "run.sqlite", f"sleep 1; {bin_dir}/tests/c_client train=20; exit 1"
     stepscope("record", "-o", trace, "--", "sh", "-c", job, status=1)
     stepscope("report", trace, "--json", tmp_path / "saved.json")
     for each in (trace, tmp_path / "saved.json"):

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <limits>
 #include <ranges>
+#include <set>
 
 #include "trace/model/ending.h"
 #include "trace/model/kinship.h"
@@ -98,6 +99,18 @@ bool Attempts::has_only_repeats(std::span<Life* const> of_rank) {
 }
 
 void Attempts::choose() {
+  // A shell's source has no end. It is no attempt of its own beside the programs that it starts.
+  const auto is_shell = [](const Life& life) {
+    return life.end_ns == life.start_ns && life.steps == 0 && life.world_size <= 1;
+  };
+  std::set<std::string> with_programs;
+  for (const Life& life : lives_ | std::views::values) {
+    if (!is_shell(life)) with_programs.insert(life.recording);
+  }
+  std::erase_if(lives_, [&](const auto& entry) {
+    return is_shell(entry.second) && with_programs.contains(entry.second.recording);
+  });
+
   std::map<std::int64_t, std::vector<Life*>> by_rank;
   for (Life& life : lives_ | std::views::values) by_rank[life.rank].push_back(&life);
   count_ = 0;
