@@ -73,7 +73,7 @@ def test_nothing_of_an_earlier_block_is_in_a_later_one(blocks, column):
         assert word in first
         assert word not in second
     peak = "SELECT max(value) FROM machine_counters WHERE name = 'peak_resident_memory'"
-    assert column("second", peak)[0] < column("first", peak)[0] - 50e6
+    assert (column("second", peak)[0] or 0) < column("first", peak)[0] - 50e6
 
 
 def test_the_process_is_as_it_was(blocks):

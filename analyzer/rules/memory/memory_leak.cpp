@@ -134,7 +134,7 @@ std::vector<Place> places_of(std::span<const Holding> gains, const Leak& leak, c
 }
 
 // An output that is kept with its graph holds its batch too, and that may be the larger part.
-const Holding& cause_of(std::span<const Holding> gains, const Holding& most) {
+Holding cause_of(std::span<const Holding> gains, const Holding& most) {
   if (most.category != Category::input) return most;
   const auto kept = std::ranges::find(gains, Category::activation, &Holding::category);
   return kept != gains.end() && 4 * kept->bytes >= most.bytes ? *kept : most;
@@ -148,7 +148,7 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
   const std::int64_t grown_bytes = last.end.total_bytes - first.end.total_bytes;
   const std::vector<Holding> gains = gains_between(rank, {rank, use.device}, first.end, last.end);
   const Holding most = gains.empty() ? Holding{} : gains.front();
-  const Holding& cause = cause_of(gains, most);
+  const Holding cause = cause_of(gains, most);
   Finding finding{
       .title = "Memory grows with every step",
       .summary =
