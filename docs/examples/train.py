@@ -27,9 +27,9 @@ class Stripes(Dataset):
 torch.set_num_threads(1)  # So that the number of your cores does not change the lesson.
 torch.manual_seed(0)
 model = nn.Sequential(
-    nn.Conv2d(1, 8, 5, stride=2),
+    nn.Conv2d(1, 12, 5, stride=2),
     nn.ReLU(),
-    nn.Conv2d(8, 32, 5),
+    nn.Conv2d(12, 32, 5),
     nn.ReLU(),
     nn.Flatten(),
     nn.Linear(32 * 10 * 10, 2),
