@@ -62,16 +62,7 @@ def measure(context: Context) -> Iterator[Ratio]:
         "--steps",
         2 * STEPS_PER_TURN * TURNS,
     ]
-    record = [
-        context.bin / "stepscope",
-        "record",
-        "--quiet",
-        "--force",
-        "-o",
-        trace,
-        "--overhead",
-        "2%",
-    ]
+    record = [*context.record_into(trace), "--overhead", "2%"]
     run(*record, "--", *plain)  # Builds the bridge.
     pairs, shares = [], []
     for _ in range(ROUNDS):

@@ -18,14 +18,7 @@ def cost_us(*command: object) -> float:
 def measure(context: Context) -> Iterator[Figure]:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], JOB]
-    record = [
-        context.bin / "stepscope",
-        "record",
-        "--quiet",
-        "--force",
-        "-o",
-        context.scratch / "run.sqlite",
-    ]
+    record = context.record_into(context.scratch / "run.sqlite")
     for steps, flags in (("with detail", []), ("without detail", ["--overhead", "0%"])):
         recorded = functools.partial(cost_us, *record, *flags, "--", *plain)
         pairs = interleave(recorded, functools.partial(cost_us, *plain), ROUNDS)

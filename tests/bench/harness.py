@@ -25,6 +25,10 @@ class Context:
     bin: Path  # The built programs.
     scratch: Path  # An empty folder, removed afterwards.
 
+    def record_into(self, trace: Path) -> list[object]:
+        """The start of a command that replaces the trace, and spends no time on a verdict."""
+        return [self.bin / "stepscope", "record", "--quiet", "--force", "-o", trace]
+
 
 @dataclass(frozen=True)
 class Ratio:

@@ -55,14 +55,7 @@ def median_steps_ms(commands: Sequence[Sequence[object]]) -> list[float]:
 
 def measure(context: Context) -> Iterator[Ratio]:
     plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], *PROGRAM, "--threads", 1, "--steps", STEPS]
-    record = [
-        context.bin / "stepscope",
-        "record",
-        "--quiet",
-        "--force",
-        "-o",
-        context.scratch / "run.sqlite",
-    ]
+    record = context.record_into(context.scratch / "run.sqlite")
     run(*record, "--", *plain)  # Builds the bridge.
     commands = [plain, [*record, "--", *plain], [*plain, "--profile"]]
     rounds = [median_steps_ms(commands) for _ in range(ROUNDS)]

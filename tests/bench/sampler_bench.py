@@ -25,14 +25,7 @@ ONLY_SAMPLED = (
 
 
 def record(context: Context, *command: object) -> subprocess.Popen[str]:
-    words = [
-        context.bin / "stepscope",
-        "record",
-        "--quiet",
-        "--force",
-        "-o",
-        context.scratch / "run.sqlite",
-    ]
+    words = context.record_into(context.scratch / "run.sqlite")
     return subprocess.Popen(
         list(map(str, [*words, *command])),
         stdin=subprocess.PIPE,

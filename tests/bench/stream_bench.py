@@ -16,7 +16,7 @@ DROPPED = "SELECT total(count) FROM health WHERE code = 'dropped'"
 
 def measure(context: Context) -> Iterator[Figure]:
     trace = context.scratch / "run.sqlite"
-    record = [context.bin / "stepscope", "record", "--quiet", "--force", "-o", trace]
+    record = context.record_into(trace)
     job = ["--", context.bin / "bench" / "event_stream"]
 
     def number(query: str) -> float:
