@@ -7,6 +7,7 @@
 #include "collective_ranges.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ constexpr std::chrono::microseconds shortest_block{200};
 // From asking for a transfer to waiting for it at once takes less, other waits aside.
 constexpr std::chrono::microseconds shortest_work{500};
 constexpr std::size_t largest_batch = 4096;
+
+std::atomic<int> open_host_collectives{0};
 
 struct Moment {
   static Moment now(stepscope_site site) { return {stepscope_start_range(site), Clock::now()}; }
@@ -63,6 +66,7 @@ class HostCollective final : public Context {
  public:
   HostCollective(std::string_view name, std::shared_ptr<CollectiveCall> call, Thread& thread)
       : range_{name, call->place, thread}, call_{std::move(call)} {
+    ++open_host_collectives;
     ++call_->ranges_open;
     stepscope_log_collective(&call_->facts, STEPSCOPE_PROGRESS_STARTED);
     range_.label(call_->begin_part());
@@ -71,6 +75,7 @@ class HostCollective final : public Context {
   void end() override {
     range_.end();
     if (--call_->ranges_open == 0) stepscope_log_collective(&call_->facts, STEPSCOPE_PROGRESS_DONE);
+    --open_host_collectives;
   }
 
  private:
@@ -180,6 +185,8 @@ void see_return(const std::shared_ptr<CollectiveCall>& call) {
 }
 
 extern "C" {
+
+STEPSCOPE_API bool stepscope_bridge_is_in_collective() { return open_host_collectives > 0; }
 
 // Returns false, and must not be ended, if the wait is for a GPU and so does not block.
 STEPSCOPE_API bool stepscope_bridge_begin_wait() {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import time
 from ctypes import c_bool, c_int64
 from typing import Any
 
@@ -11,6 +12,8 @@ import torch
 
 from stepscope import _probe, _undo
 from stepscope._pytorch import hooks, loop
+
+_LONGEST_WAIT_S = 1
 
 
 def _watch_skipped_keys(operator: Any) -> hooks.Watch:
@@ -50,6 +53,14 @@ def _sender_of(work: Any) -> int:
         return -1
 
 
+def _let_ranges_end(library: ctypes.CDLL) -> None:
+    """gloo's thread wakes whoever waits for a collective first, and ends its range only then."""
+    is_in_collective = _probe.declare(library, "stepscope_bridge_is_in_collective", result=c_bool)
+    deadline = time.monotonic() + _LONGEST_WAIT_S
+    while is_in_collective() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
 @functools.cache
 def _add_kernels(library: ctypes.CDLL, part: hooks.Part) -> None:
     """They stay after a block, and then only pass each call on."""
@@ -67,3 +78,4 @@ def start(library: ctypes.CDLL, part: hooks.Part) -> None:
         return
     _add_kernels(library, part)
     _hook_waits(library)
+    _undo.later(_let_ranges_end, library)
