@@ -29,12 +29,12 @@ stepscope_program(stepscope
     outputs.cpp
     quantities.cpp
     record.cpp
-    record_arguments.cpp
-    record_block.cpp
+    record/arguments.cpp
+    record/block.cpp
+    record/tell_hang.cpp
+    record/tell_verdict.cpp
     report.cpp
     sql.cpp
-    tell_hang.cpp
-    tell_verdict.cpp
     view.cpp
     watch.cpp
   LIBRARIES

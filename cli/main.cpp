@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/tell_hang.h"
-#include "cli/tell_verdict.h"
+#include "cli/record/tell_hang.h"
+#include "cli/record/tell_verdict.h"
 
 namespace stepscope::cli {
 namespace {

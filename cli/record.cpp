@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/record_arguments.h"
-#include "cli/tell_verdict.h"
+#include "cli/record/arguments.h"
+#include "cli/record/tell_verdict.h"
 #include "collector/recorder/launch/job.h"
 
 namespace stepscope::cli {

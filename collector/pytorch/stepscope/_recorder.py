@@ -1,4 +1,4 @@
-"""The process that writes a block's trace. cli/record_block.cpp is the other end."""
+"""The process that writes a block's trace. cli/record/block.cpp is the other end."""
 
 from __future__ import annotations
 

@@ -5,7 +5,6 @@
 #include <fstream>
 #include <utility>
 
-#include "collector/recorder/files/tidying.h"
 #include "collector/recorder/launch/folding.h"
 #include "collector/recorder/launch/record_loop.h"
 
@@ -24,30 +23,25 @@ std::vector<std::string> command_of(pid_t pid) {
 void record_block(const Block& block, RecordOptions options) {
   options.limits.check();
   options.command = command_of(block.pid);
-  JobMembership membership{options.output.empty() ? default_trace_name : options.output,
-                           options.command, block.number};
-  TraceFile file{membership.trace(),
-                 options.force ? TraceFile::IfExists::replace : TraceFile::IfExists::move_aside,
-                 "give force=True to replace it", options.tell_user};
-  const std::vector<std::filesystem::path> old_leftovers = sweep_spool_places();
-  SpoolFolder folder{options.spool_bytes, file.path()};
-  options.limits.apply_to(folder.control().plan);
+  JobFiles files{options, "give force=True to replace it", block.number};
+  TraceFile& file = files.file;
+  SpoolFolder& folder = files.folder;
   file.claim();
   folder.link_to_trace();
   Folding folding{options};
-  folding.start(file.moved_trace(), old_leftovers);
+  folding.start(file.moved_trace(), files.old_leftovers);
 
   bool has_begun = false;
   ProcessWatch::Fate fate;
   const auto wait_until = [&](std::chrono::steady_clock::time_point deadline) {
     if (!std::exchange(has_begun, true))
-      block.begin(file.absolute_path(), job_variables(options, folder, file));
+      block.begin(file.absolute_path(), job_variables(options, files));
     return fate = block.wait_until(deadline);
   };
   try {
     record_until_end(
-        {.pid = block.pid, .front = block.pid, .wait_until = wait_until, .is_block = true}, folder,
-        file, membership, options);
+        {.pid = block.pid, .front = block.pid, .wait_until = wait_until, .is_block = true}, files,
+        options);
   } catch (const std::exception& error) {
     if (!has_begun) throw;
     options.tell_user(std::string{error.what()} + "; the program was not disturbed");

@@ -11,7 +11,6 @@
 #include "base/command_line.h"
 #include "base/error.h"
 #include "collector/probe/spool/launcher.h"
-#include "collector/recorder/files/tidying.h"
 #include "collector/recorder/launch/folding.h"
 #include "collector/recorder/launch/job.h"
 #include "collector/recorder/launch/process_watch.h"
@@ -54,18 +53,13 @@ RecordedJob record_command(const RecordOptions& options) {
         "the tasks that Slurm starts do not run below this recorder; to record them, use `srun "
         "stepscope record -o FOLDER/ -- COMMAND`");
   }
-  JobMembership membership{options.output.empty() ? default_trace_name : options.output,
-                           options.command};
-  TraceFile file{membership.trace(),
-                 options.force ? TraceFile::IfExists::replace : TraceFile::IfExists::move_aside,
-                 "use --force to replace it", options.tell_user};
-  const std::vector<std::filesystem::path> old_leftovers = sweep_spool_places();
-  SpoolFolder folder{options.spool_bytes, file.path()};
-  options.limits.apply_to(folder.control().plan);
+  JobFiles files{options, "use --force to replace it"};
+  TraceFile& file = files.file;
+  SpoolFolder& folder = files.folder;
   // We may be killed as soon as the job has started.
   if (file.is_new()) folder.link_to_trace();
   tell_of_outer_recording(file, options);
-  Job job{options.command, job_variables(options, folder, file)};
+  Job job{options.command, job_variables(options, files)};
   bool has_failed = false;
   const auto attempt = [&](const auto& work) {
     try {
@@ -81,12 +75,12 @@ RecordedJob record_command(const RecordOptions& options) {
   const auto record = [&](const WaitForJob& wait_until) {
     attempt([&] {
       folder.take_over();
-      record_until_end({job.pid(), front, wait_until}, folder, file, membership, options);
+      record_until_end({job.pid(), front, wait_until}, files, options);
     });
   };
   // It runs in this process and not in a detached recorder, which no signal reaches.
   Folding folding{options};
-  const auto start_folding = [&] { folding.start(file.moved_trace(), old_leftovers); };
+  const auto start_folding = [&] { folding.start(file.moved_trace(), files.old_leftovers); };
 
   attempt([&] {
     file.claim();

@@ -12,6 +12,7 @@
 #include "collector/probe/spool/gpu_plug_in.h"
 #include "collector/probe/spool/launcher.h"
 #include "collector/probe/spool/places.h"
+#include "collector/recorder/files/tidying.h"
 #include "collector/recorder/launch/injection.h"
 #include "collector/recorder/launch/job_recorder.h"
 #include "collector/recorder/launch/verdict_process.h"
@@ -64,13 +65,25 @@ void allow_many_open_files() {
 
 }  // namespace
 
-std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder,
-                                       const TraceFile& file) {
+JobFiles::JobFiles(const RecordOptions& options, std::string_view replace_hint,
+                   std::string_view block)
+    : membership{options.output.empty() ? default_trace_name : options.output, options.command,
+                 block},
+      file{membership.trace(),
+           options.force ? TraceFile::IfExists::replace : TraceFile::IfExists::move_aside,
+           replace_hint, options.tell_user},
+      old_leftovers{sweep_spool_places()},
+      folder{options.spool_bytes, file.path()} {
+  options.limits.apply_to(folder.control().plan);
+}
+
+std::vector<std::string> job_variables(const RecordOptions& options, const JobFiles& files) {
+  const SpoolFolder& folder = files.folder;
   if (folder.path().empty()) return {};
   const bool reads_stacks = options.sample_rate_hz > 0 || !options.hangs.verdict_command.empty();
   std::vector variables{
       std::string{spool::folder_variable} + '=' + folder.path().string(),
-      std::string{trace_variable} + '=' + file.absolute_path().string(),
+      std::string{trace_variable} + '=' + files.file.absolute_path().string(),
       std::string{spool::recorder_variable} + '=' + std::to_string(getpid()),
       std::string{spool::size_variable} + '=' + std::to_string(options.spool_bytes),
       std::string{spool::keep_arguments_variable} + (options.keeps_arguments ? "=1" : "=0"),
@@ -91,8 +104,10 @@ std::vector<std::string> job_variables(const RecordOptions& options, const Spool
   return variables;
 }
 
-void record_until_end(const WatchedJob& job, SpoolFolder& folder, TraceFile& file,
-                      JobMembership& membership, const RecordOptions& options) {
+void record_until_end(const WatchedJob& job, JobFiles& files, const RecordOptions& options) {
+  JobMembership& membership = files.membership;
+  TraceFile& file = files.file;
+  SpoolFolder& folder = files.folder;
   allow_many_open_files();
   trace::Sink& sink = file.start();
   std::optional<StepRange> step_range;

@@ -1,7 +1,9 @@
 // What the recording of a command and that of a block of Python have in common.
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "collector/recorder/files/job_membership.h"
@@ -15,9 +17,20 @@ namespace stepscope::recorder {
 // Tells a job's processes where their events end up, so that a nested recording can say so.
 constexpr const char* trace_variable = "STEPSCOPE_TRACE";
 
+// Where a recording writes. The trace is not claimed yet.
+struct JobFiles {
+  // `replace_hint` tells the user how to replace a trace, and `block` is a block's number.
+  JobFiles(const RecordOptions& options, std::string_view replace_hint,
+           std::string_view block = {});
+
+  JobMembership membership;
+  TraceFile file;
+  std::vector<std::filesystem::path> old_leftovers;  // Of recorders that were killed.
+  SpoolFolder folder;
+};
+
 // "NAME=value" for each variable that has a process recorded. None if there is no folder.
-std::vector<std::string> job_variables(const RecordOptions& options, const SpoolFolder& folder,
-                                       const TraceFile& file);
+std::vector<std::string> job_variables(const RecordOptions& options, const JobFiles& files);
 
 struct WatchedJob {
   pid_t pid = 0;
@@ -27,7 +40,6 @@ struct WatchedJob {
 };
 
 // Writes the trace until the job has ended, and tells the user of its health. Throws if it cannot.
-void record_until_end(const WatchedJob& job, SpoolFolder& folder, TraceFile& file,
-                      JobMembership& membership, const RecordOptions& options);
+void record_until_end(const WatchedJob& job, JobFiles& files, const RecordOptions& options);
 
 }  // namespace stepscope::recorder

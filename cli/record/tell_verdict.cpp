@@ -1,4 +1,4 @@
-#include "cli/tell_verdict.h"
+#include "cli/record/tell_verdict.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-#include "cli/tell_hang.h"
+#include "cli/record/tell_hang.h"
 
 #include <iostream>
 

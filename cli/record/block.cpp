@@ -17,7 +17,7 @@
 #include <thread>
 
 #include "cli/console.h"
-#include "cli/record_arguments.h"
+#include "cli/record/arguments.h"
 #include "outline/printable.h"
 
 namespace stepscope::cli {

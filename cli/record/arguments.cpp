@@ -1,11 +1,11 @@
-#include "cli/record_arguments.h"
+#include "cli/record/arguments.h"
 
 #include <stdexcept>
 
 #include "analyzer/ending/job_ending.h"
 #include "cli/console.h"
 #include "cli/quantities.h"
-#include "cli/tell_hang.h"
+#include "cli/record/tell_hang.h"
 #include "dialects/find_dialect.h"
 
 namespace stepscope::cli {
