@@ -96,7 +96,7 @@ class Examination {
         {"machine", "Read the machine", machine::why_unreadable()},
         {"nvtx", "Record NVTX ranges", check_nvtx()},
         {"pytorch", "Record PyTorch", machine_.python.problem},
-        {"pytorch_bridge", "Build the bridge", check_bridge(), machine_.python.omissions},
+        {"pytorch_bridge", "Record operators", check_bridge(), machine_.python.omissions},
         {"gpu_tracing", "Record GPU work", check_gpu_tracing()},
         {"gpu_health", "Read GPU clocks", check_gpu_health(machine_.driver, timeout_)},
         {"gpu_training", "Train on a GPU", check_gpu_training()},

@@ -127,7 +127,7 @@ Table modules_table(const analyzer::RankReport& rank) {
 }
 
 Table lines_table(const analyzer::RankReport& rank, std::size_t max_rows) {
-  OwnerTable lines{rank, "Source"};
+  OwnerTable lines{rank, "Line, with its backward"};
   WorkTime rest = lines.whole();
   for (const analyzer::LineTime& line : rank.owners.lines | std::views::take(max_rows)) {
     lines.add(path_cell(line.location, '/'), line.own);

@@ -222,5 +222,5 @@ def test_it_says_what_the_bridge_lacks(bin_dir, torch_python, tmp_path, compiler
     words = ["--python", torch_python, "--timeout", "500"]
     text = run_doctor(bin_dir / "stepscope", *words, CXX=tmp_path / "c++")
     assert "Record PyTorch      yes\n" in text
-    assert re.search(f"^Build the bridge    {verdict}", text, re.MULTILINE)
+    assert re.search(f"^Record operators    {verdict}", text, re.MULTILINE)
     assert re.search(r"^PyTorch +2\.\S+, without CUDA$", text, re.MULTILINE)

@@ -167,7 +167,7 @@ check_pytorch() {
   [[ -n $PYTHON ]] || skip "there is no Python on PATH; PYTHON names one"
   "$top/python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' ||
     skip "$PYTHON has no PyTorch that can use the GPU; PYTHON names another"
-  bridge=$(doctor_says 'Build the bridge')
+  bridge=$(doctor_says 'Record operators')
   # If doctor gave up on a slow first import, it has excused nothing.
   [[ $(doctor_says 'Record PyTorch') == yes ]] || bridge=yes
   STEPSCOPE_CACHE_DIR=$work stepscope record -o pytorch.sqlite -- "$top/python" "$top/train_pytorch.py" \
@@ -189,7 +189,7 @@ check_pytorch() {
     expect_memory "${figures[@]}"
     echo "$kernels kernels, each with its $checked; CUDA memory agrees with PyTorch $(doctor_says PyTorch)"
   else
-    echo "$kernels kernels, each with its $checked; no more was checked, since 'Build the bridge' is $bridge"
+    echo "$kernels kernels, each with its $checked; no more was checked, since 'Record operators' is $bridge"
   fi
 }
 

@@ -38,8 +38,8 @@ void DetailLimits::check() const {
       {schedule.skip_first, schedule.wait, schedule.warmup, schedule.active, schedule.repeat});
   require(least >= 0 && most <= spool::Request::latest_first,
           "the steps of a schedule must be between 0 and 500 billion");
-  require(schedule.active > 0 || (most == 0 && !on_window),
-          "a schedule needs 1 active step or more, and only a schedule has windows");
+  require(schedule.active > 0 || most == 0, "a schedule needs 1 active step or more");
+  require(schedule.active > 0 || !on_window, "only a schedule has windows, so give one too");
   require(!overhead || (*overhead >= 0 && *overhead <= 1), "the overhead must be from 0 to 100%");
   require(!overhead || schedule.active == 0,
           "a schedule and an overhead both choose the steps with detail; give only one");
@@ -191,6 +191,13 @@ void Supervisor::finish() {
   }
   if (!leading_step_) return;
   folder_->control().steps_committed = leading_step_->number + 1;
+  const spool::Schedule& schedule = limits_.schedule;
+  const std::int64_t steps = leading_step_->number + 1 - first_step_;
+  if (const std::int64_t before = schedule.skip_first + schedule.wait + schedule.warmup;
+      schedule.active > 0 && steps <= before) {
+    tell_user_("no step has detail: the job ended after " + std::to_string(steps) +
+               " steps, and the schedule's first window comes after " + std::to_string(before));
+  }
   if (!limits_.on_window) return;
   // Only finish() waits for a reader, so only now are the last windows sure to be in the file.
   window_files_.emplace(file_->absolute_path(), limits_.on_window, tell_user_);

@@ -30,6 +30,11 @@ def test_a_schedule_gives_detail_to_its_active_steps(record, client, trace):
     assert health(trace) == {}
 
 
+def test_a_job_that_ends_before_its_first_window_is_told_so(record, client):
+    assert "no step has detail" in record(client, "fit=6", flags=SCHEDULE).stderr
+    assert "no step has detail" not in record(client, "fit=7", flags=SCHEDULE).stderr
+
+
 def test_each_window_is_handed_over_as_a_trace_with_a_name_of_its_own(record, client, trace):
     flags = [*SCHEDULE, "--on-window", "echo", "--force"]
     names = [record(client, "fit=17", flags=flags).stdout.split() for _ in range(2)]

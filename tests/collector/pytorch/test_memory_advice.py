@@ -22,7 +22,9 @@ def test_checkpoints_give_the_promised_peak(record, line_of):
     assert option["name"] not in [each["name"] for each in cured["options"]]
 
 
-def test_buckets_gathered_weights_and_averages_are_the_models(record, sql):
+def test_buckets_gathered_weights_and_averages_are_the_models(record, sql, torch_release):
+    if torch_release < (2, 7):
+        pytest.skip("this PyTorch's own fsdp2 fails on a CPU")
     run = record("wrapped_weights.py", launcher=TORCHRUN)
     # Each layer's weights take 1 MiB, and all activations together a few KiB.
     for rank in run.report["ranks"]:
