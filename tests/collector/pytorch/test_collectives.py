@@ -115,7 +115,7 @@ def test_health_says_if_collectives_cannot_be_seen(record, sql):
 def test_a_wrapper_is_noted_with_its_line_and_owns_its_hooks(
     record, sql, line_of, torch_release, wrapper, call, hooks
 ):
-    if torch_release < {"fsdp2": (2, 7), "pipeline": (2, 8)}.get(wrapper, (0, 0)):
+    if torch_release in {"fsdp2": [(2, 6)], "pipeline": [(2, 6), (2, 7), (2, 9)]}.get(wrapper, []):
         pytest.skip(f"this PyTorch's own {wrapper} fails or hangs on a CPU")
     run = record("wrapped_ranks.py", wrapper)
     query = "SELECT key, value FROM source_metadata WHERE key GLOB 'wrapper *' OR key = 'pipeline'"
