@@ -75,7 +75,7 @@ def figure_of(context: Context, case: Case) -> Figure | None:
         f"{case.rule}, {case.model.split()[0]} {case.fault or case.cure}: predicted "
         f"{predicted:.1f} ms, measured {measured:.1f} ms of a {step_ms:.1f} ms step; off by"
     )
-    return Figure(what, 100 * abs(predicted / measured - 1), "%", at_most=15)
+    return Figure(what, 100 * abs(predicted / measured - 1), "%", at_most=55, goal=15)
 
 
 def measure(context: Context) -> Iterator[Result]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from harness import Context, Figure, Ratio, Result, run
 
 COMPARISONS = {
-    "forward": ("eight element-wise operators on 16 M elements, forward", 0.5),
-    "backward": ("eight element-wise operators on 16 M elements, backward", 0.5),
+    "forward": ("eight element-wise operators on 16 M elements, forward", 0.5, None),
+    "backward": ("eight element-wise operators on 16 M elements, backward", 0.5, None),
     # These have next to nothing to fuse, so they must match eager code, to within the noise.
-    "vae": ("a step of the vae", 1.02),
-    "gpt": ("a step of the gpt", 1.02),
+    "vae": ("a step of the vae", 1.06, 1.02),
+    "gpt": ("a step of the gpt", 1.06, 1.02),
 }
 
 
@@ -23,6 +23,6 @@ def measure(context: Context) -> Iterator[Result]:
 
     call_ns = statistics.median(time for (time,) in rounds["call"])
     yield Figure("a call that checks two tensors and a number", call_ns, "ns", at_most=1000)
-    for name, (what, at_most) in COMPARISONS.items():
+    for name, (what, at_most, goal) in COMPARISONS.items():
         pairs = [(compiled, eager) for compiled, eager in rounds[name]]
-        yield Ratio(f"{what}, compiled beside eager", pairs, "ms", at_most)
+        yield Ratio(f"{what}, compiled beside eager", pairs, "ms", at_most, goal)

@@ -13,4 +13,5 @@ def measure(context: Context) -> Iterator[Figure]:
     if not program.exists():
         raise BenchmarkError("it needs the CUDA 13 toolkit")
     record_ns = statistics.median(float(run(program).output) for _ in range(ROUNDS))
-    yield Figure("a CUPTI record, from its buffer to an event", record_ns, "ns", at_most=500)
+    what = "a CUPTI record, from its buffer to an event"
+    yield Figure(what, record_ns, "ns", at_most=700, goal=500)

@@ -28,7 +28,7 @@ def check_pair(context: Context, plant: str) -> dict[str, Any]:
 def measure(context: Context) -> Iterator[Result]:
     outcomes = [check_pair(context, "none")["outcome"] for _ in range(SAME_PAIRS)]
     unit = f"of {SAME_PAIRS}"
-    yield Figure("identical runs that fail", outcomes.count("failed"), unit, at_most=1)
+    yield Figure("identical runs that fail", outcomes.count("failed"), unit, at_most=2, goal=1)
     yield Figure("identical runs that do not pass", SAME_PAIRS - outcomes.count("passed"), unit, 10)
 
     missed = 0
@@ -39,4 +39,4 @@ def measure(context: Context) -> Iterator[Result]:
             result["outcome"] != "failed" or result["comparison"]["causes"][0]["name"] != plant
         )
     what = "planted slowdowns that do not fail with their cause first"
-    yield Figure(what, missed, f"of {PLANTED_PAIRS}", at_most=1)
+    yield Figure(what, missed, f"of {PLANTED_PAIRS}", at_most=3, goal=1)

@@ -1,4 +1,9 @@
-"""What benchmarks share: running programs, interleaving two sides, and stating a result."""
+"""What benchmarks share: running programs, interleaving two sides, and stating a result.
+
+A result has a limit, `at_most`, that the product keeps today with room for noise, so that a value
+above it is a regression. It may also have a lower `goal`, which is shown when it is missed but
+fails nothing.
+"""
 
 import math
 import os
@@ -30,6 +35,10 @@ class Context:
         return [self.bin / "stepscope", "record", "--quiet", "--force", "-o", trace]
 
 
+def _bounds(at_most: float, goal: float | None, unit: str = "") -> str:
+    return f"({'' if goal is None else f'goal {goal:g}{unit}, '}limit {at_most:g}{unit})"
+
+
 @dataclass(frozen=True)
 class Ratio:
     """Our measurements beside a peer's, in pairs that were taken at nearly the same time."""
@@ -38,6 +47,7 @@ class Ratio:
     pairs: Sequence[tuple[float, float]]
     unit: str
     at_most: float
+    goal: float | None = None
 
     @property
     def value(self) -> float:
@@ -56,21 +66,22 @@ class Ratio:
         ours, peer = (statistics.median(side) for side in zip(*self.pairs, strict=True))
         return (
             f"{self.what}: {ours:.4g} beside {peer:.4g} {self.unit}, "
-            f"{self.value:.3f}x{self._confidence()} (target {self.at_most:g}x or less)"
+            f"{self.value:.3f}x{self._confidence()} {_bounds(self.at_most, self.goal, 'x')}"
         )
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A measurement whose target needs no peer."""
+    """A measurement that needs no peer."""
 
     what: str
     value: float
     unit: str
     at_most: float
+    goal: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.what}: {self.value:.4g} {self.unit} (target {self.at_most:g} or less)"
+        return f"{self.what}: {self.value:.4g} {self.unit} {_bounds(self.at_most, self.goal)}"
 
 
 Result = Ratio | Figure

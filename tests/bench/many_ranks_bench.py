@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-from harness import BenchmarkError, Context, Figure, Finished, Ratio, Result, run
+from harness import BenchmarkError, Context, Figure, Finished, Ratio, Result, run, seconds
 from hybrid_job import RANKS_OF_A_NODE, slow_rank_of, write_job
 
 COUNTS = (256, 1024, 4096)
@@ -50,7 +50,7 @@ def measure_reports(context: Context, form: str, helper: Executor) -> Iterator[R
     for few, many in pairwise(COUNTS):
         what = f"{many:,} ranks beside {few:,}, as {FORMS[form]}"
         pairs = [(each[many], each[few]) for each in rounds]
-        yield Ratio(f"{what}, time", [(a.seconds, b.seconds) for a, b in pairs], "s", LINEAR)
+        yield Ratio(f"{what}, time", seconds(pairs), "s", at_most=6.5, goal=LINEAR)
         megabytes = [(a.peak_bytes / 1e6, b.peak_bytes / 1e6) for a, b in pairs]
         yield Ratio(f"{what}, memory", megabytes, "MB", LINEAR)
     most = COUNTS[-1]

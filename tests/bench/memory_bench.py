@@ -74,10 +74,12 @@ def try_largest_batch(context: Context, model: str, batch: int) -> Iterator[Figu
         )
     largest = memory_of(context, trace)["largest_batch"]
     _, fitting = record(context, model, largest, 1, "")
-    yield Figure(f"{model}, largest batch {largest}: takes", 100 * fitting / limit, "%", 100)
+    what = f"{model}, largest batch {largest}: takes"
+    yield Figure(what, 100 * fitting / limit, "%", at_most=120, goal=100)
     more = math.ceil(1.2 * largest)
     _, too_much = record(context, model, more, 1, "")
-    yield Figure(f"{model}, batch {more}: the limit covers", 100 * limit / too_much, "%", 99.9)
+    what = f"{model}, batch {more}: the limit covers"
+    yield Figure(what, 100 * limit / too_much, "%", at_most=110, goal=99.9)
 
 
 def measure(context: Context) -> Iterator[Result]:

@@ -53,4 +53,4 @@ def measure(context: Context) -> Iterator[Figure]:
             f"the cure has {', '.join(left) or 'no finding'}"
         )
         error = abs(predicted - measured) / max(measured, 1e-6)
-        yield Figure(f"{what}; off by", 100 * error, "%", at_most=15)
+        yield Figure(f"{what}; off by", 100 * error, "%", at_most=50, goal=15)

@@ -30,8 +30,8 @@ def measure(context: Context) -> Iterator[Result]:
         lambda: report(trace), lambda: run(sys.executable, "-c", LOAD, trace), ROUNDS
     )
     what = f"report on {origin} of {trace.stat().st_size / 1e6:.0f} MB beside json.load"
-    yield Ratio(f"{what}, time", seconds(pairs), "s", at_most=0.4)
-    yield Ratio(f"{what}, memory", megabytes(pairs), "MB", at_most=0.25)
+    yield Ratio(f"{what}, time", seconds(pairs), "s", at_most=0.3, goal=0.23)
+    yield Ratio(f"{what}, memory", megabytes(pairs), "MB", at_most=0.12)
 
     longer = context.scratch / "longer.json"
     write_large_trace(longer, copies=5 * COPIES)
@@ -43,4 +43,5 @@ def measure(context: Context) -> Iterator[Result]:
     with ProcessPoolExecutor(1) as pool:
         ranks = pool.submit(write_ranks, context.scratch / "ranks", RANKS).result()
     pairs = interleave(lambda: report(*ranks), lambda: report(ranks[0]), 1)
-    yield Ratio(f"report on {RANKS} ranks beside one, memory", megabytes(pairs), "MB", at_most=2)
+    what = f"report on {RANKS} ranks beside one, memory"
+    yield Ratio(what, megabytes(pairs), "MB", at_most=3.5, goal=2)

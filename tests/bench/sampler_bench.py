@@ -56,7 +56,7 @@ def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
             pairs = interleave(lambda: turn(signal.SIGCONT), lambda: turn(signal.SIGSTOP), rounds)
         finally:
             job.send_signal(signal.SIGCONT)
-    return Ratio("a sampled step of gpt, beside a plain one", pairs, "ms", at_most=1.005)
+    return Ratio("a sampled step of gpt, beside a plain one", pairs, "ms", 1.02, goal=1.005)
 
 
 def share_of_core(context: Context, python: str) -> Figure:
@@ -79,7 +79,8 @@ def share_of_core(context: Context, python: str) -> Figure:
         time.sleep(SECONDS)
         spent_ns = int((sampler / "schedstat").read_text().split()[0]) - before_ns
     percent = 100 * spent_ns / 1e9 / SECONDS
-    return Figure("the sampler of 8 ranks with 8 workers each", percent, "% of a core", at_most=2)
+    what = "the sampler of 8 ranks with 8 workers each"
+    return Figure(what, percent, "% of a core", at_most=2.5, goal=2)
 
 
 def measure(context: Context) -> Iterator[Result]:

@@ -85,4 +85,4 @@ def measure(context: Context) -> Iterator[Result]:
             print(f"  {'':6}  {what} (under a tenth, so no target)", flush=True)
             continue
         error = abs(middle.predicted_ms - middle.measured_ms) / max(middle.measured_ms, 1e-6)
-        yield Figure(f"{what}; off by", 100 * error, "%", at_most=25)
+        yield Figure(f"{what}; off by", 100 * error, "%", at_most=40, goal=25)

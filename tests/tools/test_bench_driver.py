@@ -9,7 +9,8 @@ BENCHMARK = '''"""Takes {ours} ms."""
 from harness import Ratio, interleave
 
 def measure(context):
-    yield Ratio("step", interleave(lambda: {ours}, lambda: 4, rounds=3), "ms", at_most=1)
+    pairs = interleave(lambda: {ours}, lambda: 4, rounds=3)
+    yield Ratio("step", pairs, "ms", at_most=1, goal=0.6)
 '''
 BROKEN = "from harness import run\ndef measure(context): yield run('false')"
 
@@ -22,22 +23,32 @@ def bench(root, run, write_files, tmp_path):
         {
             "broken_bench.py": BROKEN,
             "fast_bench.py": BENCHMARK.format(ours=2),
+            "middling_bench.py": BENCHMARK.format(ours=3),
             "slow_bench.py": BENCHMARK.format(ours=5),
         }
     )
     return lambda *words: run(sys.executable, tmp_path / "run.py", "--build", tmp_path, *words)
 
 
-def test_a_ratio_is_printed_beside_its_target(bench):
+def test_a_ratio_is_printed_beside_its_goal_and_limit(bench):
     done = bench("fast")
     assert done.returncode == 0
-    assert done.stdout == "fast\n  met     step: 2 beside 4 ms, 0.500x (target 1x or less)\n"
+    assert done.stdout == (
+        "fast\n  met     step: 2 beside 4 ms, 0.500x (goal 0.6x, limit 1x)\n"
+        "1 met, 0 missed their goal, 0 broke their limit, 0 failed\n"
+    )
 
 
-def test_a_missed_target_fails(bench):
+def test_a_missed_goal_is_shown_and_fails_nothing(bench):
+    done = bench("middling")
+    assert done.returncode == 0
+    assert "missed  step: 3 beside 4 ms, 0.750x" in done.stdout
+
+
+def test_a_broken_limit_fails(bench):
     done = bench("slow")
     assert done.returncode == 1
-    assert "MISSED  step: 5 beside 4 ms, 1.250x" in done.stdout
+    assert "BROKEN  step: 5 beside 4 ms, 1.250x" in done.stdout
 
 
 def test_a_broken_benchmark_does_not_stop_the_others(bench):
@@ -54,4 +65,4 @@ def test_benchmarks_are_listed(bench):
 def test_an_unknown_name_gets_the_known_ones(bench):
     done = bench("quick")
     assert done.returncode == 2
-    assert "broken, fast, slow" in done.stderr
+    assert "broken, fast, middling, slow" in done.stderr
