@@ -119,12 +119,25 @@ void end_source(trace::Source& source, std::string_view failure) {
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                                  const spool::Attachment& attachment, std::uint32_t reader,
                                  const JobSettings& settings)
-    : ProcessRecorder{sink,     add_source(sink.catalog(), identity, settings.keeps_arguments),
-                      identity, attachment,
-                      reader,   settings} {
+    : ProcessRecorder{sink,
+                      add_source(sink.catalog(), identity, settings.keeps_arguments),
+                      identity,
+                      attachment,
+                      SpoolReader{attachment.view, reader},
+                      settings} {
   // A program that records itself asks only about the time from then on.
-  trace::note_process_start(source(),
-                            reader == spool::outside_reader ? -age_at_probe_ns(identity) : 0);
+  trace::note_process_start(source(), 0);
+}
+
+ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file,
+                                 const JobSettings& settings)
+    : ProcessRecorder{sink,
+                      add_source(sink.catalog(), file.identity(), settings.keeps_arguments),
+                      file.identity(),
+                      {.view = file.view(), .start = file.identity().created},
+                      SpoolReader{file},
+                      settings} {
+  trace::note_process_start(source(), -age_at_probe_ns(file.identity()));
 }
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,
@@ -133,7 +146,7 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace
                       source,
                       file.identity(),
                       {.view = file.view(), .start = file.identity().created},
-                      spool::outside_reader,
+                      SpoolReader{file},
                       settings} {
   trace::Source described = describe(file.identity(), settings.keeps_arguments);
   described.metadata.merge(this->source().metadata);
@@ -148,7 +161,7 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
                       source,
                       leftover.identity(),
                       {.view = leftover.view(), .start = leftover.identity().created},
-                      spool::outside_reader,
+                      SpoolReader{leftover},
                       settings} {
   decoder_.end_at_last_event();
   std::optional<trace::ThreadId> no_thread;
@@ -166,7 +179,7 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
 
 ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
                                  const spool::Identity& identity,
-                                 const spool::Attachment& attachment, std::uint32_t reader,
+                                 const spool::Attachment& attachment, SpoolReader reader,
                                  const JobSettings& settings)
     : sink_{&sink},
       source_{source},
@@ -175,7 +188,7 @@ ProcessRecorder::ProcessRecorder(trace::Sink& sink, trace::SourceId source,
       dropped_seen_{attachment.dropped_before},
       after_chunk_{settings.after_chunk},
       clock_{attachment.start},
-      reader_{attachment.view, reader},
+      reader_{std::move(reader)},
       decoder_{sink, source_, clock_, settings} {
   this->source().clock_base_ns = attachment.start.unix_ns;
   const std::int64_t age_ns = spool::read_clock_ns(CLOCK_MONOTONIC) - attachment.start.monotonic_ns;

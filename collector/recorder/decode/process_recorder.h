@@ -29,6 +29,8 @@ class ProcessRecorder {
   ProcessRecorder(trace::Sink& sink, const spool::Identity& identity,
                   const spool::Attachment& attachment, std::uint32_t reader,
                   const JobSettings& settings = {});
+  // For another process. The file must outlast it, here and below.
+  ProcessRecorder(trace::Sink& sink, const SpoolFile& file, const JobSettings& settings);
   // For a process whose stacks were given a source before it had a spool.
   ProcessRecorder(trace::Sink& sink, const SpoolFile& file, trace::SourceId source,
                   const JobSettings& settings);
@@ -64,7 +66,7 @@ class ProcessRecorder {
 
  private:
   ProcessRecorder(trace::Sink& sink, trace::SourceId source, const spool::Identity& identity,
-                  const spool::Attachment& attachment, std::uint32_t reader,
+                  const spool::Attachment& attachment, SpoolReader reader,
                   const JobSettings& settings);
 
   trace::Sink* sink_;

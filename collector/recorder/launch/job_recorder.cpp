@@ -62,11 +62,7 @@ ProcessRecorder JobRecorder::start_recorder(trace::Sink& sink, SpoolFile& file,
   const spool::Identity& identity = file.identity();
   if (!early || early->pid != identity.pid ||
       early->start.monotonic_ns > identity.created.monotonic_ns) {
-    return {sink,
-            identity,
-            {.view = file.view(), .start = identity.created},
-            spool::outside_reader,
-            settings};
+    return {sink, file, settings};
   }
   file.backdate(early->start);
   return {sink, file, std::exchange(early, std::nullopt)->id, settings};

@@ -101,6 +101,12 @@ void SpoolFile::shrink() const {
   }
 }
 
+bool SpoolFile::read_chunk(std::size_t index, std::size_t offset, std::span<std::byte> to) const {
+  const auto place =
+      static_cast<off_t>(sizeof(spool::Header) + index * spool::chunk_bytes + offset);
+  return pread(file_.get(), to.data(), to.size(), place) == std::ssize(to);
+}
+
 void SpoolFile::backdate(spool::ClockPair start) {
   if (identity_.tick_source == spool::TickSource::monotonic_ns) start.ticks = start.monotonic_ns;
   view_.header->identity.created = identity_.created = start;

@@ -28,6 +28,9 @@ class SpoolFile {
   const spool::Identity& identity() const { return identity_; }
   const spool::View& view() const { return view_; }
 
+  // Copies part of a chunk without touching the mapping. Returns false if it could not.
+  bool read_chunk(std::size_t index, std::size_t offset, std::span<std::byte> to) const;
+
   // Moves its time 0 back, also for whoever reads it as a leftover. The pair is of the cycle
   // counter.
   void backdate(spool::ClockPair start);

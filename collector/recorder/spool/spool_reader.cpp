@@ -3,11 +3,17 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 
 namespace stepscope::recorder {
 
 SpoolReader::SpoolReader(spool::View view, std::uint32_t reader)
-    : view_{view}, reader_{reader}, cursors_(view.chunks.size()) {}
+    : view_{view}, reader_{reader}, cursors_(view.chunks.size()), copy_(spool::Chunk::capacity) {}
+
+SpoolReader::SpoolReader(const SpoolFile& file) : SpoolReader{file.view(), spool::outside_reader} {
+  file_ = &file;
+}
 
 bool SpoolReader::is_expected() const {
   return view_.header->identity.magic == spool::magic && (view_.header->readers & reader_) != 0;
@@ -33,18 +39,45 @@ const spool::Chunk& SpoolReader::touch_chunk(std::size_t index) {
   return view_.chunks[index];
 }
 
+// Mapping a chunk's pages and unmapping them again costs several times what a copy does. So a
+// chunk that no longer changes is read from the file.
+void SpoolReader::copy_from(const Piece& piece, std::size_t offset, std::span<std::byte> to) {
+  if (piece.is_sealed && file_ != nullptr && file_->read_chunk(piece.index, offset, to)) return;
+  std::memcpy(to.data(), reinterpret_cast<const std::byte*>(&touch_chunk(piece.index)) + offset,
+              to.size());
+}
+
+SpoolReader::Piece SpoolReader::piece_of(std::size_t index, bool is_sealed) {
+  struct Head {
+    std::uint64_t ticket;
+    spool::Lane lane;
+    std::uint32_t used;
+  } head{};
+  static_assert(offsetof(Head, used) == offsetof(spool::Chunk, used) &&
+                offsetof(Head, lane) == offsetof(spool::Chunk, lane));
+  if (!is_sealed || file_ == nullptr ||
+      !file_->read_chunk(index, 0, std::as_writable_bytes(std::span{&head, 1}))) {
+    const spool::Chunk& chunk = touch_chunk(index);
+    head = {chunk.ticket, chunk.lane, chunk.used.load(std::memory_order_acquire)};
+  }
+  return {.lane = head.lane,
+          .ticket = head.ticket,
+          .index = index,
+          .end = std::min(head.used, spool::Chunk::capacity),
+          .is_sealed = is_sealed};
+}
+
 void SpoolReader::find_pieces(bool of_reserved_lane) {
-  for (std::size_t index = 0; index < view_.chunks.size(); ++index) {
+  const std::size_t found_before = pieces_.size();
+  for (std::size_t index = 0, next_found = 0; index < view_.chunks.size(); ++index) {
+    if (next_found < found_before && pieces_[next_found].index == index) {
+      ++next_found;
+      continue;
+    }
     const std::uint32_t state = view_.header->chunk_states[index].load(std::memory_order_acquire);
     if ((state & reader_) == 0 || cursors_[index].free_from_reading) continue;
-    const spool::Chunk& chunk = touch_chunk(index);
-    if ((chunk.lane == spool::Lane::reserved) != of_reserved_lane) continue;
-    const std::uint32_t used = chunk.used.load(std::memory_order_acquire);
-    pieces_.push_back({.lane = chunk.lane,
-                       .ticket = chunk.ticket,
-                       .index = index,
-                       .end = std::min(used, spool::Chunk::capacity),
-                       .is_sealed = (state & spool::being_written) == 0});
+    const Piece piece = piece_of(index, (state & spool::being_written) == 0);
+    if ((piece.lane == spool::Lane::reserved) == of_reserved_lane) pieces_.push_back(piece);
   }
 }
 
@@ -54,10 +87,10 @@ void SpoolReader::read(const Visitor& visit) {
     Cursor& cursor = cursors_[piece.index];
     cursor.ticket = piece.ticket;
     if (cursor.offset < piece.end) {
-      const std::byte* records = touch_chunk(piece.index).records;
-      copy_.assign(records + cursor.offset, records + piece.end);
+      const std::span records{copy_.data(), piece.end - cursor.offset};
+      copy_from(piece, offsetof(spool::Chunk, records) + cursor.offset, records);
       cursor.offset = piece.end;
-      visit({copy_, piece.lane, piece.ticket}, cursor.thread);
+      visit({records, piece.lane, piece.ticket}, cursor.thread);
     }
     if (piece.is_sealed)
       cursor.free_from_reading = readings_ + (piece.lane == spool::Lane::reserved ? 1 : 0);

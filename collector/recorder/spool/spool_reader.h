@@ -8,6 +8,7 @@
 
 #include "collector/probe/spool/layout.h"
 #include "collector/recorder/spool/bytes.h"
+#include "collector/recorder/spool/spool_file.h"
 #include "trace/model/events.h"
 
 namespace stepscope::recorder {
@@ -26,6 +27,8 @@ class SpoolReader {
 
   // `reader` is spool::outside_reader or spool::inside_reader.
   SpoolReader(spool::View view, std::uint32_t reader);
+  // From outside. The file must outlast it.
+  explicit SpoolReader(const SpoolFile& file);
 
   // False once the head is overwritten, after which the probe may write for nobody.
   bool is_expected() const;
@@ -60,10 +63,13 @@ class SpoolReader {
   };
 
   void find_pieces(bool of_reserved_lane);
+  Piece piece_of(std::size_t index, bool is_sealed);
+  void copy_from(const Piece& piece, std::size_t offset, std::span<std::byte> to);
   const spool::Chunk& touch_chunk(std::size_t index);
 
   spool::View view_;
   std::uint32_t reader_;
+  const SpoolFile* file_ = nullptr;
   std::vector<Cursor> cursors_;
   std::vector<Piece> pieces_;
   std::vector<std::byte> copy_;
