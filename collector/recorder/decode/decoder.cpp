@@ -261,7 +261,8 @@ bool Decoder::hold(const Record& record, trace::ThreadId thread) {
   const auto time_ns = clock_->to_ns(record.ticks);
   if (!time_ns) return clock_->is_early(record.ticks);
   last_event_ns_ = std::max(last_event_ns_, *time_ns);
-  ordered_.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
+  OrderedQueue& queue = std::is_same_v<Record, spool::MemoryRecord> ? memory_records_ : reports_;
+  queue.records.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
   return true;
 }
 
@@ -285,18 +286,33 @@ bool Decoder::add(const spool::DetailRecord& record, Bytes, Thread&) {
   return hold(record, {});
 }
 
-void Decoder::apply_ordered_before(std::uint64_t order) {
+std::deque<Decoder::Ordered>::iterator Decoder::OrderedQueue::sort_until(std::uint64_t order) {
   // What was held over last time is due by now, unless its number was scribbled on.
-  for (Ordered& event : ordered_ | std::views::take(held_over_)) {
+  for (Ordered& event : records | std::views::take(held_over)) {
     if (event.order >= order) event.order = 0;
   }
   // In place, since a recorder that has fallen behind holds very many.
-  std::ranges::sort(ordered_, {},
-                    [](const Ordered& each) { return std::pair{each.order, each.moment.time_ns}; });
-  const auto later = std::ranges::lower_bound(ordered_, order, {}, &Ordered::order);
-  std::for_each(ordered_.begin(), later, [&](const Ordered& event) { apply(event); });
-  ordered_.erase(ordered_.begin(), later);
-  held_over_ = ordered_.size();
+  if (!std::ranges::is_sorted(records, {}, &Ordered::key))
+    std::ranges::sort(records, {}, &Ordered::key);
+  return std::ranges::lower_bound(records, order, {}, &Ordered::order);
+}
+
+void Decoder::OrderedQueue::remove_until(const std::deque<Ordered>::iterator& end) {
+  records.erase(records.begin(), end);
+  held_over = records.size();
+}
+
+void Decoder::apply_ordered_before(std::uint64_t order) {
+  const auto later_memory = memory_records_.sort_until(order);
+  const auto later_reports = reports_.sort_until(order);
+  auto memory = memory_records_.records.begin();
+  for (auto report = reports_.records.begin(); report != later_reports; ++report) {
+    while (memory != later_memory && memory->key() < report->key()) apply(*memory++);
+    apply(*report);
+  }
+  while (memory != later_memory) apply(*memory++);
+  memory_records_.remove_until(later_memory);
+  reports_.remove_until(later_reports);
   settled_order_ = order;
   sites_.end_reading();
   steps_.write_latest();

@@ -84,10 +84,11 @@ std::optional<trace::ArgumentsId> GpuDetails::work_arguments(const spool::GpuRec
   const std::array<std::uint32_t, 2> shared{static_cast<std::uint32_t>(record.kind),
                                             record.context};
   key_.assign(as_text(std::as_bytes(std::span{shared}))).append(as_text(tail));
-  return known_arguments_.find(key_, [&]() -> std::optional<trace::ArgumentsId> {
+  const auto* known = known_arguments_.find(key_, [&]() -> std::optional<trace::ArgumentsId> {
     const auto arguments = describe_work(record, tail, *catalog_);
     return arguments ? std::optional{catalog_->intern(*arguments)} : std::nullopt;
   });
+  return known != nullptr ? std::optional{*known} : std::nullopt;
 }
 
 // Without the event's id, which would make new arguments of every wait.

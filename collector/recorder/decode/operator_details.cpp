@@ -90,8 +90,8 @@ bool OperatorDetails::describe(trace::Span& span, Bytes tail, trace::Dialect* di
   span.sequence = sequence >= (is_label ? 0 : 1) ? sequence : trace::absent;
 
   const std::string_view key = as_text(tail.subspan(sizeof detail->sequence));
-  const auto arguments = known_.find(key, [&] { return decode(*detail, inputs); });
-  if (!arguments) return false;
+  const auto* arguments = known_.find(key, [&] { return decode(*detail, inputs); });
+  if (arguments == nullptr) return false;
   span.arguments = dialect != nullptr ? dialect->with_costs(*arguments, span.site) : *arguments;
   return true;
 }

@@ -6,15 +6,9 @@ namespace stepscope::recorder {
 namespace {
 
 constexpr std::int64_t longest_segment_ns = 60'000'000'000;
-// Another core's counter may be a little ahead of ours.
-constexpr std::uint64_t skew_ticks = 1'000'000;
 constexpr double strongest_steering = 0.01;
 
 }  // namespace
-
-std::int64_t TickClock::Segment::at(std::uint64_t later_ticks) const {
-  return ns + static_cast<std::int64_t>(static_cast<double>(later_ticks - ticks) * ns_per_tick);
-}
 
 void TickClock::advance(const spool::ClockPair& now) {
   const std::int64_t elapsed_ns = now.monotonic_ns - start_.monotonic_ns;
@@ -33,12 +27,8 @@ void TickClock::advance(const spool::ClockPair& now) {
   next_segment_ns_ = elapsed_ns + length_ns;
 }
 
-std::optional<std::int64_t> TickClock::to_ns(std::uint64_t ticks) const {
-  if (segments_.empty() || is_early(ticks) || ticks > latest_ticks_ + skew_ticks) {
-    return std::nullopt;
-  }
-  if (ticks >= segments_.back().ticks) return segments_.back().at(ticks);
-  return std::prev(std::ranges::upper_bound(segments_, ticks, {}, &Segment::ticks))->at(ticks);
+const TickClock::Segment& TickClock::segment_of(std::uint64_t ticks) const {
+  return *std::prev(std::ranges::upper_bound(segments_, ticks, {}, &Segment::ticks));
 }
 
 }  // namespace stepscope::recorder

@@ -22,7 +22,11 @@ class TickClock {
   // Whether the ticks come from before the start, which is no error: they are just not ours.
   bool is_early(std::uint64_t ticks) const { return ticks < start_.ticks; }
   // Nothing for ticks from before the start or from the future.
-  std::optional<std::int64_t> to_ns(std::uint64_t ticks) const;
+  std::optional<std::int64_t> to_ns(std::uint64_t ticks) const {
+    if (segments_.empty() || is_early(ticks) || ticks > latest_ticks_ + skew_ticks)
+      return std::nullopt;
+    return (ticks >= segments_.back().ticks ? segments_.back() : segment_of(ticks)).at(ticks);
+  }
   std::int64_t now_ns() const { return now_ns_; }
   std::uint64_t now_ticks() const { return latest_ticks_; }
 
@@ -32,8 +36,15 @@ class TickClock {
     std::int64_t ns;
     double ns_per_tick;
 
-    std::int64_t at(std::uint64_t later_ticks) const;
+    std::int64_t at(std::uint64_t later_ticks) const {
+      return ns + static_cast<std::int64_t>(static_cast<double>(later_ticks - ticks) * ns_per_tick);
+    }
   };
+
+  // Another core's counter may be a little ahead of ours.
+  static constexpr std::uint64_t skew_ticks = 1'000'000;
+
+  const Segment& segment_of(std::uint64_t ticks) const;
 
   spool::ClockPair start_;
   std::vector<Segment> segments_;
