@@ -35,6 +35,7 @@ stepscope_library(trace
     store/retention/step_folder.cpp
     store/retention/stored_names.cpp
     store/retention/summary_keeper.cpp
+    store/row_batch.cpp
     store/sampling/memory_windows.cpp
     store/sampling/step_sample.cpp
     store/sampling/window_reader.cpp
@@ -43,6 +44,7 @@ stepscope_library(trace
     store/stacks/coarse_stacks.cpp
     store/stacks/stack_fold.cpp
     store/stacks/stack_reader.cpp
+    store/table_pages.cpp
     store/writer.cpp
   PRIVATE stepscope_external::sqlite3 Threads::Threads)
 target_sources(stepscope_trace PRIVATE $<TARGET_OBJECTS:stepscope_base>)

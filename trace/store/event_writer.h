@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "trace/store/insert.h"
+#include "trace/store/row_batch.h"
 
 namespace stepscope::trace {
 
@@ -16,14 +18,40 @@ struct EventTables {
   std::size_t range_count = 0;
 };
 
+// Like RowBatch, for the tables that have an index or more than integers. Their rows are few.
+template <class Row>
+class BoundBatch {
+ public:
+  BoundBatch(Database& database, const std::string& /*table*/)
+      : insert_all_{database, rows_per_insert}, insert_one_{database} {}
+
+  void add(const Row& row) {
+    rows_.push_back(row);
+    if (rows_.size() < rows_per_insert) return;
+    insert_all_(rows_);
+    rows_.clear();
+  }
+
+  void insert() {
+    for (const Row& row : rows_) insert_one_(row);
+    rows_.clear();
+  }
+
+ private:
+  static constexpr std::size_t rows_per_insert = 64;
+
+  Insert<Row> insert_all_;
+  Insert<Row> insert_one_;
+  std::vector<Row> rows_;
+};
+
 // Batches the rows of one event table. For detail, it notes which stretch of time they hold.
 template <class Event>
 class EventWriter {
  public:
   explicit EventWriter(EventTables& tables)
       : tables_{&tables},
-        insert_batch_{tables.database, rows_per_insert},
-        insert_one_{tables.database},
+        batch_{tables.database, std::string{table_of<Event>.name}},
         insert_range_{tables.database} {}
 
   void add(const Event& event, SourceId source) {
@@ -39,17 +67,12 @@ class EventWriter {
     range.end_ns = std::max(range.end_ns, end_ns);
     is_stored = false;
 
-    pending_.push_back(event);
-    if (pending_.size() == rows_per_insert) {
-      insert_batch_(pending_);
-      pending_.clear();
-    }
+    batch_.add(event);
     if (++rows_in_open_ranges_ == rows_per_range) close_ranges();
   }
 
   void flush() {
-    for (const Event& event : pending_) insert_one_(event);
-    pending_.clear();
+    batch_.insert();
     for (auto& [source, open] : open_ranges_) {
       if (std::exchange(open.is_stored, true)) continue;
       if (is_detail<Event> && open.id == 0) open.id = ++tables_->range_count;
@@ -76,7 +99,6 @@ class EventWriter {
   const std::map<SourceId, std::int64_t>& first_ns() const { return first_ns_; }
 
  private:
-  static constexpr std::size_t rows_per_insert = 64;
   static constexpr std::int64_t rows_per_range = 4096;
 
   struct OpenRange {
@@ -86,10 +108,8 @@ class EventWriter {
   };
 
   EventTables* tables_;
-  Insert<Event> insert_batch_;
-  Insert<Event> insert_one_;
+  std::conditional_t<is_detail<Event>, RowBatch, BoundBatch<Event>> batch_;
   Insert<RowRange> insert_range_;
-  std::vector<Event> pending_;
   std::int64_t last_row_ = 0;
   std::int64_t rows_in_open_ranges_ = 0;
   std::map<SourceId, OpenRange> open_ranges_;

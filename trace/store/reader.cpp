@@ -13,11 +13,10 @@
 #include "base/parallel.h"
 #include "trace/merge/attempts.h"
 #include "trace/model/secrets.h"
-#include "trace/store/row_decoder.h"
+#include "trace/store/event_scan.h"
 #include "trace/store/sampling/step_sample.h"
 #include "trace/store/sampling/window_reader.h"
 #include "trace/store/schema.h"
-#include "trace/store/stacks/stack_fold.h"
 #include "trace/store/stacks/stack_reader.h"
 #include "trace/store/writer.h"
 
@@ -235,7 +234,7 @@ class Reader {
     const bool can_share = count > rows_per_block && rowid("min") == 1 &&
                            rowid("max") == static_cast<std::int64_t>(count);
     if (can_share) {
-      read_in_blocks<Event>(table, count);
+      read_in_blocks<Event>(count);
     } else {
       read_in_one_scan<Event>();
     }
@@ -249,29 +248,22 @@ class Reader {
   template <class Event>
   void scan(auto visit) {
     using Limits = std::numeric_limits<std::int64_t>;
-    database_.scan(table_name<Event>(), column_names<Event>(), Limits::min(), Limits::max(),
-                   [&](const ScannedRow& row) {
-                     if (Event event; decode_event(row, event)) {
-                       visit(event);
-                     } else {
-                       ++damaged_rows_;
-                     }
-                   });
+    table_name<Event>();
+    damaged_rows_ += scan_events<Event>(database_, decoder_, Limits::min(), Limits::max(), visit);
   }
 
   // For rows that are numbered from 1 with no gap. Each twin decodes a block on a thread of its
   // own, while this thread hands the blocks to the sink in order.
   template <class Event>
-  void read_in_blocks(const std::string& table, std::size_t count) {
+  void read_in_blocks(std::size_t count) {
     const auto decode_block = [&](std::size_t block) {
       const std::size_t before = block * rows_per_block;
       std::vector<Event> events;
       events.reserve(rows_per_block);
-      twins_[block % twins_.size()]->scan(
-          table, column_names<Event>(), static_cast<std::int64_t>(before + 1),
-          static_cast<std::int64_t>(before + rows_per_block), [&](const ScannedRow& row) {
-            if (Event event; decode_event(row, event)) events.push_back(event);
-          });
+      scan_events<Event>(*twins_[block % twins_.size()], decoder_,
+                         static_cast<std::int64_t>(before + 1),
+                         static_cast<std::int64_t>(before + rows_per_block),
+                         [&](const Event& event) { events.push_back(event); });
       return events;
     };
     std::deque<std::future<std::vector<Event>>> pending;
@@ -291,14 +283,6 @@ class Reader {
       missing -= std::ssize(events);
     }
     damaged_rows_ += std::max<std::int64_t>(missing, 0);
-  }
-
-  bool decode_event(const ScannedRow& row, StackSample& sample) const {
-    return decoder_.decode(row, sample) && is_sound(sample);
-  }
-
-  bool decode_event(const ScannedRow& row, auto& event) const {
-    return decoder_.decode(row, event) && is_usable_time(time_of(event), duration_of(event));
   }
 
   void add(const auto& event) {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <exception>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/output_file.h"
@@ -31,22 +32,22 @@ std::string file_uri(const std::filesystem::path& path, std::string_view options
   return uri.append(options);
 }
 
-struct Scan {
-  const std::function<void(const ScannedRow&)>& visit;
+}  // namespace
+
+struct Database::Scan {
+  static void visit_row(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+    Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
+    try {
+      (*scan.visit)(ScannedRow{values});
+    } catch (...) {
+      scan.failure = std::current_exception();
+      sqlite3_result_error_code(context, SQLITE_ABORT);
+    }
+  }
+
+  const std::function<void(const ScannedRow&)>* visit = nullptr;
   std::exception_ptr failure;
 };
-
-void visit_row(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
-  Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
-  try {
-    scan.visit(ScannedRow{values});
-  } catch (...) {
-    scan.failure = std::current_exception();
-    sqlite3_result_error_code(context, SQLITE_ABORT);
-  }
-}
-
-}  // namespace
 
 bool ScannedRow::is_null(int column) const {
   return sqlite3_value_type(values_[column]) == SQLITE_NULL;
@@ -145,21 +146,31 @@ std::int64_t Database::query_integer(std::string_view query) {
   return statement.next_row() ? statement.integer(0) : 0;
 }
 
-// An aggregate function is handed each row's values at once, without leaving SQLite's loop.
+// An aggregate function is handed each row's values at once, without leaving SQLite's loop. It is
+// made only once, since replacing a function has every statement prepared anew.
+void Database::scan(const std::string& columns, const std::string& rows,
+                    const std::function<void(const ScannedRow&)>& visit) {
+  if (!scan_) {
+    scan_ = std::make_shared<Scan>();
+    const int status =
+        sqlite3_create_function(handle(), "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                scan_.get(), nullptr, Scan::visit_row, [](sqlite3_context*) {});
+    if (status != SQLITE_OK) fail();
+  }
+  const Statement all{*this, "SELECT visit_row(" + columns + ')' + rows};
+  const Scan outer = std::exchange(*scan_, {.visit = &visit});
+  const int status = sqlite3_step(all.handle());
+  const Scan done = std::exchange(*scan_, outer);
+  if (done.failure) std::rethrow_exception(done.failure);
+  if (status != SQLITE_ROW) fail();
+}
+
 void Database::scan(const std::string& table, const std::string& columns, std::int64_t first_row,
                     std::int64_t last_row, const std::function<void(const ScannedRow&)>& visit) {
-  Scan scan{visit, nullptr};
-  const int status =
-      sqlite3_create_function(handle(), "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan,
-                              nullptr, visit_row, [](sqlite3_context*) {});
-  if (status != SQLITE_OK) fail();
-  Statement rows{*this, "SELECT visit_row(" + columns + ") FROM " + table +
-                            " NOT INDEXED WHERE rowid BETWEEN ? AND ?"};
-  rows.bind(0, first_row);
-  rows.bind(1, last_row);
-  if (sqlite3_step(rows.handle()) == SQLITE_ROW) return;
-  if (scan.failure) std::rethrow_exception(scan.failure);
-  fail();
+  scan(columns,
+       " FROM " + table + " NOT INDEXED WHERE rowid BETWEEN " + std::to_string(first_row) +
+           " AND " + std::to_string(last_row),
+       visit);
 }
 
 // A reader keeps writers out, except in WAL mode. The path may also have come to name another file.

@@ -42,8 +42,11 @@ class Database {
   bool try_commit();
   void wait_for_locks(std::chrono::milliseconds longest);
   std::int64_t query_integer(std::string_view query);
-  // Visits a table's rows from one rowid to another, both included, in order. This takes about half
-  // the time that a Statement does.
+  // Visits the rows that " FROM ... WHERE ..." gives, in about half the time that a Statement
+  // takes.
+  void scan(const std::string& columns, const std::string& rows,
+            const std::function<void(const ScannedRow&)>& visit);
+  // Those from one rowid to another, both included, in order.
   void scan(const std::string& table, const std::string& columns, std::int64_t first_row,
             std::int64_t last_row, const std::function<void(const ScannedRow&)>& visit);
 
@@ -56,11 +59,14 @@ class Database {
   bool has_locks() const { return vfs_ == nullptr; }
 
  private:
+  struct Scan;
+
   void open(std::string_view uri_options, int flags);
   void open_without_shared_log();
 
   std::filesystem::path path_;
-  const char* vfs_ = nullptr;  // Null for SQLite's usual one.
+  const char* vfs_ = nullptr;   // Null for SQLite's usual one.
+  std::shared_ptr<Scan> scan_;  // From the first scan on.
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 

@@ -37,7 +37,7 @@ Database create_trace(const std::filesystem::path& path, Writer::Mode mode) {
   // Before any WAL, so that the file's own header marks it as a trace from the start.
   database.execute("COMMIT");
   if (mode == Writer::Mode::live) start_journal(database);
-  database.execute("BEGIN");
+  prepare_row_batches(database);
   return database;
 }
 
@@ -54,18 +54,16 @@ struct Writer::State {
         database{create_trace(path, mode)},
         names{database, catalog},
         retention{database, catalog},
-        summaries{database, catalog, names, retention} {}
-
-  template <class Row>
-  Row stored(const Row& row) {
-    return is_live ? names.store(row) : row;
+        summaries{database, catalog, names, retention} {
+    database.execute("BEGIN");
   }
 
   template <class Event>
   void add(const Event& event, const Catalog& catalog) {
     const SourceId source = catalog.source_of(event);
     const std::int64_t name_bytes = names.written_bytes();
-    const Event row = stored(event);
+    Event row = event;
+    if (is_live) names.store_in_place(row);
     std::get<EventWriter<Event>>(events).add(row, source);
     if constexpr (std::is_same_v<Event, StackSample>) summaries.see_stack(event, row.stack);
     summaries.see(event, names.written_bytes() - name_bytes);
@@ -286,7 +284,8 @@ void Writer::show_open_spans(std::span<const Span> of_all_sources) {
     state_->names.release<OpenSpan>(" FROM open_span");
     state_->database.execute("DELETE FROM open_span WHERE true");
     Insert<OpenSpan> insert{state_->database};
-    for (const Span& span : of_all_sources) insert(state_->stored(OpenSpan{span}));
+    for (const Span& span : of_all_sources)
+      insert(state_->is_live ? state_->names.store(OpenSpan{span}) : OpenSpan{span});
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sort.h"
 #include "trace/model/memory_gap.h"
 #include "trace/store/row_decoder.h"
 
@@ -91,8 +92,7 @@ std::int64_t DetailRemover::remove_rows(SourceId source, const Interval& gap,
   for (const Range& range : ranges_in<Event>(source, gap)) {
     const std::string rows = rows_of<Event>(source, range);
     const std::string this_range = " WHERE id = " + to_string(range.id) + ';';
-    const bool goes_whole =
-        condition.empty() && range.time.start_ns >= gap.start_ns && range.time.end_ns < gap.end_ns;
+    const bool goes_whole = condition.empty() && range.lies_in(gap);
     std::string going = rows;
     if (!goes_whole) going.append(lies_in<Event>(gap)).append(condition);
     names_->release<Event>(going);
@@ -135,12 +135,13 @@ void DetailRemover::condense_memory(SourceId source, const Interval& gap,
   const RowDecoder decoder = RowDecoder::verbatim();
   std::vector<MemoryEvent> events;
   for (const Range& range : ranges_in<MemoryEvent>(source, gap)) {
-    Statement rows{*database_, "SELECT " + column_names<MemoryEvent>() +
-                                   rows_of<MemoryEvent>(source, range) + lies_in<MemoryEvent>(gap)};
-    while (rows.next_row()) decoder.decode(rows, events.emplace_back());
+    std::string rows = rows_of<MemoryEvent>(source, range);
+    if (!range.lies_in(gap)) rows += lies_in<MemoryEvent>(gap);
+    database_->scan(column_names<MemoryEvent>(), rows,
+                    [&](const ScannedRow& row) { decoder.decode(row, events.emplace_back()); });
   }
   // Earlier stand-ins were written late.
-  std::ranges::stable_sort(events, {}, &MemoryEvent::time_ns);
+  sort_nearly_sorted(std::span{events}, [](const MemoryEvent& event) { return event.time_ns; });
   MemoryGap condensed{[&](const MemoryEvent& event) { stand_ins.push_back(event); }};
   for (std::size_t device = 0; device < peaks_.size(); ++device) {
     const auto& [total_bytes, time_ns] = peaks_[device];

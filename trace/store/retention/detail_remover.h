@@ -35,6 +35,10 @@ class DetailRemover {
 
  private:
   struct Range {
+    bool lies_in(const Interval& gap) const {
+      return time.start_ns >= gap.start_ns && time.end_ns < gap.end_ns;
+    }
+
     std::int64_t id;
     std::int64_t first_row;
     std::int64_t last_row;

@@ -46,7 +46,7 @@ void StoredNames::delete_unused(Stored<Id, Row>& table) {
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
   // Names that came together mostly go together, so their ids are in runs.
   const std::string run = " FROM " + std::string{table_of<Row>.name} + " WHERE id BETWEEN ? AND ?";
-  Statement names = select_names<Row>(run);
+  Statement names{*database_, "SELECT " + name_columns<Row>() + run};
   Statement remove{*database_, "DELETE" + run};
   const auto is_apart = [](Id one, Id next) {
     return static_cast<std::size_t>(one) + 1 != static_cast<std::size_t>(next);
@@ -57,7 +57,8 @@ void StoredNames::delete_unused(Stored<Id, Row>& table) {
       each->bind(0, static_cast<std::int64_t>(*first));
       each->bind(1, static_cast<std::int64_t>(*last));
     }
-    if (!std::is_same_v<Id, TextId>) release<Row>(names);
+    while (!std::is_same_v<Id, TextId> && names.next_row()) release_row<Row>(names);
+    names.reset();
     remove.run();
     first = last + 1;
   }

@@ -22,8 +22,12 @@ class StoredNames {
   // For a row that is about to be written. Replaces the catalog's ids with the file's.
   template <class Row>
   Row store(Row row) {
-    for_each_name(row, [this](auto& id) { this->use(id); });
+    store_in_place(row);
     return row;
+  }
+  template <class Row>
+  void store_in_place(Row& row) {
+    for_each_name(row, [this](auto& id) { this->use(id); });
   }
 
   // For one that has the file's ids already, having been read since the last `delete_unused`.
@@ -35,8 +39,8 @@ class StoredNames {
   // For rows that are about to be deleted: " FROM ... WHERE ..."
   template <class Row>
   void release(const std::string& rows) {
-    Statement names = select_names<Row>(rows);
-    release<Row>(names);
+    database_->scan(name_columns<Row>(), rows,
+                    [this](const ScannedRow& names) { release_row<Row>(names); });
   }
 
   void delete_unused();
@@ -81,23 +85,22 @@ class StoredNames {
   }
 
   template <class Row>
-  Statement select_names(const std::string& rows) {
+  static std::string name_columns() {
     std::string columns;
     table_of<Row>.for_each_column([&](const auto& column) {
       if constexpr (is_name<decltype(Row{}.*column.field)>) columns.append(column.name) += ',';
     });
     // A row may have no names at all.
-    return {*database_, "SELECT " + columns + '0' + rows};
+    return columns + '0';
   }
 
+  // `names` is a Statement or a ScannedRow, of the `name_columns`.
   template <class Row>
-  void release(Statement& names) {
-    for (Row types; names.next_row();) {
-      for_each_name(types, [&, column = 0]<class Id>(Id) mutable {
-        this->count(static_cast<Id>(names.integer(column++)), -1);
-      });
-    }
-    names.reset();
+  void release_row(const auto& names) {
+    Row types;
+    for_each_name(types, [&, column = 0]<class Id>(Id) mutable {
+      this->count(static_cast<Id>(names.integer(column++)), -1);
+    });
   }
 
   TextId write(TextId id);

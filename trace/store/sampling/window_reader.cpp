@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "trace/store/event_scan.h"
 #include "trace/store/sampling/memory_windows.h"
 
 namespace stepscope::trace {
@@ -106,17 +107,8 @@ void WindowReader::scan(const Windows& windows, const std::function<void(const E
       rows.insert({range.first_row, range.last_row + 1});
     }
   }
-  for (const auto& [first, end] : rows.parts()) {
-    database_->scan(std::string{table_of<Event>.name}, column_names<Event>(), first, end - 1,
-                    [&](const ScannedRow& row) {
-                      if (Event event; decoder_->decode(row, event) &&
-                                       is_usable_time(time_of(event), duration_of(event))) {
-                        visit(event);
-                      } else {
-                        ++damaged_rows_;
-                      }
-                    });
-  }
+  for (const auto& [first, end] : rows.parts())
+    damaged_rows_ += scan_events<Event>(*database_, *decoder_, first, end - 1, visit);
 }
 
 void WindowReader::read_spans_and_gpu_work() {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "trace/store/event_scan.h"
 #include "trace/store/sampling/window_reader.h"
 #include "trace/store/stacks/stack_fold.h"
 
@@ -43,14 +44,7 @@ void add_part(const StackSample& sample, const Interval& window, Sink& sink) {
 }  // namespace
 
 void StackReader::scan(std::int64_t first_row, std::int64_t last_row, const Visit& visit) {
-  database_->scan("stack_sample", column_names<StackSample>(), first_row, last_row,
-                  [&](const ScannedRow& row) {
-                    if (StackSample sample; decoder_->decode(row, sample) && is_sound(sample)) {
-                      visit(sample);
-                    } else {
-                      ++damaged_rows_;
-                    }
-                  });
+  damaged_rows_ += scan_events<StackSample>(*database_, *decoder_, first_row, last_row, visit);
 }
 
 Interval StackReader::unix_time_of(const auto& event) const {
