@@ -1,10 +1,13 @@
 // event_stream STEPS EVENTS_PER_SECOND BLOCKS emits steps of 1,000 events at that rate, or flat out
 // for 0. Each step allocates and frees so many blocks, at most 250. The rest are operators as a
-// model has them: of many names, modules and shapes, and each with a view inside it.
+// model has them: of many names, modules and shapes, and each with a view inside it. At the end it
+// prints the seconds of CPU time that it took itself.
 #include <stepscope/probe.hpp>
 
 #include <array>
 #include <chrono>
+#include <ctime>
+#include <iostream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -25,8 +28,8 @@ void begin_operator(int number, std::uint32_t input_count) {
   static const auto operators = sites_of("operator_", STEPSCOPE_KIND_OPERATOR, 60);
   static const auto modules = sites_of("layers.", STEPSCOPE_KIND_MODULE, 200);
   const std::array<std::int64_t, 3> sizes{32, 128, 64 + number % 97};
-  const std::array<stepscope_tensor, 2> inputs{{{sizes.data(), 3, STEPSCOPE_DTYPE_F32},
-                                                {&sizes[1], 2, STEPSCOPE_DTYPE_F32}}};
+  const std::array<stepscope_tensor, 2> inputs{
+      {{sizes.data(), 3, STEPSCOPE_DTYPE_F32}, {&sizes[1], 2, STEPSCOPE_DTYPE_F32}}};
   const stepscope_operator described{.site = operators[(number + input_count) % operators.size()],
                                      .input_count = input_count,
                                      .inputs = inputs.data(),
@@ -44,8 +47,9 @@ void emit_step(int block_count) {
     begin_operator(at, 1);
     stepscope_end();
     if (at < block_count) {
-      stepscope_allocate(STEPSCOPE_DEVICE_CPU, &blocks.at(at), std::int64_t{4096} << at % 12,
-                         at % 2 == 0 ? STEPSCOPE_CATEGORY_ACTIVATION : STEPSCOPE_CATEGORY_TEMPORARY);
+      stepscope_allocate(
+          STEPSCOPE_DEVICE_CPU, &blocks.at(at), std::int64_t{4096} << at % 12,
+          at % 2 == 0 ? STEPSCOPE_CATEGORY_ACTIVATION : STEPSCOPE_CATEGORY_TEMPORARY);
       if (at % 2 == 1) stepscope_free(STEPSCOPE_DEVICE_CPU, &blocks.at(at));
     }
     stepscope_end();
@@ -68,4 +72,5 @@ int main(int argc, char** argv) {
     emit_step(block_count);
     std::this_thread::sleep_until(start + step * period);
   }
+  std::cout << static_cast<double>(std::clock()) / CLOCKS_PER_SEC << '\n';
 }

@@ -1,7 +1,7 @@
 // viewer_frames TRACE: prints the seconds that it takes to open the trace and build its first
 // frame. Then, for each zoom from the whole trace to a microsecond, the milliseconds that it takes
 // to build a frame of the timeline at the 99th percentile. With --open-only, it opens the overview
-// and does no more; with --all-tabs, it then shows each tab once.
+// and does no more; with --all-tabs, it then shows each tab once, and prints its name and seconds.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -60,7 +60,8 @@ int main(int argc, char** argv) {
   if (only_opens && std::string_view{argv[2]} == "--all-tabs") {
     for (std::size_t tab = 0; tab < stepscope::trace::count_of<viewer::Tab>; ++tab) {
       app.workspace()->focus().tab = static_cast<viewer::Tab>(tab);
-      HeadlessGui::frame(app);
+      std::cout << stepscope::trace::name_of(static_cast<viewer::Tab>(tab)) << ' '
+                << seconds_for([&] { HeadlessGui::frame(app); }) << '\n';
     }
   }
   if (only_opens) return 0;
