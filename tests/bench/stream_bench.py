@@ -1,7 +1,9 @@
-"""A million events a second for a minute, and the count of those dropped at a higher rate."""
+"""What an event costs the recorder, a million a second for a minute, and the count of the lost."""
 
 import contextlib
+import resource
 import sqlite3
+import statistics
 from collections.abc import Iterator
 
 from harness import BenchmarkError, Context, Figure, run
@@ -9,22 +11,48 @@ from harness import BenchmarkError, Context, Figure, run
 EVENTS_PER_STEP = 1000
 RATE = 1_000_000
 SECONDS = 60
-BLOCKS = 100  # So a fifth of the events are of memory.
+BLOCKS = 150  # So three events in ten are of memory, about as in a PyTorch job.
+BURST_STEPS = 10_000  # Within the size limit.
+BURST_RATE = 2_000_000
+ROUNDS = 3
 FLOOD_STEPS = 20_000
 DROPPED = "SELECT total(count) FROM health WHERE code = 'dropped'"
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cost_figure(what: str, ns: float, at_most: float) -> Figure:
+    what = f"the recorder's CPU time for an event {what} ({1000 / ns:.1f} million a second)"
+    return Figure(what, ns, "ns", at_most=at_most, goal=250)
+
+
 def measure(context: Context) -> Iterator[Figure]:
     trace = context.scratch / "run.sqlite"
-    record = context.record_into(trace)
+    record = [*context.record_into(trace), "--all-detail"]
     job = ["--", context.bin / "bench" / "event_stream"]
 
     def number(query: str) -> float:
         with contextlib.closing(sqlite3.connect(trace)) as database:
             return float(database.execute(query).fetchone()[0])
 
+    def recorders_ns_per_event(steps: int, rate: int) -> float:
+        before = children_cpu_seconds()
+        jobs_seconds = float(run(*record, *job, steps, rate, BLOCKS).output)
+        seconds = children_cpu_seconds() - before - jobs_seconds
+        return seconds * 1e9 / (steps * EVENTS_PER_STEP - number(DROPPED))
+
+    costs_ns = []
+    for _ in range(ROUNDS):
+        costs_ns.append(recorders_ns_per_event(BURST_STEPS, BURST_RATE))
+        if number("SELECT count(*) FROM steps WHERE NOT has_detail") > 0:
+            raise BenchmarkError(f"steps lost their detail at {BURST_RATE:,} events a second")
+    yield cost_figure("below the size limit", statistics.median(costs_ns), at_most=400)
+
     steps = RATE * SECONDS // EVENTS_PER_STEP
-    run(*record, *job, steps, RATE, BLOCKS)
+    yield cost_figure("of a run that passes it", recorders_ns_per_event(steps, RATE), at_most=750)
     kept, seconds = (
         number("SELECT count(*) FROM steps"),
         number("SELECT sum(duration_ns) FROM steps") / 1e9,
