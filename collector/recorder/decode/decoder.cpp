@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/sort.h"
 #include "collector/recorder/decode/compile_details.h"
 #include "collector/recorder/decode/process_notes.h"
 #include "trace/model/process_facts.h"
@@ -17,6 +18,8 @@ constexpr std::int64_t shortest_collection_ns = 200'000;
 // Such a pause is kept in a step without detail too, and after the last step, for its line.
 constexpr std::int64_t long_pause_ns = 1'000'000;
 constexpr std::size_t most_transfer_tracks = 256;
+// A recorder that has fallen behind needs more, and gives it back afterwards.
+constexpr std::size_t most_room_for_ordered = 1 << 17;
 
 }  // namespace
 
@@ -261,8 +264,7 @@ bool Decoder::hold(const Record& record, trace::ThreadId thread) {
   const auto time_ns = clock_->to_ns(record.ticks);
   if (!time_ns) return clock_->is_early(record.ticks);
   last_event_ns_ = std::max(last_event_ns_, *time_ns);
-  OrderedQueue& queue = std::is_same_v<Record, spool::MemoryRecord> ? memory_records_ : reports_;
-  queue.records.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
+  ordered_.push_back({.order = record.order, .moment = {*time_ns, thread}, .record = record});
   return true;
 }
 
@@ -286,33 +288,20 @@ bool Decoder::add(const spool::DetailRecord& record, Bytes, Thread&) {
   return hold(record, {});
 }
 
-std::deque<Decoder::Ordered>::iterator Decoder::OrderedQueue::sort_until(std::uint64_t order) {
+void Decoder::apply_ordered_before(std::uint64_t order) {
   // What was held over last time is due by now, unless its number was scribbled on.
-  for (Ordered& event : records | std::views::take(held_over)) {
+  for (Ordered& event : ordered_ | std::views::take(held_over_)) {
     if (event.order >= order) event.order = 0;
   }
-  // In place, since a recorder that has fallen behind holds very many.
-  if (!std::ranges::is_sorted(records, {}, &Ordered::key))
-    std::ranges::sort(records, {}, &Ordered::key);
-  return std::ranges::lower_bound(records, order, {}, &Ordered::order);
-}
-
-void Decoder::OrderedQueue::remove_until(const std::deque<Ordered>::iterator& end) {
-  records.erase(records.begin(), end);
-  held_over = records.size();
-}
-
-void Decoder::apply_ordered_before(std::uint64_t order) {
-  const auto later_memory = memory_records_.sort_until(order);
-  const auto later_reports = reports_.sort_until(order);
-  auto memory = memory_records_.records.begin();
-  for (auto report = reports_.records.begin(); report != later_reports; ++report) {
-    while (memory != later_memory && memory->key() < report->key()) apply(*memory++);
-    apply(*report);
-  }
-  while (memory != later_memory) apply(*memory++);
-  memory_records_.remove_until(later_memory);
-  reports_.remove_until(later_reports);
+  // Those of one thread arrive in order.
+  sort_nearly_sorted(std::span{ordered_}, [](const Ordered& each) {
+    return std::pair{each.order, each.moment.time_ns};
+  });
+  const auto later = std::ranges::lower_bound(ordered_, order, {}, &Ordered::order);
+  std::for_each(ordered_.begin(), later, [&](const Ordered& event) { apply(event); });
+  ordered_.erase(ordered_.begin(), later);
+  if (ordered_.capacity() > most_room_for_ordered) ordered_.shrink_to_fit();
+  held_over_ = ordered_.size();
   settled_order_ = order;
   sites_.end_reading();
   steps_.write_latest();

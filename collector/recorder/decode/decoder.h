@@ -1,12 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -92,21 +90,9 @@ class Decoder {
   using Thread = std::optional<trace::ThreadId>;
 
   struct Ordered {
-    auto key() const { return std::pair{order, moment.time_ns}; }
-
     std::uint64_t order;
     MemoryLedger::Moment moment;
     std::variant<spool::MemoryRecord, spool::StepRecord, spool::DetailRecord> record;
-  };
-
-  // Records that wait for their turn.
-  struct OrderedQueue {
-    // Sorts them, and returns the end of those that are numbered below `order`.
-    std::deque<Ordered>::iterator sort_until(std::uint64_t order);
-    void remove_until(const std::deque<Ordered>::iterator& end);
-
-    std::deque<Ordered> records;
-    std::size_t held_over = 0;
   };
 
   // Each returns false for a damaged record.
@@ -150,9 +136,8 @@ class Decoder {
   std::vector<std::int64_t> transfer_ends_ns_;  // Of the latest on each of their tracks.
   Activity activity_;
   std::unordered_map<std::uint32_t, trace::ThreadId> threads_;
-  // Apart, since each mostly arrives in order, and then needs no sorting.
-  OrderedQueue memory_records_;
-  OrderedQueue reports_;
+  std::vector<Ordered> ordered_;
+  std::size_t held_over_ = 0;
   std::uint64_t settled_order_ = 0;
   std::int64_t last_event_ns_ = 0;
   bool is_loader_worker_ = false;
