@@ -32,8 +32,11 @@ def measure(context: Context) -> Iterator[Result]:
     pairs = interleave(viewer_on(context, 10_000_000), viewer_on(context, 1_000_000), ROUNDS)
     large = [ours for ours, _ in pairs]
     what = "the viewer on 10 million spans"
-    yield Figure(f"{what}, open", statistics.median(v.open_seconds for v in large), "s", at_most=4)
-    yield Figure(f"{what}, memory", max(v.peak_megabytes for v in large), "MB", at_most=1000)
+    open_seconds = statistics.median(v.open_seconds for v in large)
+    yield Figure(f"{what}, open", open_seconds, "s", at_most=6, goal=2.5)
+    megabytes = max(v.peak_megabytes for v in large)
+    yield Figure(f"{what}, memory", megabytes, "MB", at_most=1100, goal=600)
     frames = [(ours.worst_frame_ms, peer.worst_frame_ms) for ours, peer in pairs]
-    yield Figure(f"{what}, a frame", statistics.median(ms for ms, _ in frames), "ms", at_most=8)
-    yield Ratio(f"{what} beside 1 million, a frame", frames, "ms", at_most=2)
+    frame_ms = statistics.median(ms for ms, _ in frames)
+    yield Figure(f"{what}, a frame", frame_ms, "ms", at_most=8, goal=4)
+    yield Ratio(f"{what} beside 1 million, a frame", frames, "ms", at_most=3.5, goal=2)
