@@ -92,6 +92,7 @@ stepscope_library(analyzer
     metrics/memory/unseen_memory.cpp
     metrics/processes.cpp
     metrics/roofline.cpp
+    metrics/steps/overhead.cpp
     metrics/steps/step_comparison.cpp
     metrics/steps/step_counters.cpp
     metrics/steps/step_norms.cpp
@@ -121,6 +122,7 @@ stepscope_library(analyzer
     ranks/shape.cpp
     ranks/shift.cpp
     replay/critical_path.cpp
+    replay/detail_cost.cpp
     replay/edit.cpp
     replay/edited_delays.cpp
     replay/gpu_nodes.cpp

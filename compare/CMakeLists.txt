@@ -1,6 +1,6 @@
 stepscope_library(compare
   SOURCES
-    comparison.cpp gates.cpp machine_speed.cpp pages.cpp period.cpp
+    comparison.cpp gates.cpp machine_speed.cpp overheads.cpp pages.cpp period.cpp
     step_time.cpp timing_gates.cpp words.cpp
   PUBLIC stepscope::outline
   PRIVATE fmt::fmt)

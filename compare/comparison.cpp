@@ -9,6 +9,7 @@
 #include <ranges>
 #include <set>
 
+#include "compare/overheads.h"
 #include "outline/outline.h"
 
 namespace stepscope::analyzer {
@@ -171,6 +172,9 @@ void add_mismatches(const Report& base, const Report& run, std::vector<std::stri
     require_same("the number of ranks that are traced", base.ranks.size(), run.ranks.size());
   if (const auto before = batch_of(base), now = batch_of(run); before && now)
     require_same("the batch", *before, *now);
+  std::string overheads = overhead_mismatch(base, run);
+  if (!overheads.empty() && std::ranges::count(mismatches, overheads) == 0)
+    mismatches.push_back(std::move(overheads));
 }
 
 const Report& of_median_speed(std::span<const Report> runs) {

@@ -11,6 +11,7 @@
 #include "analyzer/rules/ranks/hang.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "compare/overheads.h"
 #include "compare/timing_gates.h"
 
 namespace stepscope::analyzer {
@@ -258,13 +259,20 @@ Gate unless_unpaced(Gate gate, const Report& run) {
 }
 
 Gate unless_unlike(Gate gate, const Basis& basis, const Budget& budget,
-                   std::span<const Report> baselines, const Comparison& comparison) {
-  if (!comparison.mismatches.empty() && !budget.compares_anyway) {
+                   std::span<const Report> baselines, const Report& run,
+                   const Comparison& comparison) {
+  std::vector<std::string> mismatches = comparison.mismatches;
+  // An overhead changes only times.
+  if (gate.name != "slowdown") {
+    for (const Report& baseline : baselines)
+      std::erase(mismatches, overhead_mismatch(baseline, run));
+  }
+  if (!mismatches.empty() && !budget.compares_anyway) {
     leave_undecided(
         gate,
         fmt::format(
             "But the runs are not comparable: {}. Record a new baseline, or pass --compare-anyway.",
-            fmt::join(comparison.mismatches, "; ")));
+            fmt::join(mismatches, "; ")));
     return gate;
   }
   for (const Report& baseline : baselines) {
@@ -304,9 +312,9 @@ Check check_run(const Budget& budget, std::span<const Report> baselines, const R
   Check check;
   const auto add = [&](Gate gate, const Basis& basis, bool is_relative = false) {
     gate = unless_lost(std::move(gate), run, basis);
-    check.gates.push_back(is_relative
-                              ? unless_unlike(std::move(gate), basis, budget, baselines, comparison)
-                              : std::move(gate));
+    check.gates.push_back(
+        is_relative ? unless_unlike(std::move(gate), basis, budget, baselines, run, comparison)
+                    : std::move(gate));
   };
   if (must_check_hang(budget, run))
     check.gates.push_back(check_rule(std::string{hang_rule_name}, budget, run));

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <vector>
 
+#include "analyzer/metrics/steps/overhead.h"
 #include "base/statistics.h"
 #include "compare/period.h"
 
@@ -157,8 +158,7 @@ class Periods {
     for (const RankReport& rank : run.ranks) {
       if (rank.step_costs_ns.size() < 2) continue;
       fewest_steps_ = std::min(fewest_steps_, rank.step_costs_ns.size());
-      if (const std::size_t period = period_of(rank.step_costs_ns); period > 1)
-        shown_[&rank] = period;
+      if (const std::size_t period = period_of(own_costs(rank)); period > 1) shown_[&rank] = period;
     }
   }
 
@@ -171,7 +171,7 @@ std::optional<Sample> slowest_rank_of(const Report& run, const Periods& periods)
   std::optional<Sample> slowest;
   for (const RankReport& rank : run.ranks) {
     if (rank.step_costs_ns.size() < 2) continue;
-    const Sample sample = sample_of(rank.step_costs_ns, periods.of(rank));
+    const Sample sample = sample_of(own_costs(rank), periods.of(rank));
     if (!slowest || sample.mean > slowest->mean) slowest = sample;
   }
   return slowest;

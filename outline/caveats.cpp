@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "analyzer/metrics/steps/overhead.h"
 #include "base/statistics.h"
 #include "outline/tables/cells.h"
 #include "trace/model/step_group.h"
@@ -115,6 +116,20 @@ std::string about_profiler(const RankReport& rank) {
       analyzer::format_share(share));
 }
 
+std::string about_overhead(const RankReport& rank) {
+  const std::optional<analyzer::Overhead> overhead = analyzer::overhead_of(rank);
+  if (!overhead) return about_profiler(rank);
+  const std::string share =
+      overhead->share < 0.001 ? "under 0.1%" : fmt::format("{:.1f}%", 100 * overhead->share);
+  const std::string_view scope = overhead->has_own_times
+                                     ? "Step times are from the steps without detail."
+                                     : "Step times include it, and savings do not.";
+  if (!overhead->is_measured)
+    return fmt::format("Overhead: {}, by an estimate that is likely low. {}", share, scope);
+  return fmt::format("Overhead: {}; detail was measured to add {} to a step. {}", share,
+                     format_duration(overhead->detail_ns), scope);
+}
+
 std::string about_rollouts(const RankReport& rank) {
   std::int64_t count = 0;
   std::int64_t rollouts_ns = 0;
@@ -209,7 +224,7 @@ std::vector<std::string> caveats(const RankReport& rank) {
                                about_steps_without_kernels(rank),
                                about_warmup(rank),
                                about_pace(rank),
-                               about_profiler(rank),
+                               about_overhead(rank),
                                about_rollouts(rank),
                                about_missing_records(rank),
                                about_start_up(rank),

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "analyzer/evidence/wording.h"
 #include "analyzer/link/gpu/gpu_presence.h"
@@ -206,6 +207,34 @@ Lack lack_of_pauses(const LinkedRank& rank, bool is_watched, const Pauses& shown
   return {Extent::part, fmt::format("the trace shows no {}; give its scope that role", what)};
 }
 
+// The few steps with detail stand for all others only if they are like them. Pauses and compiles
+// have rules that need no detail, and one stall or two are for `slow-step`.
+Lack lack_of_detail(const LinkedRank& rank) {
+  constexpr double unlike_ratio = 1.5;
+  constexpr std::size_t stalls = 2;
+  if (rank.periods.empty()) return {Extent::all, ask_for_detail};
+  std::vector<std::int64_t> others_ns;
+  for (std::size_t at = rank.warmup_steps; at < rank.steps.size(); ++at) {
+    const trace::Step& step = rank.steps[at];
+    if (step.has_stored_detail()) continue;
+    std::int64_t ns = rank.step_facts[at].cost_ns();
+    for (const std::int64_t known_ns :
+         {step.loader_wait_ns, step.compile_ns, step.garbage_collection_ns, step.checkpoint_ns,
+          step.evaluation_ns})
+      ns -= std::max<std::int64_t>(known_ns, 0);
+    others_ns.push_back(std::max<std::int64_t>(ns, 0));
+  }
+  if (others_ns.size() <= std::max(rank.periods.size(), stalls)) return {};
+  const auto end = others_ns.end() - stalls;
+  std::ranges::nth_element(others_ns, end);
+  const double mean_ns = share_of(std::reduce(others_ns.begin(), end), end - others_ns.begin());
+  if (mean_ns <= unlike_ratio * share_of(rank.paced.total_ns(), std::ssize(rank.periods)))
+    return {};
+  return {Extent::part,
+          "the steps without detail take far longer than those with; ask for more with stepscope "
+          "capture"};
+}
+
 void find_lacks_of_hooks(const LinkedRank& rank, const auto& lack) {
   const trace::ProcessFacts::Watched watched = loop_process(rank).watched;
   const bool is_native = rank.events.facts.framework == trace::Framework::engine;
@@ -232,7 +261,7 @@ MissingEvidence::MissingEvidence(const LinkedRank& rank, const RankReport& figur
   const bool uses_gpu =
       rank.has_gpu_work() || !facts.unseen.devices.empty() || lost > 0 || figures.lacks_gpu_records;
 
-  if (rank.periods.empty()) lack(Need::detail) = {Extent::all, ask_for_detail};
+  lack(Need::detail) = lack_of_detail(rank);
   lack(Need::operators) = lack_of_operators(rank, facts);
   if (facts.unseen.loader)
     lack(Need::batches) = {Extent::part, "the data loader was not recorded; its health says why"};

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analyzer/metrics/steps/overhead.h"
 #include "analyzer/rules/echo.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
@@ -70,7 +71,8 @@ std::int64_t mean_step_ns(const RankReport& rank) {
   if (!rank.step_times ||
       std::ranges::none_of(std::span{rank.step_facts}.subspan(rank.warmup_steps), is_left_out))
     return replayed_ns;
-  return std::max(replayed_ns, rank.step_times->total_ns / std::ssize(rank.step_costs_ns));
+  const std::int64_t mean_ns = rank.step_times->total_ns / std::ssize(rank.step_costs_ns);
+  return has_own_times(timed_steps(rank)) ? mean_ns : std::max(replayed_ns, mean_ns);
 }
 
 class Planner {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "analyzer/replay/detail_cost.h"
 #include "base/statistics.h"
 
 namespace stepscope::analyzer {
@@ -56,26 +57,16 @@ std::optional<Prices> prices_of(const LinkedRank& rank) {
 // How many times the estimate the steps with detail take longer than those without, if that stands
 // out of their noise. Waits for a GPU may hide the cost, so the estimate is never lowered.
 double correction_of(const LinkedRank& rank, const ProfilerCost& estimate) {
-  constexpr std::size_t fewest_steps = 5;
-  constexpr double most = 5;
-  std::vector<std::int64_t> detailed_ns;
-  std::vector<std::int64_t> plain_ns;
+  constexpr double most = 8;
+  const std::optional<std::int64_t> added_ns = measure_detail_ns(rank.step_facts);
+  if (!added_ns) return 1;
   std::vector<std::int64_t> estimates_ns;
-  for (std::size_t at = 0; at < rank.steps.size(); ++at) {
-    const StepFacts& facts = rank.step_facts[at];
-    if (facts.state != StepState::usual) continue;
-    if (facts.detail == StepDetail::summary) plain_ns.push_back(facts.cost_ns());
-    if (!facts.is_steady) continue;
-    detailed_ns.push_back(facts.cost_ns());
-    estimates_ns.push_back(static_cast<std::int64_t>(estimate.in(interval_of(rank.steps[at]))));
-  }
-  if (std::min(detailed_ns.size(), plain_ns.size()) < fewest_steps) return 1;
-  const Spread detailed{std::move(detailed_ns)};
-  const Spread plain{std::move(plain_ns)};
-  const std::int64_t added_ns = detailed.median - plain.median;
+  estimates_ns.reserve(rank.periods.size());
+  for (const Interval& step : rank.periods)
+    estimates_ns.push_back(static_cast<std::int64_t>(estimate.in(step)));
   const std::int64_t estimate_ns = lower_median(std::move(estimates_ns));
-  if (estimate_ns <= 0 || added_ns <= 2 * (detailed.deviation + plain.deviation)) return 1;
-  return std::clamp(static_cast<double>(added_ns) / static_cast<double>(estimate_ns), 1.0, most);
+  if (estimate_ns <= 0) return 1;
+  return std::clamp(static_cast<double>(*added_ns) / static_cast<double>(estimate_ns), 1.0, most);
 }
 
 }  // namespace

@@ -93,10 +93,15 @@ RankReport read_rank(simdjson::dom::element json) {
     // Version 0.1.0 wrote neither of these.
     bool lacks_gpu_records = false;
     if (step["lacks_gpu_records"].get(lacks_gpu_records) != simdjson::SUCCESS) continue;
-    rank.step_facts.push_back({.detail = lacks_gpu_records && !step["gpu_done_ns"].is_int64()
-                                             ? StepDetail::no_gpu_records
-                                             : StepDetail::whole});
+    StepFacts& facts = rank.step_facts.emplace_back();
+    if (lacks_gpu_records && !step["gpu_done_ns"].is_int64())
+      facts.detail = StepDetail::no_gpu_records;
+    if (!step["has_detail"].get_bool().value()) facts.detail = StepDetail::summary;
+    rank.warmup_steps += step["warmup"].get_bool().value() ? 1 : 0;
   }
+  // An older report may lack these.
+  if (const Value ns = json["critical_path"]["profiler_ns"]; ns.is_int64())
+    rank.profiler_ns = number(ns);
   for (const Part part : all_parts) {
     // An older report has fewer parts.
     const Value ns = json["parts"][std::string{trace::name_of(part)} + "_ns"];

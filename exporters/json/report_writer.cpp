@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "analyzer/metrics/compiles.h"
+#include "analyzer/metrics/steps/overhead.h"
 #include "exporters/exporters.h"
 #include "exporters/json/communication.h"
 #include "exporters/json/crash.h"
@@ -179,11 +180,20 @@ Json compile_json(const analyzer::CompiledFunction& compiled) {
           {"eager_fallbacks", compiled.eager_fallbacks}};
 }
 
+Json overhead_json(const std::optional<analyzer::Overhead>& overhead) {
+  if (!overhead) return nullptr;
+  return {{"share", overhead->share},
+          {"detail_ns_per_step", overhead->detail_ns},
+          {"measured", overhead->is_measured},
+          {"share_in_step_times", overhead->share_in_step_times}};
+}
+
 Json rank_json(const analyzer::RankReport& rank) {
   const auto& times = rank.step_times;
   return {{"rank", rank.rank},
           {"median_step_ns", times ? Json(times->median_ns) : Json{}},
           {"p95_step_ns", times ? Json(times->p95_ns) : Json{}},
+          {"overhead", overhead_json(analyzer::overhead_of(rank))},
           {"processes", array_of(rank.processes, process_json)},
           {"steps", steps_json(rank)},
           {"unread_steps", std::ranges::count_if(rank.steps, &trace::Step::is_unread)},

@@ -1,4 +1,5 @@
 // Runs in which only some steps have detail.
+#include "analyzer/metrics/steps/overhead.h"
 #include "tests/analyzer/steps_fixture.h"
 
 namespace stepscope::analyzer {
@@ -147,6 +148,38 @@ TEST_F(PartialDetail, SummariesShowWaitsForDataThatTheDetailMissed) {
   EXPECT_EQ(std::ranges::find(result.findings, "slow-step", &Finding::rule)->saving_ns_per_step, 0);
   EXPECT_EQ(std::ranges::find(result.rules, "loader-head-of-line", &RuleStatus::rule)->status,
             Status::not_checked);
+}
+
+TEST_F(PartialDetail, StepTimesAreThoseWithoutItAndItsCostIsMeasured) {
+  for (int step = 0; step < 12; ++step) train_steps({16});
+  pass(12);
+  result = report();
+  const RankReport& rank = result.ranks.at(0);
+  EXPECT_EQ(rank.warmup_steps, 0);
+  EXPECT_EQ(rank.step_times.value().median_ns, 10 * ms);
+  EXPECT_EQ(rank.step_times.value().p95_ns, 10 * ms);
+  EXPECT_EQ(result.plan.step_ns, 10 * ms);
+  const Overhead overhead = overhead_of(rank).value();
+  EXPECT_TRUE(overhead.is_measured);
+  EXPECT_EQ(overhead.detail_ns, 6 * ms);
+  EXPECT_DOUBLE_EQ(overhead.share, 0.3);
+  EXPECT_EQ(overhead.share_in_step_times, 0);
+}
+
+TEST_F(PartialDetail, ThatIsLikeTheOtherStepsClearsARule) {
+  window();
+  pass(100);
+  result = report();
+  EXPECT_EQ(std::ranges::find(result.rules, "zero-grad-fill", &RuleStatus::rule)->status,
+            Status::clean);
+}
+
+TEST_F(PartialDetail, ThatMissesWhatTakesTheTimeClearsNone) {
+  window();
+  for (int step = 0; step < 100; ++step) summarize(30);
+  result = report();
+  EXPECT_THAT(std::ranges::find(result.rules, "zero-grad-fill", &RuleStatus::rule)->how_to_check,
+              HasSubstr("far longer"));
 }
 
 TEST_F(PartialDetail, WithoutAnyOnlyTheRulesThatNeedNoneAreChecked) {

@@ -19,6 +19,7 @@ constexpr std::size_t most_slow_steps = 10;
 constexpr std::int64_t settling_recompiles = 2;
 // How many later steps show what is usual in a step's events.
 constexpr std::size_t most_samples = 16;
+constexpr std::ptrdiff_t fewest_opening_steps = 8;
 
 struct Census {
   std::int64_t operators = 0;
@@ -57,29 +58,47 @@ std::vector<std::int64_t> durations_of(std::span<const Step> steps) {
   return durations;
 }
 
+// Some from the run's second half. Under a budget it may have none, and then the second half of
+// those that open the run will do.
+std::vector<Step> later_detailed_steps(std::span<const Step> run) {
+  std::vector<Step> found;
+  for (const Step& step : run.subspan(run.size() / 2)) {
+    if (step.has_detail) found.push_back(step);
+    if (found.size() == most_samples) break;
+  }
+  if (!found.empty()) return found;
+  const auto opening = std::ranges::find(run.subspan(1), false, &Step::has_detail) - run.begin();
+  if (opening < fewest_opening_steps) return {};
+  const auto samples = run.first(static_cast<std::size_t>(opening))
+                           .last(std::min(static_cast<std::size_t>(opening) / 2, most_samples));
+  return {samples.begin(), samples.end()};
+}
+
 class SteadyState {
  public:
-  SteadyState(const LinkedRank& rank, std::span<const Step> later)
+  SteadyState(const LinkedRank& rank, std::span<const Step> later, std::span<const Step> detailed)
       : rank_{rank},
         later_{later},
         times_{durations_of(later)},
         compiles_{
             holds(rank, {later.front().start_ns, later.back().end_ns()}, CompileAction::compile)} {
-    for (const Step& step : later) {
-      if (step.has_detail) samples_.push_back(take_census(rank, step));
-      if (samples_.size() == most_samples) break;
-    }
+    for (const Step& step : detailed) samples_.push_back(take_census(rank, step));
+    if (!std::ranges::all_of(later, &Step::has_stored_detail))
+      detailed_ns_ = lower_median(durations_of(detailed));
   }
 
   bool is_first_compile(const Step& step) const {
     return holds(rank_, interval_of(step), CompileAction::compile) && !compiles_;
   }
 
-  // Not if later steps are now and then as slow.
+  // Not if later steps are now and then as slow, or if detail is all that slows it.
   bool is_slow(const Step& step) const {
     const auto is_as_slow = [&](const Step& other) {
       return training_ns(other) - times_.median > (training_ns(step) - times_.median) / 4 * 3;
     };
+    if (step.has_detail &&
+        static_cast<double>(training_ns(step)) <= slow_ratio * static_cast<double>(detailed_ns_))
+      return false;
     return times_.is_far_above(training_ns(step), slow_ratio) &&
            std::ranges::count_if(later_, is_as_slow) <= std::ssize(later_) / 20;
   }
@@ -106,6 +125,7 @@ class SteadyState {
   Spread times_;
   bool compiles_;
   std::vector<Census> samples_;
+  std::int64_t detailed_ns_ = 0;  // A usual step with detail, where only some have it.
 };
 
 }  // namespace
@@ -113,7 +133,7 @@ class SteadyState {
 std::size_t count_warmup(const LinkedRank& rank, std::span<const Step> run) {
   const std::size_t most = run.size() / 2;
   if (most == 0) return 0;
-  const SteadyState steady{rank, run.subspan(most)};
+  const SteadyState steady{rank, run.subspan(most), later_detailed_steps(run)};
   const bool keeps_recompiling = std::ranges::count(rank.events.compiles, CompileAction::recompile,
                                                     &trace::Compile::action) > settling_recompiles;
   for (std::size_t at = 0; at < most; ++at) {

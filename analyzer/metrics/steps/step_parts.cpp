@@ -1,10 +1,14 @@
 #include "analyzer/metrics/steps/step_parts.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
+#include "analyzer/link/steps/steps.h"
 #include "analyzer/link/wrapper_hooks.h"
+#include "analyzer/metrics/steps/overhead.h"
 #include "analyzer/replay/critical_path.h"
+#include "analyzer/replay/profiler_cost.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -58,6 +62,19 @@ std::vector<CriticalPath::Entry> costliest(const LinkedRank& rank, const NsBySit
   return entries;
 }
 
+// Detail holds up the host. It takes nothing from a part in which a GPU is at work.
+void take_out_detail(const LinkedRank& rank, ByPart<std::int64_t>& steady_ns) {
+  const ProfilerCost cost{rank};
+  if (!cost.is_known()) return;
+  for (const Part part : all_parts) {
+    if (rank.has_gpu_work() && part < Part::loader) continue;
+    const Coverage time = rank.activity[part] & rank.paced;
+    double cost_ns = 0;
+    for (const Interval& each : time.parts()) cost_ns += cost.in(each);
+    steady_ns[part] -= std::llround(cost_ns);
+  }
+}
+
 }  // namespace
 
 StepParts step_parts(const LinkedRank& rank) {
@@ -71,6 +88,10 @@ StepParts step_parts(const LinkedRank& rank) {
         parts.by_step[at][part] = time.overlap_ns(rank.step_facts[at].paced);
     }
   }
+  // The shares then divide the step time that the report gives.
+  if (has_own_times(
+          std::span{rank.step_facts}.subspan(rank.warmup_steps, steps_after_warmup(rank).size())))
+    take_out_detail(rank, parts.steady_ns);
   return parts;
 }
 

@@ -4,6 +4,7 @@
 #include "analyzer/link/steps/paused_steps.h"
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/metrics.h"
+#include "analyzer/metrics/steps/overhead.h"
 #include "base/statistics.h"
 
 namespace stepscope::analyzer {
@@ -11,17 +12,20 @@ namespace {
 
 // Of the steps that hold no evaluation or checkpoint. Empty if none holds one, or if most that
 // train do, since it is then a part of the step. A profiler may count each evaluated batch.
-std::vector<std::int64_t> costs_without_pauses(const LinkedRank& rank) {
+std::vector<std::int64_t> costs_without_pauses(const LinkedRank& rank, bool only_summaries) {
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
+  const auto counts = [&](const trace::Step& step) {
+    return !only_summaries || !step.has_stored_detail();
+  };
   const auto pauses = [](const trace::Step& step) { return set_aside_ns(step) > 0; };
   if (std::ranges::none_of(steps, pauses)) return {};
   std::vector<std::int64_t> costs_ns;
   for (const trace::Step& step : steps) {
-    if (!pauses(step)) costs_ns.push_back(rank.facts_of(step).cost_ns());
+    if (counts(step) && !pauses(step)) costs_ns.push_back(rank.facts_of(step).cost_ns());
   }
   const std::int64_t usual_ns = lower_median(costs_ns);
   const std::int64_t also_training = std::ranges::count_if(steps, [&](const trace::Step& step) {
-    return pauses(step) &&
+    return counts(step) && pauses(step) &&
            2 * (step.duration_ns - std::max<std::int64_t>(step.evaluation_ns, 0)) > usual_ns;
   });
   return also_training <= std::ssize(costs_ns) + 1 ? costs_ns : std::vector<std::int64_t>{};
@@ -30,13 +34,26 @@ std::vector<std::int64_t> costs_without_pauses(const LinkedRank& rank) {
 }  // namespace
 
 std::optional<StepTimes> step_times(const LinkedRank& rank) {
-  std::vector<std::int64_t> sorted_ns = costs_of(rank, steps_after_warmup(rank));
-  if (sorted_ns.empty()) return std::nullopt;
+  const std::span<const trace::Step> steps = steps_after_warmup(rank);
+  if (steps.empty()) return std::nullopt;
+  const auto facts = std::span{rank.step_facts}.subspan(rank.warmup_steps, steps.size());
+  std::vector<std::int64_t> sorted_ns;
+  sorted_ns.reserve(facts.size());
+  for (const StepFacts& each : facts) sorted_ns.push_back(each.cost_ns());
+  sorted_ns = own_costs(facts, std::move(sorted_ns));
   StepTimes times{.total_ns = std::reduce(sorted_ns.begin(), sorted_ns.end())};
+  const bool only_summaries = has_own_times(facts);
+  if (only_summaries) {
+    sorted_ns.clear();
+    for (const StepFacts& each : facts) {
+      if (each.detail == StepDetail::summary) sorted_ns.push_back(each.cost_ns());
+    }
+  }
   std::ranges::sort(sorted_ns);
   const std::size_t count = sorted_ns.size();
   times.p95_ns = sorted_ns[(95 * count + 99) / 100 - 1];  // The nearest rank.
-  if (std::vector<std::int64_t> plain_ns = costs_without_pauses(rank); !plain_ns.empty()) {
+  if (std::vector<std::int64_t> plain_ns = costs_without_pauses(rank, only_summaries);
+      !plain_ns.empty()) {
     sorted_ns = std::move(plain_ns);
     std::ranges::sort(sorted_ns);
   }

@@ -235,6 +235,16 @@ bool may_be_cut_off(const LinkedRank& rank) {
          (tool == trace::Tool::recorder && std::ranges::any_of(rank.events.sources, has_failed));
 }
 
+// An evaluation is where a needless graph is most often built.
+bool evaluates_unseen(const LinkedRank& rank) {
+  const auto any_evaluates = [&](bool has_detail) {
+    return std::ranges::any_of(rank.steps, [&](const trace::Step& step) {
+      return step.evaluation_ns > 0 && step.has_detail == has_detail;
+    });
+  };
+  return any_evaluates(false) && !any_evaluates(true);
+}
+
 Verdict check(const Subject& subject) {
   const LinkedRank& rank = subject.rank;
   const ForwardPasses passes = find_forward_passes(rank);
@@ -242,6 +252,8 @@ Verdict check(const Subject& subject) {
     return NotChecked{
         "the trace does not link backward operators to forward ones; run the job under stepscope "
         "record"};
+  if (passes.unused.empty() && evaluates_unseen(rank))
+    return NotChecked{"no evaluation has detail; record for longer, or with --all-detail"};
   if (passes.unused.empty()) return Clean{};
   if (rank.events.facts.tool == trace::Tool::recorder && !loop_process(rank).watched.graphs)
     return NotChecked{

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from stepscope import _report_notebook
-from stepscope._report_data import Finding, Plan, Rows
+from stepscope._report_data import Finding, Overhead, Plan, Rows
 from stepscope._report_inputs import Inputs, ReportError, run_program
 
-__all__ = ["Finding", "Plan", "Report", "ReportError", "Rows", "report"]
+__all__ = ["Finding", "Overhead", "Plan", "Report", "ReportError", "Rows", "report"]
 
 
 def report(
@@ -63,6 +63,8 @@ class Report:
         self.json: dict[str, Any] = json.loads(self._json_text)
         self.findings: list[Finding] = [Finding(each) for each in self.json["findings"]]
         self.plan: Plan = Plan(self.json["plan"])
+        known = [Overhead(rank["overhead"]) for rank in self.json["ranks"] if rank["overhead"]]
+        self.overhead: Overhead | None = max(known, key=lambda each: each.share, default=None)
 
     def sql(self, query: str) -> Rows:
         """Query the traces, as `stepscope sql` does. It sees all of their steps and ranks.

@@ -61,6 +61,15 @@ class Plan(_Object):
         super().__init__(fields, stages=[Stage(each) for each in fields["stages"]])
 
 
+class Overhead(_Object):
+    """What recording cost one rank."""
+
+    share: float
+    detail_ns_per_step: int
+    measured: bool
+    share_in_step_times: float
+
+
 class Rows(list[dict[str, Any]]):
     """A query's result: a dictionary for each row. A repeated column name gains a `_`."""
 
