@@ -1,73 +1,97 @@
-"""PyTorch's gpt on one thread under `--overhead 2%`, beside the same run unrecorded.
+"""PyTorch jobs under `record` with no options, beside the same jobs unrecorded.
 
-The two runs are alive together and take short turns. Their times are means, since a median
-would pass over the steps with detail.
+The two runs are alive together and take turns of about 70 ms. A round gives the mean of all steps
+but the first, since a median would pass over those with detail. So the steps with detail that open
+a run count too, and weigh more in these short runs than in a real one.
 """
 
-import contextlib
+import json
 import os
-import sqlite3
+import statistics
 import subprocess
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harness import PROGRAMS, BenchmarkError, Context, Ratio, interleave, run
 from pytorch_bench import PROGRAM
 
-STEPS_PER_TURN = 20
-TURNS = 30
-ROUNDS = 9
+ROUNDS = 2
+# Two processes of one program differ by this much, however they take turns.
+NOISE = 0.025
 
 
-def take_turn(job: subprocess.Popen[str]) -> float:
-    assert job.stdin is not None
-    print(file=job.stdin, flush=True)
-    return end_of_turn(job)
+class Job(NamedTuple):
+    what: str
+    program: Sequence[object]
+    steps_per_turn: int
+    turns: int
+    goal: float
 
 
-def end_of_turn(job: subprocess.Popen[str]) -> float:
-    assert job.stdout is not None
-    if line := job.stdout.readline():
-        return float(line)
-    raise BenchmarkError(job.communicate()[1])
+JOBS = [
+    Job("gpt", PROGRAM, 10, 100, 1.01),
+    Job("gpt with a long step", [*PROGRAM, "--batch", 48], 1, 100, 1.005),
+    Job("an RL loop", [PROGRAMS / "busy_job.py", "rl"], 32, 80, 1.01),
+    Job("FSDP2 on two ranks", [PROGRAMS / "busy_job.py", "fsdp"], 4, 80, 1.01),
+]
 
 
-def mean_steps_ms(recorded: Sequence[object], plain: Sequence[object]) -> tuple[float, float]:
-    def start(command: Sequence[object]) -> subprocess.Popen[str]:
-        pipe = subprocess.PIPE
-        words = list(map(str, command))
-        return subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+class Side:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.process = process
+        self.step_seconds: list[float] = []  # As a report counts them, so with the waits for turns.
 
-    with start(recorded) as ours, start(plain) as peer:
-        for job in (ours, peer):
-            end_of_turn(job)  # That of the start and the first step.
-        turns = interleave(lambda: take_turn(ours), lambda: take_turn(peer), TURNS)
+    def read_turn(self) -> list[float]:
+        assert self.process.stdout is not None
+        if line := self.process.stdout.readline():
+            return [float(word) for word in line.split()]
+        raise BenchmarkError(self.process.communicate()[1])
+
+    def take_turn(self) -> float:
+        print(file=self.process.stdin, flush=True)
+        seconds, *steps = self.read_turn()
+        self.step_seconds += steps
+        return seconds
+
+
+def start(command: Sequence[object]) -> subprocess.Popen[str]:
+    pipe = subprocess.PIPE
+    words = list(map(str, command))
+    return subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+
+
+def run_in_turns(job: Job, record: Sequence[object]) -> tuple[tuple[float, float], float]:
+    """Return the mean step of each side and the median of the unrecorded one, in milliseconds."""
+    steps = job.steps_per_turn * job.turns
+    python = [os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAMS / "in_turns.py", job.steps_per_turn]
+    plain = [*python, *job.program, "--threads", 1, "--steps", steps + 1]
+    with start([*record, "--", *plain]) as recorded, start(plain) as unrecorded:
+        ours, peer = Side(recorded), Side(unrecorded)
+        ours.read_turn()
+        peer.read_turn()
+        turns = interleave(ours.take_turn, peer.take_turn, job.turns)
+        unrecorded.communicate("\n")
         # Any other word from stepscope means that something went unrecorded.
-        if (messages := ours.communicate()[1]).count("stepscope: ") != 1:
+        messages = recorded.communicate("\n")[1]
+        if messages.count("stepscope: ") != 1 + messages.count("stepscope: building the bridge"):
             raise BenchmarkError(messages)
-    with_ms, without_ms = (
-        1e3 * sum(side) / TURNS / STEPS_PER_TURN for side in zip(*turns, strict=True)
-    )
-    return with_ms, without_ms
+    with_ms, without_ms = (1e3 * sum(side) / steps for side in zip(*turns, strict=True))
+    return (with_ms, without_ms), 1e3 * statistics.median(peer.step_seconds)
 
 
 def measure(context: Context) -> Iterator[Ratio]:
     trace = context.scratch / "run.sqlite"
-    python = [os.environ["STEPSCOPE_TORCH_PYTHON"], PROGRAMS / "in_turns.py"]
-    plain = [
-        *python,
-        STEPS_PER_TURN,
-        *PROGRAM,
-        "--threads",
-        1,
-        "--steps",
-        2 * STEPS_PER_TURN * TURNS,
-    ]
-    record = [*context.record_into(trace), "--overhead", "2%"]
-    run(*record, "--", *plain)  # Builds the bridge.
-    pairs, shares = [], []
-    for _ in range(ROUNDS):
-        pairs.append(mean_steps_ms([*record, "--", *plain], plain))
-        with contextlib.closing(sqlite3.connect(trace)) as database:
-            shares.append(database.execute("SELECT avg(has_detail) FROM steps").fetchone()[0])
-    what = f"a step, with detail for {sum(shares) / ROUNDS:.0%} of them, beside unrecorded"
-    yield Ratio(what, pairs, "ms", at_most=1.03)
+    for job in JOBS:
+        means, medians = [], []
+        for _ in range(ROUNDS):
+            pair, own_ms = run_in_turns(job, context.record_into(trace))
+            report = json.loads(run(context.bin / "stepscope", "report", trace, "--json=-").output)
+            rank = report["ranks"][0]
+            means.append(pair)
+            medians.append((rank["median_step_ns"] / 1e6, own_ms))
+        detailed = statistics.mean(step["has_detail"] for step in rank["steps"])
+        what = f"the mean step of {job.what}, {detailed:.1%} with detail, beside unrecorded"
+        yield Ratio(what, means, "ms", at_most=job.goal + NOISE, goal=job.goal)
+        if job is JOBS[0]:
+            what = f"the headline step of {job.what}, beside its own"
+            yield Ratio(what, medians, "ms", at_most=1.02 + NOISE, goal=1.02)

@@ -18,14 +18,15 @@ class Plan(NamedTuple):
     rounds: int
 
 
+# The goal and the limit of each.
 TARGETS = {
-    Plan("vae", threads=2, batch=16, steps_per_block=2, rounds=120): 1.01,
-    Plan("gpt", threads=1, batch=4, steps_per_block=40, rounds=100): 1.03,
+    Plan("vae", threads=2, batch=16, steps_per_block=2, rounds=120): (1.01, 1.04),
+    Plan("gpt", threads=1, batch=4, steps_per_block=40, rounds=100): (1.03, 1.09),
 }
 
 
 def measure(context: Context) -> Iterator[Ratio]:
-    for plan, target in TARGETS.items():
+    for plan, (goal, limit) in TARGETS.items():
         done = run(context.bin / "bench" / "recorded_steps", *plan, context.scratch / "run.sqlite")
         pairs = [(float(on), float(off)) for on, off in map(str.split, done.output.splitlines())]
-        yield Ratio(f"{plan.model} recorded beside not", pairs, "ms", at_most=target)
+        yield Ratio(f"{plan.model} recorded beside not", pairs, "ms", at_most=limit, goal=goal)

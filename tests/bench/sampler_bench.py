@@ -45,7 +45,7 @@ def added_to_step(context: Context, python: str, rounds: int = ROUNDS) -> Ratio:
             assert job.stdout is not None
             job.send_signal(signal_number)
             print(file=job.stdin, flush=True)
-            return 1e3 * float(job.stdout.readline()) / STEPS_A_TURN
+            return 1e3 * float(job.stdout.readline().split()[0]) / STEPS_A_TURN
 
         try:
             assert job.stdout is not None
