@@ -1,5 +1,6 @@
 """Fixtures for the tests that run the built programs."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -26,10 +27,30 @@ def bin_dir():
 
 
 @pytest.fixture(scope="session")
-def stepscope(bin_dir):
-    """Run `stepscope ARGUMENTS`, check its exit code and return the finished process."""
+def in_full():
+    """Add --all-detail to the arguments of `record`, unless they choose the steps with detail.
 
-    def run(*arguments, status=0, **options):
+    Which steps the default budget chooses depends on the machine's speed.
+    """
+
+    def add(arguments):
+        own = itertools.takewhile(lambda word: word != "--", map(str, arguments))
+        chooses = any(word.startswith(("--all-detail", "--overhead", "--active")) for word in own)
+        return list(arguments) if chooses else ["--all-detail", *arguments]
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def stepscope(bin_dir, in_full):
+    """Run `stepscope ARGUMENTS`, check its exit code and return the finished process.
+
+    It records `in_full`, unless `all_detail` is false.
+    """
+
+    def run(*arguments, status=0, all_detail=True, **options):
+        if all_detail and arguments[:1] == ("record",):
+            arguments = ("record", *in_full(arguments[1:]))
         command = [bin_dir / "stepscope", *map(str, arguments)]
         done = subprocess.run(
             command, capture_output=True, text=True, timeout=300, check=False, **options
@@ -114,7 +135,7 @@ def record_ranks(mpirun, bin_dir, tmp_path):
     """Record a program on two ranks, and return the finished job and their traces."""
 
     def run(program, *arguments):
-        record = [bin_dir / "stepscope", "record", "-o", "run.%r.sqlite", "--"]
+        record = [bin_dir / "stepscope", "record", "--all-detail", "-o", "run.%r.sqlite", "--"]
         done = mpirun(*record, bin_dir / program, *arguments)
         return done, [tmp_path / f"run.{rank}.sqlite" for rank in range(2)]
 

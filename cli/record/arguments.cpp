@@ -11,6 +11,8 @@
 namespace stepscope::cli {
 namespace {
 
+constexpr double default_overhead = 0.01;
+
 std::size_t spool_bytes_of(std::int64_t mebibytes) {
   constexpr std::int64_t least = spool::min_bytes >> 20;
   constexpr std::int64_t most = spool::max_bytes >> 20;
@@ -77,10 +79,10 @@ void RecordArguments::declare(Arguments& arguments) {
 
 void RecordArguments::declare_limits(Arguments& arguments) {
   arguments.add(has_all_detail_,
-                {"--all-detail", "Keep detail for every step, whatever it costs (the default)."});
+                {"--all-detail", "Keep detail for every step, whatever it costs."});
   arguments.add(overhead_, {"--overhead",
-                            "Keep detail for as many steps as this pays for, and a summary of "
-                            "the others. With 0%, only `capture` gives detail.",
+                            "Keep detail for as many steps as this pays for (default 1%), and a "
+                            "summary of the others. With 0%, only `capture` gives detail.",
                             "2%"});
   arguments.add(max_size_, {"--max-size",
                             "Beyond this (default 1GB), only the first, latest and slowest "
@@ -112,6 +114,8 @@ recorder::RecordOptions RecordArguments::options() const {
     throw std::invalid_argument{
         "--all-detail keeps every step, and a schedule or --overhead only some; give only one"};
   }
+  if (!chooses_steps && !has_all_detail_ && options.step_range.empty())
+    options.limits.overhead = default_overhead;
   return options;
 }
 

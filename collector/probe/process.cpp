@@ -165,7 +165,11 @@ void Process::update_detail(std::uint64_t ticks) {
   // A loader's worker cannot know the step. It keeps its ranges, and the recorder picks from them.
   const bool only_assists =
       outside_plan_ != nullptr && outside_plan_->is_limited() && facts_.contains("loader_worker");
-  const spool::Detail detail = only_assists ? spool::Detail::off : planned_detail();
+  spool::Detail detail = only_assists ? spool::Detail::off : planned_detail();
+  // A step without detail is a smaller loss than events that are dropped anywhere.
+  if (ticks != 0)
+    session_->is_recorder_behind = detail != spool::Detail::off && !session_->spool.has_room();
+  if (session_->is_recorder_behind) detail = spool::Detail::off;
   const bool is_on = detail == spool::Detail::on;
   detail_.set(detail != spool::Detail::off, is_on || only_assists, ticks);
   session_->step_has_gap |= !is_on;
@@ -314,7 +318,7 @@ spool::AttachResult Process::attach(std::size_t bytes, const spool::Plan* plan,
   if (!stepscope_is_recording()) {
     steps_ = {};
     forecast_ = {};
-    session_->step_has_gap = session_->run_has_gap = false;
+    session_->step_has_gap = session_->run_has_gap = session_->is_recorder_behind = false;
     session_->dropped_at_report = spool.header().dropped_events.load();
   }
   attachment = {.view = spool.view(),

@@ -98,6 +98,7 @@ class Process {
     bool step_has_gap = false;
     bool run_has_gap = false;
     std::uint64_t dropped_at_report = 0;
+    bool is_recorder_behind = false;  // As of the last report of a step.
   };
 
   std::optional<Session> session_;

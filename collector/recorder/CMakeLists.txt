@@ -44,6 +44,7 @@ stepscope_library(recorder_core
     launch/verdict_process.cpp
     policy/capture.cpp
     policy/overhead_governor.cpp
+    policy/rare_phases.cpp
     policy/recorder_line.cpp
     policy/shared_budget.cpp
     policy/supervisor.cpp

@@ -91,6 +91,10 @@ class Recording::Session {
                   attached_.get(),
                   spool::inside_reader,
                   {.see_step = [this](const trace::Step& step) { supervisor_.see_step(step); },
+                   .see_whole_step =
+                       [this](const trace::Step& step, std::int64_t events) {
+                         supervisor_.see_whole_step(step, events);
+                       },
                    .after_chunk = [this] { supervisor_.after_chunk(recorder_); }}},
         supervisor_{file_, *folder_, limits_, tell_user, attached_.get().steps_before},
         thread_{spool::start_without_signals<std::jthread>(

@@ -19,7 +19,10 @@ def measure(context: Context) -> Iterator[Figure]:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], JOB]
     record = context.record_into(context.scratch / "run.sqlite")
-    for steps, flags in (("with detail", []), ("without detail", ["--overhead", "0%"])):
+    for steps, flags in (
+        ("with detail", ["--all-detail"]),
+        ("without detail", ["--overhead", "0%"]),
+    ):
         recorded = functools.partial(cost_us, *record, *flags, "--", *plain)
         pairs = interleave(recorded, functools.partial(cost_us, *plain), ROUNDS)
         added_us = statistics.median(ours - bare for ours, bare in pairs)

@@ -38,6 +38,7 @@ def peaks_of_run(context: Context, steps: int) -> Peaks:
     record = [
         context.bin / "stepscope",
         "record",
+        "--all-detail",
         "--quiet",
         "-o",
         trace,

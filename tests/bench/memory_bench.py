@@ -37,7 +37,7 @@ JOBS = [
 def record(context: Context, model: str, batch: int, ranks: int, cure: str) -> tuple[Path, int]:
     """Return the trace, and the most that its process had resident."""
     trace = context.scratch / f"{model}-{batch}-{ranks}-{cure}.sqlite"
-    recorder = [context.bin / "stepscope", "record", "--quiet", "-o", trace, "--"]
+    recorder = [context.bin / "stepscope", "record", "--all-detail", "--quiet", "-o", trace, "--"]
     python = [os.environ["STEPSCOPE_TORCH_PYTHON"], *(TWO_RANKS if ranks > 1 else [])]
     settings = ["env", "OMP_NUM_THREADS=1", "GLOO_SOCKET_IFNAME=lo"]
     output = run(*settings, *recorder, *python, PROGRAM, model, batch, cure).output

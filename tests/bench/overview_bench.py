@@ -14,7 +14,10 @@ ROUNDS = 5
 def measure(context: Context) -> Iterator[Result]:
     stepscope = context.bin / "stepscope"
     job = [context.bin / "bench" / "many_steps", STEPS, SLOW_STEP]
-    for what, flags in {"in full": [], "under a budget": ["--overhead", "0.1%"]}.items():
+    for what, flags in {
+        "in full": ["--all-detail"],
+        "under a budget": ["--overhead", "0.1%"],
+    }.items():
         trace = context.scratch / "run.sqlite"
         run(stepscope, "record", "--force", "-o", trace, *flags, "--", *job)
         seconds = statistics.median(run(stepscope, "report", trace).seconds for _ in range(ROUNDS))

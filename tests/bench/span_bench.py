@@ -16,7 +16,7 @@ def measure(context: Context) -> Iterator[Result]:
     trace = context.scratch / "spans.sqlite"
 
     def recorded_ns() -> float:
-        done = run(*context.record_into(trace), "--", ours, SPANS)
+        done = run(*context.record_into(trace), "--all-detail", "--", ours, SPANS)
         # A dropped span is cheaper than a kept one, and would flatter the result.
         with contextlib.closing(sqlite3.connect(trace)) as database:
             (kept,) = database.execute("SELECT count(*) FROM spans").fetchone()

@@ -62,7 +62,7 @@ def test_a_job_that_ends_well_gets_no_warning(record, report, stepscope):
 def test_a_job_that_hangs_shows_where_while_it_runs(bin_dir, tmp_path, report, stepscope):
     trace = tmp_path / "run.sqlite"
     job = [bin_dir / "tests" / "failing_job", "hang"]
-    command = [bin_dir / "stepscope", "record", "-o", trace, "--", *job]
+    command = [bin_dir / "stepscope", "record", "--all-detail", "-o", trace, "--", *job]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
         assert recorder.stdout.readline() == b"ready\n"
         deadline = time.monotonic() + 60

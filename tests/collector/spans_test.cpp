@@ -214,11 +214,12 @@ TEST(Drops, NamesAndStepsGetThroughAFullSpool) {
   const stepscope_site site = site_of("named while full", STEPSCOPE_KIND_RANGE);
   for (int number = 0; number < 1000; ++number) step();
   recording.drain();
+  step();  // The first to begin with room for its detail.
   {
     const Scope scope{site};
   }
   const Recorded run = recording.finish();
-  EXPECT_EQ(run.events.steps.size(), 1000);
+  EXPECT_EQ(run.events.steps.size(), 1001);
   EXPECT_EQ(run.spans("named while full").size(), 1);
 }
 

@@ -52,7 +52,7 @@ def test_stacks_and_time_are_those_of_the_block(run, sql, report, count, tmp_pat
         def outside(): time.sleep(0.5)
         outside()
         start = time.monotonic_ns()
-        with stepscope.record("run.sqlite") as recording:
+        with stepscope.record("run.sqlite", all_detail=True) as recording:
             steps(50)
         print(time.monotonic_ns() - start, recording.path)
         outside()

@@ -165,7 +165,7 @@ def test_a_query_never_answers_for_another_run(api, record, tmp_path, change):
 def test_a_running_job_can_be_queried_as_it_grows(api, bin_dir, tmp_path):
     path = tmp_path / "run.sqlite"
     job = [bin_dir / "tests" / "c_client", "fit=2", "meet", "fit=3"]
-    command = [bin_dir / "stepscope", "record", "--quiet", "-o", path, "--", *job]
+    command = [bin_dir / "stepscope", "record", "--all-detail", "--quiet", "-o", path, "--", *job]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as recorder:
         wait_for_steps(path, 2)
         ours = api.report(path)

@@ -78,7 +78,7 @@ def test_a_killed_run_keeps_every_finished_step(bin_dir, report, tmp_path):
     trace = tmp_path / "killed.sqlite"
     # The shell prints its pid, and then becomes the sample.
     sample = ["sh", "-c", 'echo $$; exec "$0" --steps 20000 --threads 1', bin_dir / "samples/gpt"]
-    command = [bin_dir / "stepscope", "record", "-o", trace, "--", *sample]
+    command = [bin_dir / "stepscope", "record", "--all-detail", "-o", trace, "--", *sample]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as record:
         pid = int(record.stdout.readline())
         last_line = record.stdout.readline()

@@ -105,7 +105,7 @@ gpt_command() {
 check_gpt() {
   local trace=$1.sqlite verdict
   gpt_command "$1"
-  stepscope record --quiet -o "$trace" -- "${gpt[@]}" 2>&1 | tee "$1.out"
+  stepscope record --quiet --all-detail -o "$trace" -- "${gpt[@]}" 2>&1 | tee "$1.out"
   ((PIPESTATUS[0] == 0)) || fail "gpt failed: $(grep -v '^stepscope: wrote' "$1.out" | tail -n 1)"
   ! grep -qiE 'loss -?(nan|inf)' "$1.out" || fail "the loss is not finite"
 
@@ -170,8 +170,8 @@ check_pytorch() {
   bridge=$(doctor_says 'Record operators')
   # If doctor gave up on a slow first import, it has excused nothing.
   [[ $(doctor_says 'Record PyTorch') == yes ]] || bridge=yes
-  STEPSCOPE_CACHE_DIR=$work stepscope record -o pytorch.sqlite -- "$top/python" "$top/train_pytorch.py" \
-    >pytorch.out
+  STEPSCOPE_CACHE_DIR=$work stepscope record --all-detail -o pytorch.sqlite -- \
+    "$top/python" "$top/train_pytorch.py" >pytorch.out
   local code=$?
   tail -n 20 "$work"/bridges/*/build.log
   ((code == 0)) || fail "the training ended with status $code"

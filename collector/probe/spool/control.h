@@ -6,13 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <iterator>
 
 namespace stepscope::spool {
 
 // In the spools' folder.
 constexpr const char* control_name = "control";
 // "stepct" and the version of this layout.
-constexpr std::uint64_t control_magic = 0x7374'6570'6374'0001;
+constexpr std::uint64_t control_magic = 0x7374'6570'6374'0002;
 
 enum class Detail : std::uint8_t {
   off,
@@ -55,8 +56,11 @@ struct Request {
 struct Plan {
   static constexpr std::uint32_t whole_share = 1 << 16;
   static constexpr std::int64_t window_steps = 4;
+  // With any share but 0, so many steps open a run with detail: its warm-up, and enough for a
+  // verdict.
+  static constexpr std::int64_t opening_steps = 3 * window_steps;
 
-  bool is_limited() const { return schedule.active > 0 || share.load() < whole_share; }
+  bool is_limited() const { return schedule.active > 0 || has_budget; }
 
   // `first_step` is that of the recording, from which schedule and share count.
   Detail detail_of(std::int64_t step, std::int64_t first_step = 0) const {
@@ -68,20 +72,34 @@ struct Plan {
   }
 
   // Reversing the bits of a window's number spreads any share evenly, and makes a smaller share
-  // part of a larger. So the recorders of several machines agree as far as they can.
+  // part of a larger. So the recorders of several machines agree as far as they can. Each bit is
+  // also flipped by a hash of those above it, which keeps both properties. Otherwise every window
+  // would hold what a loop does once in 256 steps, or none would.
   bool is_in_share(std::int64_t step) const {
-    const std::int64_t window = step < 2 * window_steps ? 0 : step / window_steps;
-    std::uint32_t reversed = 0;
-    for (int bit = 0; bit < 16; ++bit) reversed = reversed << 1 | (window >> bit & 1);
-    return reversed < share.load(std::memory_order_relaxed);
+    const std::uint32_t limit = share.load(std::memory_order_relaxed);
+    if (step < opening_steps || limit >= whole_share) return limit > 0;
+    const auto window = static_cast<std::uint64_t>(step / window_steps);
+    std::uint32_t place = 0;
+    for (unsigned bit = 0; bit < 16 && place < limit; ++bit) {
+      std::uint64_t hash = ((window >> (bit + 1)) * 16 + bit + 1) * 0x9E37'79B9'7F4A'7C15;
+      hash = (hash ^ hash >> 32) * 0xD6E8'FEB8'6659'FD93;
+      place |= static_cast<std::uint32_t>((window >> bit & 1) ^ hash >> 63) << (15 - bit);
+    }
+    return place < limit;
   }
 
   Schedule schedule;
+  bool has_budget = false;
   std::atomic<std::uint32_t> share{whole_share};  // Of the steps.
   std::atomic<Request> requests[32];
 };
 
 struct Control {
+  void add_request(Request request) {
+    if (request.end() > request.first())
+      plan.requests[request_count++ % std::size(plan.requests)] = request;
+  }
+
   std::uint64_t magic = control_magic;
   Plan plan;
   std::atomic<std::uint32_t> request_count{0};

@@ -52,6 +52,7 @@ def record(
     schedule: Detail only for its windows. From `stepscope.schedule` or `torch.profiler.schedule`.
     on_window: Is called with the report of each window, on a thread of its own.
     overhead: Detail for as many steps as this share of the time pays for: 0.02 or "2%".
+        The default is 1%.
     all_detail: Detail for every step, whatever it costs.
     max_size: Of the trace, in bytes or as "500MB".
     step_range: Makes each scope or NVTX range of this name a step.

@@ -250,7 +250,10 @@ bool Decoder::add(const spool::CollectiveRecord& record, Bytes tail, Thread&) {
 
 bool Decoder::add(const spool::GpuRecord& record, Bytes tail, Thread&) {
   if (record.kind == spool::GpuKind::kernel) ++activity_.loop_work;
-  if (record.kind != spool::GpuKind::queue_done) return gpu_.add(record, tail);
+  if (record.kind != spool::GpuKind::queue_done) {
+    steps_.see_gpu_record();
+    return gpu_.add(record, tail);
+  }
   const auto queued_ns = clock_->to_ns(record.start_ticks);
   const auto delay_ns = take<std::int64_t>(tail);
   if (!queued_ns) return clock_->is_early(record.start_ticks);

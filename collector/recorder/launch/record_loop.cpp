@@ -136,6 +136,7 @@ void record_until_end(const WatchedJob& job, JobFiles& files, const RecordOption
              if (omissions.emplace(message).second) options.tell_user(message);
            },
        .see_step = [&](const trace::Step& step) { supervisor.see_step(step); },
+       .see_whole_step = std::bind_front(&Supervisor::see_whole_step, &supervisor),
        .see_gpu_time = [&](const trace::Step& step) { supervisor.see_gpu_time(step); },
        .after_chunk = [&] { supervisor.after_chunk(recorder); },
        .keeps_arguments = options.keeps_arguments,

@@ -49,17 +49,12 @@ struct Letter {
   std::int64_t values[3]{};
 };
 
-void add_request(spool::Control& control, spool::Request request) {
-  if (request.end() > request.first())
-    control.plan.requests[control.request_count++ % std::size(control.plan.requests)] = request;
-}
-
 class MappedLine final : public RecorderLine {
  public:
   explicit MappedLine(std::unique_ptr<ControlFile> file) : file_{std::move(file)} {}
 
   void ask(spool::Request request) override {
-    add_request(file_->get(), request);
+    file_->get().add_request(request);
     // The second poll from now began after we did. A request is in force at once.
     fresh_at_ = request.bits == 0 ? file_->get().polls + 2 : 0;
   }
@@ -141,7 +136,7 @@ void answer_letter(const fs::path& trace, spool::Control& control) {
   if (first < 0 || first > spool::Request::latest_first || count < 0 ||
       count > spool::Request::most_steps)
     return;
-  add_request(control, spool::Request::of(first, count));
+  control.add_request(spool::Request::of(first, count));
   const Letter answer{
       "answer", letter->number, {control.steps_done, control.steps_committed, control.step_ns}};
   [[maybe_unused]] const ssize_t written =

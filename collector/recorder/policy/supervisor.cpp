@@ -20,6 +20,10 @@ constexpr std::size_t recent_steps = 15;
 constexpr std::size_t most_new_names = 1 << 16;
 constexpr std::size_t most_stack_bytes = 64 << 20;
 
+// For a program that calls the probe itself, and for a framework that is seen through hooks.
+constexpr Prices native_prices{.event = 150, .summary = 2'000};
+constexpr Prices hooked_prices{.event = 1'000, .summary = 25'000};
+
 std::size_t count_names(const trace::Catalog& catalog) {
   return catalog.text_count() + catalog.site_count() + catalog.arguments_count();
 }
@@ -48,6 +52,7 @@ void DetailLimits::check() const {
 
 void DetailLimits::apply_to(spool::Plan& plan) const {
   plan.schedule = schedule;
+  plan.has_budget = overhead.has_value();
   if (overhead) plan.share = in_plan_units(OverheadGovernor{*overhead}.share());
 }
 
@@ -73,12 +78,21 @@ void Supervisor::see_step(const trace::Step& step) {
     if (step.number <= leading_step_->number + 1) return;
   } else if (leading_step_ && step.number < leading_step_->number) {
     next_window_ = settled_steps_ = 0;  // The steps so far were only batches.
-  } else if (leading_step_ && step.number > leading_step_->number && governor_) {
-    governor_->see(*leading_step_);
+    if (governor_ && limits_.overhead) governor_.emplace(*limits_.overhead);
+    rare_phases_ = {};
   }
   leading_step_ = step;
   recent_ns_.push_back(step.duration_ns);
   if (recent_ns_.size() > recent_steps) recent_ns_.pop_front();
+}
+
+void Supervisor::see_whole_step(const trace::Step& step, std::int64_t events) {
+  if (!governor_ || !leading_step_ || leading_step_->source != step.source) return;
+  const bool is_native = file_->writer().catalog().sources[step.source].framework == "stepscope";
+  governor_->see(step, events, is_native ? native_prices : hooked_prices);
+  const auto can_afford = std::bind_front(&OverheadGovernor::can_afford, &*governor_);
+  if (const auto request = rare_phases_.see(step, can_afford))
+    folder_->control().add_request(*request);
 }
 
 void Supervisor::see_gpu_time(const trace::Step& step) {

@@ -8,6 +8,7 @@
 
 #include "collector/recorder/files/trace_file.h"
 #include "collector/recorder/policy/overhead_governor.h"
+#include "collector/recorder/policy/rare_phases.h"
 #include "collector/recorder/policy/shared_budget.h"
 #include "collector/recorder/policy/window_files.h"
 #include "collector/recorder/spool/spool_folder.h"
@@ -42,6 +43,7 @@ class Supervisor {
   void keep_in_step_with(const JobMembership& job);
 
   void see_step(const trace::Step& step);
+  void see_whole_step(const trace::Step& step, std::int64_t events);
   void see_gpu_time(const trace::Step& step);
 
   // For a JobRecorder or a ProcessRecorder.
@@ -83,6 +85,7 @@ class Supervisor {
   WindowFiles::TellUser tell_user_;
   std::int64_t first_step_;
   std::optional<OverheadGovernor> governor_;
+  RarePhases rare_phases_;
   std::optional<SharedBudget> shared_budget_;
   std::optional<trace::Step> leading_step_;  // The latest of the process that is furthest.
   std::deque<std::int64_t> recent_ns_;

@@ -1,6 +1,7 @@
 #include "collector/recorder/steps/step_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "trace/model/process_facts.h"
 
@@ -26,6 +27,7 @@ StepBuilder::StepBuilder(trace::Sink& sink, trace::SourceId source, const JobSet
     : sink_{&sink},
       source_{source},
       see_step_{settings.see_step},
+      see_whole_step_{settings.see_whole_step},
       see_gpu_time_{settings.see_gpu_time},
       see_range_{settings.see_range},
       counted_{source},
@@ -68,6 +70,7 @@ bool StepBuilder::begins_training(const trace::Span& span) const {
 
 void StepBuilder::see_span(const trace::Span& span) {
   const trace::Site& site = sink_->catalog()[span.site];
+  if (see_whole_step_) events_.add(span.end_ns());
   keep_earliest(first_span_ns_, span.start_ns);
   if (begins_training(span)) keep_earliest(first_work_ns_, span.start_ns);
   // The engine reports each of its compiles, which Triton does not.
@@ -122,6 +125,7 @@ void StepBuilder::charge(Waits& waits, std::int64_t until_ns) {
 }
 
 void StepBuilder::see_memory(std::int64_t time_ns, std::int64_t live_bytes) {
+  if (see_whole_step_) events_.add(time_ns);
   const bool is_working = first_work_ns_ && time_ns >= *first_work_ns_;
   peak_since_work_bytes_ = is_working ? std::max(peak_since_work_bytes_, live_bytes) : live_bytes;
   peak_bytes_ = std::max(peak_bytes_, live_bytes);
@@ -159,6 +163,9 @@ void StepBuilder::write_whole(const trace::Step& step) {
   withdraw(written_latest_);
   write(step);
   gpu_pace_.see_whole_step(step);
+  if (!see_whole_step_) return;
+  const std::int64_t events = events_.take_until(step.end_ns());
+  see_whole_step_(step, step.has_detail ? events + std::exchange(gpu_records_, 0) : 0);
 }
 
 void StepBuilder::withdraw(std::optional<trace::Step>& first) {

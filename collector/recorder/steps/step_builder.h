@@ -11,6 +11,7 @@
 #include "base/intervals.h"
 #include "collector/probe/spool/records.h"
 #include "collector/recorder/spool/resume_point.h"
+#include "collector/recorder/steps/event_tally.h"
 #include "collector/recorder/steps/gpu_pace.h"
 #include "collector/recorder/steps/job_settings.h"
 #include "collector/recorder/steps/range_steps.h"
@@ -39,6 +40,8 @@ class StepBuilder {
   void see_gpu_done(std::int64_t queued_ns, std::int64_t done_ns) {
     gpu_pace_.see_done(queued_ns, done_ns);
   }
+  // These come late, and count for the next step with detail.
+  void see_gpu_record() { ++gpu_records_; }
   // These two come in the order in which they happened.
   void see_memory(std::int64_t time_ns, std::int64_t live_bytes);
   void see_report(const spool::StepRecord& report, std::int64_t time_ns, std::string_view name);
@@ -75,9 +78,12 @@ class StepBuilder {
   trace::Sink* sink_;
   trace::SourceId source_;
   SeeStep see_step_;
+  SeeWholeStep see_whole_step_;
   SeeStep see_gpu_time_;
   SeeStep see_range_;
   std::int64_t seen_ranges_ = 0;
+  EventTally events_;
+  std::int64_t gpu_records_ = 0;
   GpuPace gpu_pace_;
   StepSeries counted_;
   StepSeries batches_;

@@ -73,12 +73,13 @@ def record(stepscope, trace):
 
 
 @pytest.fixture
-def start(bin_dir, trace):
+def start(bin_dir, trace, in_full):
     """Start a recording in a process group of its own, and wait until its command says "ready"."""
     started = []
 
     def run(*command, flags=(), launcher=(), output=trace, **options):
-        words = [*launcher, bin_dir / "stepscope", "record", "-o", output, *flags, "--", *command]
+        words = [*launcher, bin_dir / "stepscope", "record", "-o", output, *in_full(flags)]
+        words += ["--", *command]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         process = subprocess.Popen(
             list(map(str, words)), text=True, start_new_session=not launcher, **pipes | options

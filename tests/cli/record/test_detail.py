@@ -62,8 +62,8 @@ def test_a_failing_window_command_is_reported_and_the_recording_goes_on(record, 
 
 def test_an_overhead_keeps_every_summary_and_some_detail(record, client, trace):
     record(client, "pause=100", "fit=1500", flags=["--overhead", "2%"])
-    assert detailed_steps(trace)[:8] == list(range(8))
-    assert 8 < len(detailed_steps(trace)) < 1500
+    assert detailed_steps(trace)[:12] == list(range(12))
+    assert 12 <= len(detailed_steps(trace)) < 1500
     check_summaries(trace, 1500)
     check_detail(trace)
 
@@ -186,7 +186,7 @@ def test_amounts_are_read_as_people_type_them(record, client, trace, flags):
         (["--max-size", "1e30GB"], "as in 500MB"),
         (["--max-size", "976KiB"], "1 MB or more"),
         (["--wait", "2"], "1 active step"),
-        (["--on-window", "echo"], "1 active step"),
+        (["--on-window", "echo"], "only a schedule"),
         (["--active", "0"], "--active"),
         (["--active", "1", "--wait=-1"], "between 0 and"),
         (["--active", "1", "--overhead", "2%"], "give only one"),

@@ -17,7 +17,12 @@ OPERATORS = 100
 JOB = ["show-progress", f"operators={OPERATORS}", "pause=150", "fit=3000", "meet"]
 SPOOL = ["--spool-mb", "16"]
 # Under 2 MB detail goes, but no step is folded into a group or loses its counter.
-LIMITS = [[], ["--max-size", "2MB"], ["--overhead", "5%"], ["--wait", "3", "--active", "2"]]
+LIMITS = [
+    ["--all-detail"],
+    ["--all-detail", "--max-size", "2MB"],
+    ["--overhead", "5%"],
+    ["--wait", "3", "--active", "2"],
+]
 
 
 def pid_and_steps(progress):

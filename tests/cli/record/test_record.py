@@ -77,6 +77,19 @@ def test_a_stopped_recorder_costs_events_but_never_the_job(start, trace, client)
     assert count(trace, "steps") == 3
 
 
+def test_a_recorder_that_falls_behind_costs_detail_before_events(start, trace, client):
+    job = ["operators=200", "meet", "fit=2000", "meet"]
+    recorder = start(client, *job, flags=["--spool-mb", "8"])
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    assert recorder.stdout.readline() == "ready\n"
+    recorder.send_signal(signal.SIGCONT)
+    recorder.communicate("\n")
+    assert health(trace) == {}
+    assert count(trace, "steps") == 2000
+    assert 100 < count(trace, "steps WHERE has_detail") < 2000
+
+
 def test_streams_and_exit_code_pass_through(record, trace):
     done = record("sh", "-c", "cat; echo warning >&2; exit 7", input="text\n", status=7)
     assert done.stdout == "text\n"

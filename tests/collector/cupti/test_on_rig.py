@@ -46,7 +46,7 @@ def on_rig(bin_dir):
 
 @pytest.fixture
 def record(bin_dir, on_rig, trace):
-    recorder = [bin_dir / "stepscope", "record", "--force", "-o", trace, "--"]
+    recorder = [bin_dir / "stepscope", "record", "--all-detail", "--force", "-o", trace, "--"]
     return lambda *command, **variables: on_rig(*recorder, *command, **variables)
 
 

@@ -18,13 +18,13 @@ PYTHONS = [Path(each) for each in os.environ.get("STEPSCOPE_PYTHONS", sys.execut
 
 
 @pytest.fixture
-def start(bin_dir, tmp_path):
+def start(bin_dir, tmp_path, in_full):
     """Record stalls.py. With a rank, each of `kinds` is for the recorder of one rank."""
     jobs = []
 
     def run(*kinds, rank=None, flags=(), hang_after="500ms", program=(sys.executable, STALLS)):
         ranks = {} if rank is None else {"RANK": str(rank), "WORLD_SIZE": str(len(kinds))}
-        record = [bin_dir / "stepscope", "record", "-o", "run.%r.sqlite", *flags]
+        record = [bin_dir / "stepscope", "record", "-o", "run.%r.sqlite", *in_full(flags)]
         command = [*record, "--hang-after", hang_after, "--", *program, *kinds]
         jobs.append(WatchedJob(command, tmp_path, os.environ | ranks))
         return jobs[-1]

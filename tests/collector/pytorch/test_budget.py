@@ -56,3 +56,10 @@ def test_memory_is_right_at_the_start_of_each_window(full, scheduled):
 def test_the_slow_step_keeps_its_ranges(scheduled):
     query = "SELECT name FROM spans WHERE step = 42 AND duration_ns >= 1e9 ORDER BY 1"
     assert column(scheduled, query) == ["checkpoint", "upload"]
+
+
+def test_a_rare_evaluation_gets_detail_once(record, report):
+    trace = record("rare_evaluation.py", 245, flags=["--overhead", "1%"]).trace
+    assert len(detailed_steps(trace)) < 120
+    assert "unused-graph" in [each["rule"] for each in report(trace)["findings"]]
+    assert report(trace, "--steps", "0:100")["rules"]["unused-graph"] != "clean"

@@ -20,12 +20,12 @@ def bridge(record):
 
 
 @pytest.fixture
-def start(bin_dir, python, environment, tmp_path):
+def start(bin_dir, python, environment, tmp_path, in_full):
     jobs = []
 
     def run(*arguments, flags=(), output="run.sqlite", **variables):
         record = [bin_dir / "stepscope", "record", "-o", output, "--hang-after", "1.5s"]
-        command = [*record, *flags, "--", python, PROGRAM, *arguments]
+        command = [*record, *in_full(flags), "--", python, PROGRAM, *arguments]
         jobs.append(WatchedJob(command, tmp_path, environment | variables))
         return jobs[-1]
 

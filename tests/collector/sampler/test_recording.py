@@ -54,7 +54,17 @@ def test_a_few_workers_are_read_as_often_as_their_parent(sample, in_a_quiet_run)
 
 def test_a_live_trace_shows_where_a_job_is_stuck(bin_dir, sql, tmp_path):
     trace = tmp_path / "run.sqlite"
-    command = [bin_dir / "stepscope", "record", "-o", trace, "--", sys.executable, "-c", SLEEPER]
+    command = [
+        bin_dir / "stepscope",
+        "record",
+        "--all-detail",
+        "-o",
+        trace,
+        "--",
+        sys.executable,
+        "-c",
+        SLEEPER,
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
         try:
             job.stdout.readline()
@@ -112,7 +122,7 @@ def assert_said_once_and_went_on(errors, trace, sql, reason):
 
 def test_a_refusal_is_said_once(bin_dir, sql, tmp_path, programs):
     trace = tmp_path / "run.sqlite"
-    record = [bin_dir / "stepscope", "record", "-o", trace, "--"]
+    record = [bin_dir / "stepscope", "record", "--all-detail", "-o", trace, "--"]
     job = [sys.executable, programs / "launcher.py", programs / "stepping.py", "0"]
     command = [bin_dir / "tests" / "without_reading", *record, *job]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)

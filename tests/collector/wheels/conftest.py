@@ -61,11 +61,11 @@ def simulate(bin_dir, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def record(simulate, bin_dir):
+def record(simulate, bin_dir, in_full):
     """Record a program of programs/. `launcher` comes between Python and the program."""
 
     def run(python, program, *arguments, flags=(), launcher=(), **variables):
-        recorder = [bin_dir / "stepscope", "record", "-o", "run.sqlite", *flags, "--"]
+        recorder = [bin_dir / "stepscope", "record", "-o", "run.sqlite", *in_full(flags), "--"]
         return simulate(*recorder, python, *launcher, PROGRAMS / program, *arguments, **variables)
 
     return run

@@ -67,12 +67,12 @@ if __name__ == "__main__":
     seen["windows"] = [[row["number"] for row in each.sql(query)] for each in windows]
 
     lasting = load(persistent_workers=True)
-    with stepscope.record("workers.sqlite"):
+    with stepscope.record("workers.sqlite", all_detail=True):
         list(lasting)
     # The server is older than the second block.
     multiprocessing.set_forkserver_preload(["torch"])
     for name in ("served.sqlite", "served_again.sqlite"):
-        with stepscope.record(name):
+        with stepscope.record(name, all_detail=True):
             list(load(multiprocessing_context="forkserver"))
 
     graphs = []

@@ -19,7 +19,7 @@ class Slow(torch.utils.data.Dataset):
 
 model = torch.nn.Linear(64, 64)
 optimizer = torch.optim.SGD(model.parameters())
-with stepscope.record(sys.argv[1]) if sys.argv[1:] else contextlib.nullcontext():
+with stepscope.record(sys.argv[1], all_detail=True) if sys.argv[1:] else contextlib.nullcontext():
     for batch in torch.utils.data.DataLoader(Slow()):
         optimizer.zero_grad()
         model(batch).sum().backward()
