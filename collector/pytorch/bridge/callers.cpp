@@ -126,6 +126,22 @@ STEPSCOPE_API void stepscope_bridge_read_frames(const void* call_code, const voi
   module_call_code = call_code;
 }
 
+// Of where each of the calling thread's frames stands. 0 if they cannot be read.
+STEPSCOPE_API std::uint64_t stepscope_bridge_hash_stack() {
+  std::uint64_t hash = 0;
+  const auto mix = [&](std::uint64_t value) {
+    hash = (hash ^ hash >> 32 ^ value) * 0x9e37'79b9'7f4a'7c15;
+  };
+  for (const PythonFrame* frame = innermost_frame(); frame != nullptr;
+       frame = python_caller_of(frame)) {
+    const PythonPosition position = python_position_of(frame);
+    mix(reinterpret_cast<std::uintptr_t>(position.code));
+    mix(reinterpret_cast<std::uintptr_t>(position.file) + position.first_line);
+    mix(position.offset);
+  }
+  return hash;
+}
+
 // Site 0 forgets the module.
 STEPSCOPE_API void stepscope_bridge_name_module(const void* module, stepscope_site site) {
   const Shared<ModuleSites> sites;

@@ -14,6 +14,7 @@
 #include <optional>
 #include <string_view>
 
+#include "callbacks.h"
 #include "collective_call.h"
 #include "collective_ranges.h"
 #include "inputs.h"
@@ -195,6 +196,7 @@ int add_collective_kernels() {
 }  // namespace
 
 extern "C" STEPSCOPE_API void stepscope_bridge_watch_collectives() {
+  keep_callback_for_ranges();
   try {
     TORCH_CHECK(add_collective_kernels() > 0, "this PyTorch has no operators for them");
   } catch (const std::exception& error) {

@@ -93,7 +93,7 @@ void describe_inputs(std::string_view name, Inputs inputs, Thread& thread) {
   for (const c10::IValue& input : inputs) {
     if (input.isTensor()) {
       writer.add(describe_tensor(input.toTensor()));
-    } else if (input.isTensorList()) {
+    } else if (is_tensor_list(input)) {
       writer.add_list(input.toListRef());
     } else if (keeps_settings) {
       writer.add_setting(input);

@@ -23,11 +23,18 @@ bool needs_gradient(Inputs inputs);
 // Of the first tensor, or negative.
 std::int64_t bytes_of_first(Inputs inputs);
 
+// PyTorch's own test compares types, which is slow for the many lists of sizes.
+inline bool is_tensor_list(const c10::IValue& input) {
+  if (!input.isList()) return false;
+  const auto members = input.toListRef();
+  return (members.empty() || members.front().isTensor()) && input.isTensorList();
+}
+
 // Calls `visit` with each TensorImpl, in lists too, but not with numbers that were made tensors.
 template <class Visit>
 void for_each_tensor(Inputs inputs, Visit visit) {
   for (const c10::IValue& input : inputs) {
-    if (input.isTensorList()) {
+    if (is_tensor_list(input)) {
       const auto members = input.toListRef();
       for_each_tensor(Inputs(members.data(), members.size()), visit);
     } else if (input.isTensor() && input.toTensor().defined()) {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <string_view>
 
+#include "callbacks.h"
 #include "categories.h"
 #include "origins.h"
 #include "padding.h"
@@ -25,18 +26,13 @@ constexpr std::string_view gradient_node_name = "torch::autograd::AccumulateGrad
 
 std::atomic<bool> operators_are_off{false};
 
-stepscope_site site_named(stepscope_kind kind, std::string_view name, Place place = {}) {
-  return stepscope_site_of(kind, STEPSCOPE_ROLE_NONE, name.data(), name.size(), place.file,
-                           place.line);
-}
-
 // Each of these three ends by opening the span, so that one which throws leaves none open.
 
-void open_node_wrapper(std::string_view name, Call& call) {
+void open_node_wrapper(std::string_view name, Call& call, Thread& thread) {
   call.number = next_call_number();
   call.category = STEPSCOPE_CATEGORY_AUTOGRAD_DETAIL;
   call.is_in_backward = call.awaits_node = true;
-  stepscope_begin(site_named(STEPSCOPE_KIND_BACKWARD, name));
+  stepscope_begin(thread.sites.find(STEPSCOPE_KIND_BACKWARD, name));
 }
 
 void open_node(const at::RecordFunction& function, std::string_view name, Call* outer, Call& call,
@@ -53,7 +49,7 @@ void open_node(const at::RecordFunction& function, std::string_view name, Call* 
   }
   if (outer != nullptr) outer->awaits_node = false;
   describe_inputs(name, function.inputs(), thread);
-  stepscope_operator description{site_named(STEPSCOPE_KIND_BACKWARD, name),
+  stepscope_operator description{thread.sites.find(STEPSCOPE_KIND_BACKWARD, name),
                                  static_cast<std::uint32_t>(thread.inputs.size()),
                                  thread.inputs.data(), -1, -1};
   description.forward = &forward;
@@ -80,20 +76,20 @@ void open_operator(const at::RecordFunction& function, std::string_view name, co
     learn_inputs(inputs, STEPSCOPE_CATEGORY_GRADIENT);
   }
   describe_inputs(name, inputs, thread);
-  stepscope_operator description{site_named(STEPSCOPE_KIND_OPERATOR, name, caller.place),
+  stepscope_operator description{thread.sites.find(STEPSCOPE_KIND_OPERATOR, name, caller.place),
                                  static_cast<std::uint32_t>(thread.inputs.size()),
                                  thread.inputs.data(), -1, -1};
   description.module = caller.module;
-  const NodeId node{at::RecordFunction::currentThreadId(), function.seqNr()};
   const bool adds_to_graph =
-      node.number >= 0 && c10::GradMode::is_enabled() && needs_gradient(inputs);
+      function.seqNr() >= 0 && c10::GradMode::is_enabled() && needs_gradient(inputs);
   // An operator takes the sequence of its origin. With none, the trace shows that it made no node.
   stepscope_origin outside_graph{};
   outside_graph.module = caller.module != 0 || outer == nullptr ? caller.module : outer->module;
   if (!adds_to_graph) description.forward = &outside_graph;
   const stepscope_origin origin = stepscope_begin_operator(&description);
   call.module = origin.module;
-  if (adds_to_graph) Shared<Origins>{}->remember(node, origin);
+  if (adds_to_graph)
+    Shared<Origins>{}->remember({at::RecordFunction::currentThreadId(), function.seqNr()}, origin);
 }
 
 void open_call(const at::RecordFunction& function, Thread& thread) {
@@ -108,7 +104,7 @@ void open_call(const at::RecordFunction& function, Thread& thread) {
   if (function.scope() == at::RecordScope::BACKWARD_FUNCTION) {
     open_node(function, name, outer, call, thread);
   } else if (name.substr(0, node_wrapper_prefix.size()) == node_wrapper_prefix) {
-    open_node_wrapper(name, call);
+    open_node_wrapper(name, call, thread);
   } else {
     open_operator(function, name, outer, call, thread);
   }
@@ -128,8 +124,11 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function
       if (auto range = begin_collective_range(function, thread)) return range;
     }
 #endif
-    if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync())
+    if (function.scope() == at::RecordScope::USER_SCOPE || function.isAsync()) {
+      // One from C++ is announced by nothing, but shows in the first steps.
+      if (is_any_thread_differentiating()) keep_callback_for_ranges();
       return std::make_unique<Range>(function, thread);
+    }
     open_call(function, thread);
   } catch (const std::exception& error) {
     if (!operators_are_off.exchange(true)) report_failure("operators", error);
@@ -158,16 +157,8 @@ void on_end(const at::RecordFunction& function, at::ObserverContext* range) {
 
 extern "C" STEPSCOPE_API void stepscope_bridge_watch_operators() {
   Shared<Origins>::make();  // Made now, so that no callback fails for lack of its memory.
-  const auto callback = at::RecordFunctionCallback{on_start, on_end}.needsInputs(true);
-  at::addGlobalCallback(at::RecordFunctionCallback{callback}.scopes({at::RecordScope::USER_SCOPE}));
-  static const at::CallbackHandle operators =
-      at::addGlobalCallback(at::RecordFunctionCallback{callback}.scopes(
-          {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
-           at::RecordScope::TORCHSCRIPT_FUNCTION}));
-  // PyTorch gathers an operator's inputs before it asks a callback, and that is most of the cost.
-  stepscope_watch_detail([](int wants_detail) {
-    (wants_detail != 0 ? at::reenableCallback : at::disableCallback)(operators);
-  });
+  add_callbacks(at::RecordFunctionCallback{on_start, on_end}.needsInputs(true));
+  watch_ranges_ahead();
 }
 
 }  // namespace stepscope::bridge

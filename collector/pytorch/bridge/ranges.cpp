@@ -15,7 +15,7 @@ Range::Range(std::string_view name, Place place, Thread& thread)
     : span_{stepscope_begin_loose(range_site(name, place))}, owner_{thread.ended_ranges} {}
 
 Range::Range(const at::RecordFunction& function, Thread& thread)
-    : Range{function.name(), thread.callers.find(innermost_frame()).place, thread} {
+    : Range{function.name(), thread.callers.find_place(innermost_frame()), thread} {
   const std::int64_t bytes = bytes_of_first(function.inputs());
   if (bytes >= 0 && span_.site != 0) stepscope_label(-1, bytes);
 }
@@ -42,6 +42,15 @@ void close_ended_ranges(Thread& thread) {
   for (const stepscope_range& range : ended.ranges) stepscope_end_loose(range);
   ended.ranges.clear();
   ended.has_any = false;
+}
+
+// That of a range at the user's line, or 0 if frames cannot be read.
+extern "C" STEPSCOPE_API stepscope_site stepscope_bridge_site_here(stepscope_role role,
+                                                                   const char* name,
+                                                                   std::size_t name_size) {
+  if (!reads_frames()) return 0;
+  const Place place = Thread::current().callers.find_place(innermost_frame());
+  return stepscope_site_of(STEPSCOPE_KIND_RANGE, role, name, name_size, place.file, place.line);
 }
 
 }  // namespace stepscope::bridge

@@ -7,13 +7,11 @@
 #include <string_view>
 #include <utility>
 
+#include "callbacks.h"
 #include "shared.h"
 
 namespace stepscope::bridge {
 namespace {
-
-// A plain pointer, since tensors are also freed after a thread's C++ objects are gone.
-thread_local Thread* this_thread = nullptr;
 
 std::atomic<int> differentiating_threads{0};
 
@@ -21,30 +19,22 @@ struct BackwardPass {
   Place place;
 };
 
-pthread_key_t thread_exit_key() {
-  static const pthread_key_t key = [] {
+}  // namespace
+
+Thread& Thread::make_own() {
+  static const pthread_key_t exit_key = [] {
     pthread_key_t made{};
-    pthread_key_create(&made, [](void*) { delete std::exchange(this_thread, nullptr); });
+    pthread_key_create(&made, [](void*) { delete std::exchange(own, nullptr); });
     // A thread that the child lacks may have held the lock of the ended ranges.
     pthread_atfork(nullptr, nullptr, [] {
-      if (this_thread != nullptr) new (&this_thread->ended_ranges->mutex) std::mutex;
+      if (own != nullptr) new (&own->ended_ranges->mutex) std::mutex;
     });
     return made;
   }();
-  return key;
+  own = new Thread;
+  pthread_setspecific(exit_key, own);
+  return *own;
 }
-
-}  // namespace
-
-Thread& Thread::current() {
-  if (this_thread == nullptr) {
-    this_thread = new Thread;
-    pthread_setspecific(thread_exit_key(), this_thread);
-  }
-  return *this_thread;
-}
-
-Thread* Thread::existing() { return this_thread; }
 
 bool is_any_thread_differentiating() {
   return differentiating_threads.load(std::memory_order_relaxed) > 0;
@@ -66,8 +56,10 @@ extern "C" STEPSCOPE_API Activity stepscope_bridge_set_activity(Activity activit
   if (activity == Activity::differentiating && differentiating_threads++ == 0) {
     const Place place = Thread::current().callers.find_place(innermost_frame());
     Shared<BackwardPass>{}->place = place;
+    see_backward_passes_change();
   }
-  if (before == Activity::differentiating) --differentiating_threads;
+  if (before == Activity::differentiating && --differentiating_threads == 0)
+    see_backward_passes_change();
   return before;
 }
 

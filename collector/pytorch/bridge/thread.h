@@ -11,10 +11,11 @@
 #include <vector>
 
 #include "callers.h"
+#include "site_cache.h"
 
 namespace stepscope::bridge {
 
-// The same as `Activity` in the Python package, which sets it.
+// The same as `Activity` in probe/python/interpreter.h, whose hooks set it.
 enum class Activity : int {
   none,
   loading,
@@ -54,9 +55,9 @@ Place place_of_backward_pass();
 void report_failure(const char* subject, const std::exception& error);
 
 struct Thread {
-  static Thread& current();
+  static Thread& current() { return own != nullptr ? *own : make_own(); }
   // Null if the thread has run no operator.
-  static Thread* existing();
+  static Thread* existing() { return own; }
 
   Activity activity = Activity::none;
   std::vector<Call> calls;
@@ -65,6 +66,15 @@ struct Thread {
   std::shared_ptr<EndedRanges> ended_ranges = std::make_shared<EndedRanges>();
   std::shared_ptr<CollectiveThread> collectives;  // Null until it has called one.
   Callers callers;
+  SiteCache sites;
+
+ private:
+  static Thread& make_own();
+
+  // A plain pointer, since tensors are also freed after a thread's C++ objects are gone. The model
+  // makes it one load, and loaders keep room for a few such bytes in libraries that are opened
+  // late.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Thread* own = nullptr;
 };
 
 }  // namespace stepscope::bridge

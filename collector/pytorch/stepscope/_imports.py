@@ -18,9 +18,8 @@ def when_imported(name: str, react: Callable[[], None]) -> None:
     if _is_imported(name):
         _react_safely(name, react)
     else:
-        watch = _Watch(name, react)
-        sys.meta_path.insert(0, watch)
-        _undo.later(watch.end)
+        _finder.watch(name, react)
+        _undo.later(_finder.forget, name, react)
 
 
 def _is_imported(name: str) -> bool:
@@ -35,43 +34,56 @@ def _react_safely(name: str, react: Callable[[], None]) -> None:
         print(f"stepscope: {name} is not recorded: {error!r}", file=sys.stderr)
 
 
-class _Watch:
-    """A finder that leaves the finding to the others, and only lends the module its loader."""
+class _Finder:
+    """Leaves the finding to the others, and only lends a module its loader.
 
-    def __init__(self, name: str, react: Callable[[], None]) -> None:
-        self._name = name
-        self._react: Callable[[], None] | None = react
-        self._is_searching = False
-        self._was_under_way = name in sys.modules
+    One serves all modules, since Python asks each finder at each of the job's thousands of imports.
+    """
+
+    def __init__(self) -> None:
+        self._reactions: dict[str, list[Callable[[], None]]] = {}
+        self._under_way: list[str] = []  # Those that were half imported when their watch began.
+        self._searching: set[str] = set()
+
+    def watch(self, name: str, react: Callable[[], None]) -> None:
+        self._reactions.setdefault(name, []).append(react)
+        if name in sys.modules:
+            self._under_way = [*self._under_way, name]
+        if sys.meta_path[0] is not self:
+            # A new list, since another thread may be going through this one.
+            sys.meta_path = [self, *(each for each in sys.meta_path if each is not self)]
+
+    def forget(self, name: str, react: Callable[[], None]) -> None:
+        if others := [each for each in self._reactions.pop(name, ()) if each is not react]:
+            self._reactions[name] = others
+        if not self._reactions:
+            sys.meta_path = [each for each in sys.meta_path if each is not self]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        # A module that was half imported when the watch began is noticed at the next import.
-        if self._was_under_way and self._react is not None and _is_imported(self._name):
-            self._fire()
-        if name != self._name or self._react is None or self._is_searching:
+        for begun in self._under_way:
+            if _is_imported(begun):
+                self._fire(begun)
+        if name not in self._reactions or name in self._searching:
             return None
-        self._is_searching = True
+        self._searching.add(name)
         try:
             finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
             spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
         finally:
-            self._is_searching = False
+            self._searching.discard(name)
         if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _Loader(spec, self._fire)  # type: ignore[assignment]
+            spec.loader = _Loader(spec, lambda: self._fire(name))  # type: ignore[assignment]
         return spec
 
-    def end(self) -> None:
-        self._react = None
-        # A new list, since another thread may be going through this one.
-        sys.meta_path = [each for each in sys.meta_path if each is not self]
+    def _fire(self, name: str) -> None:
+        self._under_way = [each for each in self._under_way if each != name]
+        for react in self._reactions.pop(name, ()):
+            _react_safely(name, react)
 
-    # It stays in sys.meta_path, which another thread may be going through.
-    def _fire(self) -> None:
-        react, self._react = self._react, None
-        if react is not None:
-            _react_safely(self._name, react)
+
+_finder = _Finder()
 
 
 class _Loader:

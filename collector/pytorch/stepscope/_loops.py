@@ -104,17 +104,20 @@ def _find_loop() -> str | None:
     return None
 
 
+def is_resting() -> bool:
+    return time.monotonic() < _next_look
+
+
 def look() -> str | None:
     """Call it as a step ends. Return all loops, one a line, if this one is new."""
     global _looks, _next_look  # noqa: PLW0603
-    now = time.monotonic()
     # Someone who types at a prompt sees what the program does. A notebook has a prompt too.
     is_watched = hasattr(sys, "ps1") and not _is_in_block
-    if now < _next_look or len(_known) == _MOST_LOOPS or is_watched:
+    if len(_known) == _MOST_LOOPS or is_watched:
         return None
     _looks += 1
     if _looks > _FIRST_LOOKS:
-        _next_look = now + _SECONDS_BETWEEN_LOOKS
+        _next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
     try:
         loop = _find_loop()
     except TypeError:  # Generated code may hold a constant that has no hash.

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import enum
 import functools
 import os
 import threading
-from collections.abc import Callable
-from ctypes import c_char_p, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64
 from typing import Any, SupportsFloat
 
-from stepscope import _files, _loops, _places
+from stepscope import _loops, _native, _places
 
 
 class Kind(enum.IntEnum):
@@ -48,10 +46,6 @@ class Category(enum.IntEnum):
     UNKNOWN = 7
 
 
-class _Range(ctypes.Structure):
-    _fields_ = (("start_ticks", c_uint64), ("site", c_uint32))
-
-
 class _Compile(ctypes.Structure):
     _fields_ = (
         ("action", c_int),
@@ -76,8 +70,7 @@ def encode(text: str | None) -> bytes | None:
     return None if text is None else text.encode(errors="replace")
 
 
-# The calls are short, so they keep the GIL.
-_library = ctypes.PyDLL(_files.PROBE)
+_library = _native.library
 _site_of = declare(
     _library,
     "stepscope_site_of",
@@ -89,21 +82,14 @@ _site_of = declare(
     c_uint32,
     result=c_uint32,
 )
-_begin = declare(_library, "stepscope_begin_loose", c_uint32, result=_Range)
-_end = declare(_library, "stepscope_end_loose", _Range)
-_counter = declare(_library, "stepscope_counter", c_uint32, c_double)
 _name_thread = declare(_library, "stepscope_name_thread", c_char_p)
 _describe = declare(_library, "stepscope_describe_process", c_char_p, c_char_p)
 _omission = declare(_library, "stepscope_report_omission", c_char_p)
-_source_step = declare(_library, "stepscope_source_step", c_uint64, c_char_p)
 _compile = declare(_library, "stepscope_report_compile", ctypes.POINTER(_Compile))
-_step = declare(_library, "stepscope_step")
-ticks = declare(_library, "stepscope_private_ticks", result=c_uint64)
 report_gpu_done = declare(_library, "stepscope_private_report_gpu_done", c_uint64, c_int64)
-batch_done = declare(_library, "stepscope_batch_done")
-past_span = declare(_library, "stepscope_private_past_span", c_uint32, c_uint64, c_uint64)
 _join = declare(_library, "stepscope_private_join", c_char_p, c_size_t, result=ctypes.c_bool)
 _leave = declare(_library, "stepscope_private_leave")
+step = _native.step
 _detail = c_int.in_dll(_library, "stepscope_detail_flag")
 
 
@@ -123,27 +109,33 @@ def site(
     return int(_site_of(kind, role, text, len(text), encode(file), line))
 
 
+def site_at_users_line(name: str, role: Role) -> int:
+    return site(Kind.RANGE, name, role, *_places.users_line())
+
+
 class Span:
     """A range at the user's line. It may end before those inside it do, as in a generator."""
 
     def __init__(self, name: str, role: Role = Role.NONE) -> None:
-        self._site = site(Kind.RANGE, name, role, *_places.users_line())
-        self._open: dict[int, list[_Range]] = {}
+        text = name.encode(errors="replace")
+        self._site = _native.site_here(text, role) or site_at_users_line(name, role)
+        self._starts: dict[int, list[int]] = {}
 
     def __enter__(self) -> None:
-        self._open.setdefault(threading.get_ident(), []).append(_begin(self._site))
+        self._starts.setdefault(threading.get_ident(), []).append(_native.begin_span(self._site))
 
     def __exit__(self, *_: object) -> None:
-        if ranges := self._open.get(threading.get_ident()):
-            _end(ranges.pop())
+        if starts := self._starts.get(threading.get_ident()):
+            _native.end_span(self._site, starts.pop())
 
 
 def counter(name: str, value: SupportsFloat) -> None:
-    # What is no number is ignored, as it is when nothing records.
-    with contextlib.suppress(ArithmeticError, RuntimeError, TypeError, ValueError):
+    try:
         tensor: Any = value
         plain = tensor.detach() if getattr(value, "requires_grad", None) is True else value
-        _counter(site(Kind.COUNTER, name), float(plain))
+        _native.counter(site(Kind.COUNTER, name), float(plain))
+    except (ArithmeticError, RuntimeError, TypeError, ValueError):
+        pass  # What is no number is ignored, as it is when nothing records.
 
 
 def name_thread(name: str) -> None:
@@ -163,13 +155,16 @@ def report_omission(message: str) -> None:
     _omission(encode(message))
 
 
-def describe_loop() -> None:
+def describe_loop() -> bool:
+    """Return whether a step that ends at this same place needs no other look."""
+    if _loops.is_resting():
+        return False
     if loops := _loops.look():
         describe_process("training_loops", loops)
+    return True
 
 
-# What a framework does whenever a step is about to be reported.
-before_step: list[Callable[[], object]] = [describe_loop]
+_native.callbacks.describe_loop = describe_loop
 
 
 def join(folder: str, spool_bytes: int) -> bool:
@@ -180,20 +175,8 @@ def join(folder: str, spool_bytes: int) -> bool:
 
 
 def leave() -> None:
-    before_step[:] = [describe_loop]
+    _native.start_over()
     _leave()
-
-
-def step() -> None:
-    for action in before_step:
-        action()
-    _step()
-
-
-def source_step(instance: int, name: str) -> None:
-    for action in before_step:
-        action()
-    _source_step(instance, encode(name))
 
 
 def report_compile(

@@ -5,9 +5,8 @@ from __future__ import annotations
 import array
 import contextlib
 import ctypes
-import enum
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from ctypes import c_bool, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -20,18 +19,11 @@ from stepscope._pytorch.hooks import Part
 
 MEMORY = Part("the categories of memory")
 
+_COMPILING = 3  # Of the bridge's `Activity`. The native hooks set the others.
+
 library: ctypes.CDLL | None = None
 _set_activity: Any = None
 _categorize: Any = None
-
-
-class Activity(enum.IntEnum):
-    LOADING = 1
-    UPDATING = 2
-    COMPILING = 3
-    DIFFERENTIATING = 4
-    MAKING_BUCKETS = 5
-    GATHERING_WEIGHTS = 6
 
 
 def load() -> None:
@@ -78,6 +70,11 @@ def start(content: bytes) -> None:
     loaded = _load_from_memory(content)
     _set_activity = _probe.declare(loaded, "stepscope_bridge_set_activity", c_int, result=c_int)
     _probe.declare(loaded, "stepscope_bridge_watch_operators")()
+    _probe.declare_private("use_bridge", c_void_p, c_void_p, c_void_p)(
+        loaded.stepscope_bridge_set_activity,
+        loaded.stepscope_bridge_site_here,
+        loaded.stepscope_bridge_hash_stack,
+    )
     library = loaded
     if _probe.declare(loaded, "stepscope_bridge_watch_memory", result=c_bool)():
         _categorize = _probe.declare(
@@ -87,18 +84,16 @@ def start(content: bytes) -> None:
         _probe.report_omission("CPU memory is not recorded: the program has its own allocator")
 
 
-class activity:
-    """For a `with` block. Every step has some, and a generator would cost them far more."""
-
-    def __init__(self, kind: Activity) -> None:
-        self._other: int = kind
-
-    def __enter__(self) -> None:
-        self.__exit__()
-
-    def __exit__(self, *_: object) -> None:
-        if _set_activity is not None:
-            self._other = _set_activity(self._other)
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    if _set_activity is None:
+        yield
+        return
+    before = _set_activity(_COMPILING)
+    try:
+        yield
+    finally:
+        _set_activity(before)
 
 
 def categorize(values: Iterable[Any], category: _probe.Category) -> None:

@@ -129,9 +129,9 @@ class _Builder:
         log.write_text("")
 
     def link(self, *more_libraries: str, with_cuda: bool) -> bool:
-        """Only the hook on collectives uses PyTorch's dispatcher, so the rest can do without it."""
+        """Only collectives need PyTorch's dispatcher, so the rest can do without it."""
         is_linked = self._link_once(more_libraries, with_cuda=with_cuda)
-        is_blamed = re.search(r"collective\w*\.(cpp|h):\d", self._output)
+        is_blamed = re.search(r"(collective\w*|range_kernel)\.(cpp|h):\d", self._output)
         if is_linked or not (self._has_collectives and is_blamed):
             return is_linked
         self._has_collectives = False

@@ -5,9 +5,9 @@ from __future__ import annotations
 import io
 from typing import Any
 
-from stepscope import _probe
+from stepscope import _native
 from stepscope._probe import Role, Span
-from stepscope._pytorch import evaluation, hooks, loop
+from stepscope._pytorch import hooks
 
 PART = hooks.Part("checkpoints")
 
@@ -39,17 +39,16 @@ _open_saves: list[str] = []
 
 def _watch(name: str) -> hooks.Watch:
     # What is saved before training is data, and a save on another thread holds nobody up.
-    has_trained = loop.has_updated() or evaluation.tracker.has_trained
-    if _open_saves or not has_trained or not loop.is_at_work_here():
+    if _open_saves or not _native.has_trained() or not _native.is_loop_at_work_here():
         return
-    start = _probe.ticks()
+    start = _native.ticks()
     try:
         _open_saves.append(name)
         with Span(name, Role.CHECKPOINT):
             yield
     finally:
         _open_saves.clear()
-    evaluation.tracker.leave_out(start)
+    _native.see_save(start)
 
 
 def _watch_torch_save(*arguments: Any, **options: Any) -> hooks.Watch:

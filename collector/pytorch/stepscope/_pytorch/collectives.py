@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import time
-from ctypes import c_bool, c_int64
+from collections.abc import Callable
+from ctypes import c_int64
 from typing import Any
 
 import torch
 
-from stepscope import _probe, _undo
-from stepscope._pytorch import hooks, loop
+from stepscope import _native, _probe, _undo
+from stepscope._pytorch import hooks
 
 _LONGEST_WAIT_S = 1
 
@@ -23,9 +24,14 @@ def _watch_skipped_keys(operator: Any) -> hooks.Watch:
         keys.append(torch._C.DispatchKey.BackendSelect)
 
 
+def _predicate(function: Any) -> Callable[[], bool]:
+    """A built-in costs far less than a call through ctypes."""
+    return _native.predicate_at(ctypes.cast(function, ctypes.c_void_p).value or 0)
+
+
 def _hook_waits(library: ctypes.CDLL) -> None:
-    begin = _probe.declare(library, "stepscope_bridge_begin_wait", result=c_bool)
-    end = _probe.declare(library, "stepscope_bridge_end_wait", result=c_bool)
+    begin = _predicate(library.stepscope_bridge_begin_wait)
+    end = _predicate(library.stepscope_bridge_end_wait)
     tell_sender = _probe.declare(library, "stepscope_bridge_tell_sender", c_int64)
     plain = torch.distributed.Work.wait
 
@@ -34,7 +40,7 @@ def _hook_waits(library: ctypes.CDLL) -> None:
     @functools.wraps(plain)
     def wait(self: Any, *arguments: Any, **options: Any) -> Any:
         # A thread that waits for collectives counts as part of the training loop.
-        if hooks.is_being_traced() or not loop.is_here() or not begin():
+        if hooks.is_being_traced() or not _native.is_loop_here() or not begin():
             return plain(self, *arguments, **options)
         try:
             return plain(self, *arguments, **options)
@@ -55,7 +61,7 @@ def _sender_of(work: Any) -> int:
 
 def _let_ranges_end(library: ctypes.CDLL) -> None:
     """gloo's thread wakes whoever waits for a collective first, and ends its range only then."""
-    is_in_collective = _probe.declare(library, "stepscope_bridge_is_in_collective", result=c_bool)
+    is_in_collective = _predicate(library.stepscope_bridge_is_in_collective)
     deadline = time.monotonic() + _LONGEST_WAIT_S
     while is_in_collective() and time.monotonic() < deadline:
         time.sleep(0.001)

@@ -55,7 +55,7 @@ def _watch_compile(code: CodeType, /, *_: Any, compile_id: Any = None, **__: Any
     _thread.attempts.append(attempt)
     start_ns = time.monotonic_ns()
     try:
-        with Span("torch.compile", Role.COMPILE), bridge.activity(bridge.Activity.COMPILING):
+        with Span("torch.compile", Role.COMPILE), bridge.compiling():
             outcome = yield
     finally:
         _thread.attempts.pop()
@@ -102,7 +102,7 @@ def _watch_late_start(_handler: Any, about: Any = None) -> hooks.Watch:
     """A backward graph is compiled when it first runs."""
     if about is not None and about.callback_trigger.name == "LAZY_BACKWARD":
         _thread.backward_compile.enter_context(Span("torch.compile backward", Role.COMPILE))
-        _thread.backward_compile.enter_context(bridge.activity(bridge.Activity.COMPILING))
+        _thread.backward_compile.enter_context(bridge.compiling())
     yield
 
 

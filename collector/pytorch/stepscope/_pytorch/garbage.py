@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import os
-from ctypes import c_uint32, c_void_p, py_object
 from typing import Any
 
-from stepscope import _probe, _undo
-from stepscope._probe import Kind, Role, Span
+from stepscope import _native, _undo
+from stepscope._probe import Role, Span
 from stepscope._pytorch import hooks, loop
 
 PART = hooks.Part("garbage collections")
 
-_callback = _probe.declare_private("see_collection", py_object, py_object)
+_callback = _native.see_collection
 
 
 def _listen() -> None:
@@ -28,18 +26,12 @@ def _stop_listening() -> None:
 
 
 def _watch_collect(*_: Any, **__: Any) -> hooks.Watch:
-    if loop.steps > 0:
+    if _native.has_loop_begun():
         with Span("gc.collect", Role.GARBAGE_COLLECTION):
             yield
 
 
 def install() -> None:
-    names = (f"garbage collection, generation {generation}" for generation in range(3))
-    sites = (c_uint32 * 3)(*(_probe.site(Kind.RANGE, n, Role.GARBAGE_COLLECTION) for n in names))
-    python = ctypes.pythonapi
-    _probe.declare_private("prepare_collections", c_void_p, c_void_p, c_void_p, c_void_p)(
-        python.PyObject_Size, python.PyDict_GetItemString, python.PyLong_AsLong, sites
-    )
     loop.checkups.append(_listen)
     _undo.at_end(_stop_listening)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from stepscope import _probe, _undo
+from stepscope import _native, _probe, _undo
 from stepscope._pytorch import hooks
 
 PART = hooks.Part("when the GPU ends each step")
@@ -53,7 +53,7 @@ class _Pace:
         self.report_passed()
         if len(self._pending) < _MOST_PENDING:
             event = self._spare.pop() if self._spare else torch.cuda.Event(enable_timing=True)
-            recorded_ns, ticks = time.monotonic_ns(), _probe.ticks()
+            recorded_ns, ticks = time.monotonic_ns(), _native.ticks()
             event.record(torch.cuda.current_stream(self.device))
             self._pending.append(_Mark(event, recorded_ns, ticks))
 
@@ -122,8 +122,9 @@ def install() -> None:
     _paces.clear()
     if not torch.backends.cuda.is_built() or os.environ.get("STEPSCOPE_GPU") == "0":
         return
-    _probe.before_step.append(lambda: PART.attempt(_mark))
-    hooks.hide_from_compiler(_probe.before_step[-1])
+    PART.answer("before_step", _mark)
+    _native.want_before_step(True)
+    _undo.later(_native.want_before_step, False)
     _undo.at_end(PART.attempt, _report_last)
     _undo.later(PART.attempt, _await_last)
 

@@ -11,11 +11,11 @@ import sys
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Union
 
 import torch
 
-from stepscope import _imports, _probe, _undo
+from stepscope import _imports, _native, _probe, _undo
 
 _frames = torch._C._dynamo.eval_frame
 _set_frame_compiler = _frames.set_eval_frame
@@ -32,7 +32,8 @@ class Outcome:
 
 # Is called with the function's arguments, and yields once, while the function runs.
 Watch = Generator[None, Outcome, None]
-Watcher = Callable[..., Watch]
+# A native hook takes its place where every step comes by.
+Watcher = Union[Callable[..., Watch], _native.Hook]
 
 
 def hide_from_compiler(function: Callable[..., Any], *, with_callees: bool = False) -> None:
@@ -102,6 +103,10 @@ class Part:
         finally:
             _set_frame_compiler(compiler)
 
+    def answer(self, callback: str, action: Callable[..., Any]) -> None:
+        """Take over what the native hooks leave to Python under this name."""
+        _undo.replace(_native.callbacks, callback, functools.partial(self.attempt, action))
+
     def watch(self, owner: Any, name: str, watcher: Watcher) -> None:
         replace(owner, name, self.watched(getattr(owner, name), watcher))
 
@@ -125,39 +130,54 @@ class Part:
         _imports.when_imported(module, lambda: self.attempt(install))
 
     def watched(self, function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
-        observer: _Observer | None = _Observer(self, watcher)
+        observer = _Observer(self, watcher)
         _undo.later(setattr, observer, "is_over", True)  # Someone may have kept the hook.
+        make = _native_hook if inspect.isbuiltin(watcher) else _python_hook
+        hook = functools.wraps(function)(make(function, observer))
+        hide_from_compiler(hook)
+        return hook
 
-        @functools.wraps(function)
-        def stepscope_hook(*arguments: Any, **options: Any) -> Any:
-            if is_being_traced() or observer is None or observer.is_over:
-                return function(*arguments, **options)
-            watch = observer.part.attempt(observer.begin, arguments, options)
-            try:
-                result = function(*arguments, **options)
-            except BaseException as error:
-                observer.part.attempt(observer.finish, watch, None, error)
-                raise
-            observer.part.attempt(observer.finish, watch, result, None)
-            return result
 
-        hide_from_compiler(stepscope_hook)
-        return stepscope_hook
+def _native_hook(function: Callable[..., Any], observer: _Observer | None) -> Callable[..., Any]:
+    """The compiler cannot trace a built-in of ours, so this much must be Python."""
+
+    def stepscope_hook(*arguments: Any, **options: Any) -> Any:
+        if is_being_traced() or observer is None or observer.is_over:
+            return function(*arguments, **options)
+        return observer.watcher(function, arguments, options)
+
+    return stepscope_hook
+
+
+def _python_hook(function: Callable[..., Any], observer: _Observer | None) -> Callable[..., Any]:
+    def stepscope_hook(*arguments: Any, **options: Any) -> Any:
+        if is_being_traced() or observer is None or observer.is_over:
+            return function(*arguments, **options)
+        watch = observer.part.attempt(observer.begin, arguments, options)
+        try:
+            result = function(*arguments, **options)
+        except BaseException as error:
+            observer.part.attempt(observer.finish, watch, None, error)
+            raise
+        observer.part.attempt(observer.finish, watch, result, None)
+        return result
+
+    return stepscope_hook
 
 
 @dataclass
 class _Observer:
     part: Part
-    watcher: Watcher
+    watcher: Callable[..., Any]
     is_over: bool = False
 
     def begin(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Watch:
-        watch = self.watcher(*arguments, **options)
+        watch: Watch = self.watcher(*arguments, **options)
         next(watch, None)
         return watch
 
     def finish(self, watch: Watch, result: Any, error: BaseException | None) -> None:
-        try:  # noqa: SIM105 (this runs in every step, with cold caches)
+        try:  # noqa: SIM105 (some run in every step, with cold caches)
             watch.send(Outcome(result, error))
         except StopIteration:
             pass

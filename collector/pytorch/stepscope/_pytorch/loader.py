@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 import os
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 from torch.utils.data import dataloader, get_worker_info
 from torch.utils.data._utils import fetch
 
-from stepscope import _probe, _undo
-from stepscope._probe import Role, Span
-from stepscope._pytorch import bridge, evaluation, hooks, loop, padding, settings
+from stepscope import _native, _probe, _undo
+from stepscope._probe import Span
+from stepscope._pytorch import bridge, hooks, settings
 from stepscope._pytorch.identities import ByIdentity
 
 PART = hooks.Part("the data loader")
@@ -24,8 +24,15 @@ _SPOOL_VARIABLE = "STEPSCOPE_SPOOL_BYTES"
 _WORKERS_TO_A_SPOOL = 16
 
 _spool_bytes = ""  # As the recorder gave it.
-# The iterators whose latest batch the loop is still using. One that dies has been left.
-_in_use: ByIdentity[bool] = ByIdentity()
+_iterators: ByIdentity[None] = ByIdentity()  # Those that the native hook knows.
+
+
+class _Kind(enum.IntEnum):
+    """The same as `Iterator::Kind` in probe/python/loop.h."""
+
+    INSIDE_WORKER = 1
+    PLAIN = 2
+    WITH_WORKERS = 3
 
 
 @contextlib.contextmanager
@@ -46,36 +53,26 @@ def _watch_start(loader: Any, /, *_: Any, **__: Any) -> hooks.Watch:
         yield
 
 
-def _watch_request(iterator: Any) -> hooks.Watch:
-    # A dataset may have a loader of its own, whose batches are no steps.
-    is_of_loop = get_worker_info() is None
-    if is_of_loop:
-        settings.see_iterator(iterator)
-    if _in_use.pop(iterator) and not evaluation.tracker.holds_batch():
-        loop.see_batch()
-        _probe.batch_done()
-    with Span("DataLoader wait", Role.LOADER_WAIT), bridge.activity(bridge.Activity.LOADING):
-        try:
-            loop.loading_threads.add(threading.get_ident())
-            outcome = yield
-        finally:
-            loop.loading_threads.discard(threading.get_ident())
-        evaluation.see_request(was_last=outcome.error is not None)
-        if outcome.error is not None or not is_of_loop:
-            return
-        _QUEUE.attempt(_count_held_batches, iterator)
-    if not evaluation.tracker.holds_batch():
-        padding.see_batch(outcome.result)
-    _in_use.set(iterator, True, _probe.batch_done)
-    # No allocator of this process has seen the memory that a worker shares.
-    bridge.categorize([outcome.result], _probe.Category.INPUT)
+def _meet(iterator: Any) -> _Kind:
+    _iterators.set(iterator, None, functools.partial(_native.forget_iterator, id(iterator)))
+    if get_worker_info() is not None:
+        return _Kind.INSIDE_WORKER
+    settings.see_iterator(iterator)
+    return _Kind.WITH_WORKERS if _QUEUE.attempt(_has_workers, iterator) else _Kind.PLAIN
+
+
+def _has_workers(iterator: Any) -> bool:
+    return isinstance(iterator, dataloader._MultiProcessingDataLoaderIter)
 
 
 def _count_held_batches(iterator: Any) -> None:
-    if isinstance(iterator, dataloader._MultiProcessingDataLoaderIter):
-        # A task is its worker's number, joined by its batch if that came before its turn.
-        held = sum(len(task) == 2 for task in iterator._task_info.values())
-        _probe.counter("loader.held_batches", held)
+    # A task is its worker's number, joined by its batch if that came before its turn.
+    held = list(map(len, iterator._task_info.values())).count(2)
+    _probe.counter("loader.held_batches", held)
+
+
+def _categorize(batch: Any) -> None:
+    bridge.categorize([batch], _probe.Category.INPUT)
 
 
 @functools.cache
@@ -84,19 +81,21 @@ def _introduce_worker(number: int) -> None:
     _probe.describe_process("loader_worker", number)
 
 
-def _watch_fetch(*_: Any, **__: Any) -> hooks.Watch:
-    worker = get_worker_info()
-    if worker is not None:
+def _watch_new_fetcher(*_: Any, **__: Any) -> hooks.Watch:
+    if (worker := get_worker_info()) is not None:
         _introduce_worker(worker.id)
-    with Span("DataLoader fetch", Role.LOADER_WORK), bridge.activity(bridge.Activity.LOADING):
-        yield
+    yield
 
 
 def install() -> None:
     global _spool_bytes  # noqa: PLW0603
     _spool_bytes = os.environ.get(_SPOOL_VARIABLE, "")
-    _undo.later(_in_use.clear)
+    _undo.later(_iterators.clear)
+    PART.answer("meet_iterator", _meet)
+    PART.answer("categorize_batch", _categorize)
+    _QUEUE.answer("count_held_batches", _count_held_batches)
     PART.watch(dataloader.DataLoader, "__iter__", _watch_start)
-    PART.watch(dataloader._BaseDataLoaderIter, "__next__", _watch_request)
-    PART.watch(fetch._MapDatasetFetcher, "fetch", _watch_fetch)
-    PART.watch(fetch._IterableDatasetFetcher, "fetch", _watch_fetch)
+    PART.watch(dataloader._BaseDataLoaderIter, "__next__", _native.request_batch)
+    PART.watch(fetch._BaseDatasetFetcher, "__init__", _watch_new_fetcher)
+    PART.watch(fetch._MapDatasetFetcher, "fetch", _native.fetch_batch)
+    PART.watch(fetch._IterableDatasetFetcher, "fetch", _native.fetch_batch)

@@ -15,19 +15,9 @@ from stepscope._pytorch import bridge, hooks
 
 PART = hooks.Part("the padding of batches")
 
-_FIRST_BATCHES = 16
-_BATCHES_BETWEEN_COUNTS = 61
 _MOST_FIELDS = 16
 # The surest sign comes first, each with the value that marks padding if that is known.
 _PADS_BY_KEY = {"attention_mask": 0, "input_ids": None, "labels": -100}
-
-_batches = itertools.count()
-
-
-def see_batch(batch: Any) -> None:
-    number = next(_batches)
-    if number < _FIRST_BATCHES or number % _BATCHES_BETWEEN_COUNTS == 0:
-        PART.attempt(_count, batch)
 
 
 def _fields(value: Any, key: str = "", depth: int = 2) -> Iterator[tuple[str, torch.Tensor]]:
@@ -54,8 +44,7 @@ def _doubt(field: tuple[str, torch.Tensor]) -> tuple[bool, int]:
 
 
 def _count(batch: Any) -> None:
-    if bridge.library is None:
-        return
+    assert bridge.library is not None
     count = _probe.declare(
         bridge.library, "stepscope_bridge_count_padding", c_void_p, c_bool, c_int64, result=c_bool
     )
@@ -67,8 +56,7 @@ def _count(batch: Any) -> None:
 
 
 def install() -> None:
-    global _batches  # noqa: PLW0603
-    _batches = itertools.count()
     if bridge.library is not None:
+        PART.answer("count_padding", _count)
         _probe.declare(bridge.library, "stepscope_bridge_restart_padding")()
         _probe.describe_process("records_padding", "true")

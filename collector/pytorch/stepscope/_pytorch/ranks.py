@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from stepscope import _failures, _probe, _undo
-from stepscope._pytorch import bridge, hooks
+from stepscope import _failures, _native, _probe, _undo
+from stepscope._pytorch import hooks
 
 PART = hooks.Part("the rank")
 _BUCKETS = hooks.Part("the category of DDP's buckets")
@@ -55,22 +55,13 @@ def _watch_default_group(group: Any) -> hooks.Watch:
     yield
 
 
-def _watch_buckets(*_: Any, **__: Any) -> hooks.Watch:
-    """DDP makes its buckets at first, and anew inside its second forward pass."""
-    with bridge.activity(bridge.Activity.MAKING_BUCKETS):
-        yield
-
-
-def _watch_gather(*_: Any, **__: Any) -> hooks.Watch:
-    with bridge.activity(bridge.Activity.GATHERING_WEIGHTS):
-        yield
-
-
 def install() -> None:
     if torch.distributed.is_available():
         PART.watch(torch.distributed.distributed_c10d, "_update_default_pg", _watch_default_group)
         PART.watch_when_imported(_C10D, "init_process_group", _watch_joining)
+        # DDP makes its buckets at first, and anew inside its second forward pass.
+        reducer = torch.distributed.Reducer
         for method in ("__init__", "_rebuild_buckets"):
-            _BUCKETS.attempt(_BUCKETS.watch, torch.distributed.Reducer, method, _watch_buckets)
+            _BUCKETS.attempt(_BUCKETS.watch, reducer, method, _native.make_buckets)
         for module, method in _GATHERING:
-            _GATHERS.watch_when_imported(module, method, _watch_gather)
+            _GATHERS.watch_when_imported(module, method, _native.gather_weights)

@@ -20,7 +20,7 @@ from typing import Any
 
 import torch
 
-from stepscope import _places, _probe, _undo
+from stepscope import _native, _places, _probe, _undo
 from stepscope._pytorch import hooks, loop
 
 PART = hooks.Part("settings")
@@ -47,7 +47,7 @@ _MONITORS = ("a debugger", "coverage", "a profiler")
 _told: dict[str, str] = {}
 _lines: dict[str, str] = {}  # Where each setting was last set.
 _loaders: dict[tuple[int, str], None] = {}
-_passes_in_anomaly_mode = 0
+_has_had_anomaly_mode = False  # In a backward pass.
 
 
 def _tell(name: str, value: object, location: str) -> None:
@@ -134,9 +134,11 @@ def _switch(is_on: object) -> str:
 
 
 def _publish() -> None:
+    if torch.is_anomaly_enabled():
+        _expect_anomaly_mode()
     cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
     values = {
-        "anomaly_mode": _switch(_passes_in_anomaly_mode),
+        "anomaly_mode": _switch(_has_had_anomaly_mode),
         "num_threads": torch.get_num_threads(),
         "num_interop_threads": torch.get_num_interop_threads(),
         "deterministic_algorithms": _switch(torch.are_deterministic_algorithms_enabled()),
@@ -156,16 +158,17 @@ def _publish() -> None:
             _tell(name, os.environ[name], _line_that_sets(name))
 
 
-def _count_anomaly_pass() -> None:
-    global _passes_in_anomaly_mode  # noqa: PLW0603 (a process has one loop)
-    _passes_in_anomaly_mode += 1
-    if _passes_in_anomaly_mode == 1:
-        _tell("anomaly_mode", "on", _lines.get("anomaly_mode", ""))
+def _expect_anomaly_mode() -> None:
+    """Backward passes are spared the question until the mode has been on."""
+    _native.want_before_backward(not _has_had_anomaly_mode)
 
 
-def see_backward() -> None:
+def _see_backward() -> None:
+    global _has_had_anomaly_mode  # noqa: PLW0603 (a process has one loop)
     if torch.is_anomaly_enabled():
-        PART.attempt(_count_anomaly_pass)
+        _has_had_anomaly_mode = True
+        _tell("anomaly_mode", "on", _lines.get("anomaly_mode", ""))
+        _native.want_before_backward(False)
 
 
 def _describe_loader(owner: Any, attribute: str) -> None:
@@ -187,6 +190,8 @@ def see_iterator(iterator: Any) -> None:
 
 def _note_line(name: str) -> None:
     _lines[name] = _users_location()
+    if name == "anomaly_mode":
+        _expect_anomaly_mode()
 
 
 def _watch_setter(owner: Any, function: str, name: str, is_set: Callable[..., object]) -> None:
@@ -209,8 +214,9 @@ def _always(*_: Any, **__: Any) -> bool:
 
 
 def _forget() -> None:
-    global _passes_in_anomaly_mode  # noqa: PLW0603
-    _passes_in_anomaly_mode = 0
+    global _has_had_anomaly_mode  # noqa: PLW0603
+    _has_had_anomaly_mode = False
+    _native.want_before_backward(False)
     for known in (_told, _lines, _loaders):
         known.clear()
 
@@ -219,6 +225,8 @@ def install() -> None:
     import _tracemalloc
 
     _undo.later(_forget)
+    PART.answer("before_backward", _see_backward)
+    _native.want_before_backward(torch.is_anomaly_enabled())
     autograd = torch.autograd
     _watch_setter(autograd.detect_anomaly, "__enter__", "anomaly_mode", _always)
     _watch_setter(

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-import itertools
 import threading
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -13,9 +11,9 @@ from typing import Any
 
 import torch
 
-from stepscope import _probe, _undo
-from stepscope._probe import Category, Role, Span
-from stepscope._pytorch import bridge, evaluation, gpu_pace, hooks, loop, modules, settings
+from stepscope import _native, _probe, _undo
+from stepscope._probe import Category, Role
+from stepscope._pytorch import bridge, gpu_pace, hooks, modules
 from stepscope._pytorch.identities import ByIdentity, Names
 
 PART = hooks.Part("optimizers' steps")
@@ -25,17 +23,14 @@ _PROFILER_INSTANCE = 0
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.updating: set[int] = set()  # The ids of the optimizers whose step is running.
-        self.updates_begun = 0
-        self.is_in_backward = False  # A pass may start others, to recompute activations.
         self.capture: Any = None  # The CUDA graph that is being captured.
 
 
 _thread = _Thread()
 _names = Names()
 _instances: dict[str, int] = {}
-_captured_updates: ByIdentity[list[tuple[int, str]]] = ByIdentity()  # By graph.
-_reports = itertools.count(1)
+_captured_updates: ByIdentity[list[tuple[int, bytes]]] = ByIdentity()  # By graph.
+_plain: ByIdentity[None] = ByIdentity()  # Takes the dead out of `_native.plain_sources`.
 
 
 def categorize_tensors_of(optimizer: Any) -> None:
@@ -44,9 +39,8 @@ def categorize_tensors_of(optimizer: Any) -> None:
     bridge.categorize(_state_of(optimizer), Category.OPTIMIZER_STATE)
 
 
-def _report(optimizer: Any) -> None:
-    count = next(_reports)
-    is_checkup = count & (count - 1) == 0  # Ever more seldom, since a model settles early.
+def _report(optimizer: Any, is_checkup: int) -> None:
+    """The native hook reports most updates itself, once this has told it their source."""
     is_categorized = is_checkup or _probe.wants_detail()
     if is_categorized:
         categorize_tensors_of(optimizer)
@@ -55,9 +49,13 @@ def _report(optimizer: Any) -> None:
         gpu_pace.PART.attempt(gpu_pace.follow, _parameters_of(optimizer))
     # An optimizer that replaces a dead one takes its name, and so goes on with its count.
     instance = _instances.setdefault(_names.of(optimizer), len(_instances) + 1)
-    source = (instance, f"optimizer {type(optimizer).__name__}")
+    source = (instance, f"optimizer {type(optimizer).__name__}".encode(errors="replace"))
+    if not gpu_pace.capturing_threads and id(optimizer) not in _native.plain_sources:
+        forget = functools.partial(_native.plain_sources.pop, id(optimizer), None)
+        _plain.set(optimizer, None, forget)
+        _native.plain_sources[id(optimizer)] = source
     if _thread.capture is None:
-        _probe.source_step(*source)
+        _native.source_step(*source)
     else:
         _captured_updates.set(
             _thread.capture, [*(_captured_updates.get(_thread.capture) or ()), source]
@@ -80,49 +78,14 @@ def _state_of(optimizer: Any) -> Iterator[Any]:
     yield from getattr(optimizer, "state", {}).values()
 
 
-def _watch_update(optimizer: Any, /, *_: Any, **__: Any) -> hooks.Watch:
-    # A subclass's step calls its parent's.
-    if id(optimizer) in _thread.updating:
-        return
-    _thread.updates_begun += 1
-    # The bridge gets this range from PyTorch.
+def _site_of_update(optimizer: Any) -> int:
     name = f"Optimizer.step#{type(optimizer).__name__}.step"
-    span = Span(name, Role.OPTIMIZER_STEP) if bridge.library is None else contextlib.nullcontext()
-    try:
-        _thread.updating.add(id(optimizer))
-        loop.is_updating = True
-        with span, bridge.activity(bridge.Activity.UPDATING):
-            outcome = yield
-    finally:
-        loop.is_updating = False
-        _thread.updating.discard(id(optimizer))
-    if outcome.error is None:
-        _report(optimizer)
-
-
-def _watch_scaler(_scaler: Any, /, *arguments: Any, **options: Any) -> hooks.Watch:
-    """An update that is skipped for an overflow still ends a step."""
-    begun = _thread.updates_begun
-    outcome = yield
-    if outcome.error is None and _thread.updates_begun == begun:
-        _report(arguments[0] if arguments else options["optimizer"])
-
-
-def _watch_backward(*_: Any, **__: Any) -> hooks.Watch:
-    is_inner = _thread.is_in_backward
-    if not is_inner:
-        evaluation.see_backward()
-        settings.see_backward()
-    try:
-        _thread.is_in_backward = True
-        with Span("backward", Role.BACKWARD_PASS), bridge.activity(bridge.Activity.DIFFERENTIATING):
-            yield
-    finally:
-        _thread.is_in_backward = is_inner
+    return _probe.site_at_users_line(name, Role.OPTIMIZER_STEP)
 
 
 def _watch_capture_begin(graph: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     gpu_pace.capturing_threads.add(threading.get_ident())
+    _native.plain_sources.clear()
     outcome = yield
     if outcome.error is None:
         _captured_updates.pop(graph)
@@ -142,12 +105,12 @@ def _watch_replay(graph: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     outcome = yield
     if outcome.error is None:
         for source in _captured_updates.get(graph) or ():
-            evaluation.see_backward()
-            _probe.source_step(*source)
+            _native.see_backward()
+            _native.source_step(*source)
 
 
 def _watch_profiler(*_: Any, **__: Any) -> hooks.Watch:
-    _probe.source_step(_PROFILER_INSTANCE, "profiler.step")
+    _native.source_step(_PROFILER_INSTANCE, b"profiler.step")
     yield
 
 
@@ -166,7 +129,7 @@ def _watch_in_place(step: Any) -> None:
     (cell,) = step.__closure__
     code, inner = step.__code__, cell.cell_contents
     copy = types.FunctionType(code, step.__globals__, closure=(types.CellType(inner),))
-    hook = PART.watched(copy, _watch_update)
+    hook = PART.watched(copy, _native.update)
     caller = _calling(hook)
     hooks.hide_from_compiler(caller)
     _undo.later(setattr, cell, "cell_contents", inner)
@@ -186,24 +149,26 @@ def watch_classes_in_use(classes: Iterable[type]) -> None:
 
 
 def install() -> None:
-    global _reports  # noqa: PLW0603 (a process has one loop)
-    _reports = itertools.count(1)
     _names.named.clear()
+    _undo.later(_native.plain_sources.clear)
+    PART.answer("report_update", _report)
+    PART.answer("categorize", categorize_tensors_of)
+    PART.answer("site_of_update", _site_of_update)
     # Each class gets its step wrapped by this, when its first optimizer is made.
     wrap_step = torch.optim.Optimizer.profile_hook_step
 
     @functools.wraps(wrap_step)
     def profile_hook_step(step: Callable[..., Any]) -> Callable[..., Any]:
-        return PART.watched(wrap_step(step), _watch_update)
+        return PART.watched(wrap_step(step), _native.update)
 
     _undo.replace(torch.optim.Optimizer, "profile_hook_step", staticmethod(profile_hook_step))
-    PART.watch(torch.amp.GradScaler, "step", _watch_scaler)
+    PART.watch(torch.amp.GradScaler, "step", _native.scale_update)
     for subject, owner, name, watcher in (
         ("torch.profiler's steps", torch.profiler.profile, "step", _watch_profiler),
         ("CUDA graphs", torch.cuda.CUDAGraph, "capture_end", _watch_capture_end),
         ("CUDA graphs", torch.cuda.CUDAGraph, "capture_begin", _watch_capture_begin),
         ("CUDA graphs", torch.cuda.CUDAGraph, "replay", _watch_replay),
-        ("backward passes", torch.autograd, "_engine_run_backward", _watch_backward),
+        ("backward passes", torch.autograd, "_engine_run_backward", _native.differentiate),
     ):
         part = hooks.Part(subject)
         part.attempt(part.watch, owner, name, watcher)

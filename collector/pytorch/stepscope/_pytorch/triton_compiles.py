@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from stepscope import _native
 from stepscope._probe import Role, Span
-from stepscope._pytorch import hooks, loop
+from stepscope._pytorch import hooks
 
 PART = hooks.Part("Triton's compiles")
 
@@ -20,7 +21,7 @@ _WORK = (
 
 
 def _watch(name: str) -> hooks.Watch:
-    with Span(name, Role.COMPILE if loop.is_here() else Role.NONE):
+    with Span(name, Role.COMPILE if _native.is_loop_here() else Role.NONE):
         yield
 
 

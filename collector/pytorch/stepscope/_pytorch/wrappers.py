@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from stepscope import _places, _probe
+from stepscope import _native, _places, _probe
 from stepscope._pytorch import groups, hooks
 
 PART = hooks.Part("the wrappers of a distributed model")
@@ -26,12 +26,6 @@ def _watch_ddp(model: Any, /, *_: Any, **__: Any) -> hooks.Watch:
     if (yield).error is None:
         _note("ddp")
         groups.note_use(getattr(model, "process_group", None), "data_parallel")
-
-
-def _watch_buffers(*_: Any, **__: Any) -> hooks.Watch:
-    """DDP has no range of its own around this, so it would count as the model's time."""
-    with _probe.Span("DistributedDataParallel._sync_buffers"):
-        yield
 
 
 def _watch_fsdp1(model: Any, /, *_: Any, **__: Any) -> hooks.Watch:
@@ -74,7 +68,6 @@ def _watch_deepspeed_pipeline(engine: Any, /, *_: Any, **__: Any) -> hooks.Watch
 
 _WATCHED = (
     ("torch.nn.parallel.distributed", "DistributedDataParallel.__init__", _watch_ddp),
-    ("torch.nn.parallel.distributed", "DistributedDataParallel._sync_buffers", _watch_buffers),
     (
         "torch.distributed.fsdp.fully_sharded_data_parallel",
         "FullyShardedDataParallel.__init__",
@@ -114,3 +107,8 @@ def install() -> None:
     _noted.clear()
     for module, function, watcher in _WATCHED:
         PART.watch_when_imported(module, function, watcher)
+    PART.watch_when_imported(
+        "torch.nn.parallel.distributed",
+        "DistributedDataParallel._sync_buffers",
+        _native.sync_buffers,
+    )
