@@ -5,6 +5,7 @@ add_library(stepscope_base OBJECT
   output_file.cpp
   parallel.cpp
   running_process.cpp
+  scratch_file.cpp
   utf8.cpp)
 stepscope_target_defaults(stepscope_base)
 target_compile_features(stepscope_base PUBLIC cxx_std_20)

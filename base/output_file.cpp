@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -55,9 +56,11 @@ OutputFile::OutputFile(fs::path target)
   // A rename would replace even a file that its owner has made read-only.
   if (access(resolved_.c_str(), W_OK) != 0 && errno != ENOENT) fail(target_, errno);
 
-  for (int attempt = 0;; ++attempt) {
+  // A command may have thousands at once, which must not each try the names of all before.
+  static std::atomic<std::int64_t> next_number;
+  while (true) {
     partial_ = resolved_.parent_path() / (".stepscope-" + std::to_string(getpid()) + '-' +
-                                          std::to_string(attempt) + ".partial");
+                                          std::to_string(next_number++) + ".partial");
     const int descriptor = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor >= 0) {
       close(descriptor);

@@ -22,6 +22,7 @@ stepscope_program(stepscope
     doctor/readers.cpp
     doctor/text.cpp
     export.cpp
+    export/targets.cpp
     import.cpp
     inputs.cpp
     live_screen.cpp

@@ -31,6 +31,7 @@ class Inputs {
   // Throws if writing to `output` would replace an input.
   void protect_from(const std::filesystem::path& output) const;
 
+  bool has_step_range() const { return step_range_.has_value(); }
   std::string title() const { return job().title(); }
   const std::vector<std::string>& paths() const { return paths_; }
 

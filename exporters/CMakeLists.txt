@@ -16,6 +16,11 @@ stepscope_library(exporters
     formats/memory_page.cpp
     formats/memory_timeline.cpp
     formats/output.cpp
+    formats/pieces/detail_file.cpp
+    formats/pieces/gpu_queue.cpp
+    formats/pieces/long_model.cpp
+    formats/pieces/rank_pieces.cpp
+    formats/size.cpp
     html/chart_data.cpp
     html/colors.cpp
     html/page.cpp
@@ -30,6 +35,7 @@ stepscope_library(exporters
     json/processes.cpp
     json/report_reader.cpp
     json/report_writer.cpp
+    json/steps.cpp
     markdown.cpp
     markup.cpp
     query_output.cpp

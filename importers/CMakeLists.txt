@@ -55,7 +55,6 @@ stepscope_library(importers
     pickle/reader.cpp
     pickle/value_stack.cpp
     rank_in_name.cpp
-    scratch_file.cpp
     snapshot/categories.cpp
     snapshot/clock.cpp
     snapshot/contents.cpp

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/scratch_file.h"
 #include "base/utf8.h"
 #include "importers/foreign_file.h"
-#include "importers/scratch_file.h"
 
 namespace stepscope::importers {
 namespace {

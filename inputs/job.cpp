@@ -167,6 +167,19 @@ FilesByRank Job::read_by_rank(const trace::Selection& selection, const TakeModel
   return read_by_rank(list_inputs(paths_), selection, take);
 }
 
+void Job::fill(trace::Sink& sink) const { read_into(list_inputs(paths_), sink); }
+
+void Job::fill_by_rank(const std::function<void(const Fill&)>& use) const {
+  Listing listing = list_inputs(paths_);
+  if (!listing.leftovers.empty()) {
+    use([&](trace::Sink& sink) { read_into(std::move(listing), sink); });
+    return;
+  }
+  InputFiles files{std::move(listing), observer_};
+  fill_in_batches(files, use);
+  files.finish();
+}
+
 void Job::convert_to(const fs::path& trace) const {
   Listing listing = list_inputs(paths_);
   trace::Writer writer{trace, trace::Writer::Mode::bulk};

@@ -54,6 +54,10 @@ class Job {
   // Gives `take` whole ranks, a few at a time. A rank that comes again replaces what came before.
   // Returns the files of each rank, unless spools make it read all ranks at once.
   FilesByRank read_by_rank(const trace::Selection& selection, const TakeModel& take) const;
+  // The same two for a sink of the caller's, which gets the steps as they are stored.
+  using Fill = std::function<void(trace::Sink&)>;
+  void fill(trace::Sink& sink) const;
+  void fill_by_rank(const std::function<void(const Fill&)>& use) const;
   // Writes every event of every input to one trace, in a file that is absent or empty.
   void convert_to(const std::filesystem::path& trace) const;
 

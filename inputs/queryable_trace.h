@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "importers/scratch_file.h"
+#include "base/scratch_file.h"
 #include "inputs/job.h"
 
 namespace stepscope::inputs {
@@ -21,7 +21,7 @@ class QueryableTrace {
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  std::optional<importers::ScratchFile> copy_;
+  std::optional<ScratchFile> copy_;
   std::filesystem::path path_;
 };
 

@@ -41,13 +41,16 @@ class Batches {
   trace::Model next(const trace::Selection& selection) {
     trace::ModelBuilder builder;
     builder.selection = selection;
+    fill_next(builder);
+    return std::move(builder).finish();
+  }
+
+  void fill_next(trace::Sink& sink) {
     Files batch;
-    for (Files more{*left_.begin()}; !more.empty();
-         more = sharing_ranks(builder.catalog(), batch)) {
-      for (const std::size_t file : more) read(file, builder);
+    for (Files more{*left_.begin()}; !more.empty(); more = sharing_ranks(sink.catalog(), batch)) {
+      for (const std::size_t file : more) read(file, sink);
       batch.merge(more);
     }
-    return std::move(builder).finish();
   }
 
  private:
@@ -105,6 +108,11 @@ FilesByRank read_in_batches(InputFiles& files, const trace::Selection& selection
     events = 0;
   }
   return batches.files_by_rank();
+}
+
+void fill_in_batches(InputFiles& files, const std::function<void(const Job::Fill&)>& use) {
+  for (Batches batches{files}; !batches.is_done();)
+    use([&](trace::Sink& sink) { batches.fill_next(sink); });
 }
 
 }  // namespace stepscope::inputs

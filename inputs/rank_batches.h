@@ -13,4 +13,7 @@ namespace stepscope::inputs {
 FilesByRank read_in_batches(InputFiles& files, const trace::Selection& selection,
                             const std::function<void(trace::Model&)>& take);
 
+// The same batches, each for a sink of the caller's.
+void fill_in_batches(InputFiles& files, const std::function<void(const Job::Fill&)>& use);
+
 }  // namespace stepscope::inputs

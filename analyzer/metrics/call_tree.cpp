@@ -23,21 +23,24 @@ CallTreeBuilder::CallTreeBuilder(const LinkedRank& rank, PythonFrames frames,
   }
 }
 
-void CallTreeBuilder::add_host_time() {
+void CallTreeBuilder::add_host_time(const Interval& time) {
   for (SpanIndex at = 0; at < places_.size(); ++at) {
     if (is_hidden(at)) continue;
     const Place& place = places_[at];
-    const std::int64_t ns = place.end_ns - rank_.events.spans[at].start_ns;
+    const std::int64_t ns = time.overlap_ns({rank_.events.spans[at].start_ns, place.end_ns});
     ++tree_[place.node].count;
     tree_[place.node].self_ns += ns;
     if (place.outer != no_span) tree_[places_[place.outer].node].self_ns -= ns;
   }
 }
 
-void CallTreeBuilder::add_gpu_time(const std::function<std::string_view(GpuIndex)>& device_label) {
+void CallTreeBuilder::add_gpu_time(const std::function<std::string_view(GpuIndex)>& device_label,
+                                   const Interval& issued) {
   for (GpuIndex at = 0; at < rank_.events.gpu.size(); ++at) {
     const trace::GpuEvent& work = rank_.events.gpu[at];
-    if (!trace::is_gpu_work(rank_.site(work).kind)) continue;
+    if (!trace::is_gpu_work(rank_.site(work).kind) ||
+        !issued.contains(rank_.launches[at].issued_ns))
+      continue;
     const SpanIndex op = rank_.launches[at].op;
     std::size_t below = op == no_span ? 0 : places_[op].node;
     if (device_label) below = graft(top(device_label(at)), below);

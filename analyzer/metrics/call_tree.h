@@ -35,9 +35,10 @@ class CallTreeBuilder {
   CallTreeBuilder(const LinkedRank& rank, PythonFrames frames,
                   const std::function<std::string_view(SpanIndex)>& thread_label);
 
-  void add_host_time();
+  void add_host_time(const Interval& time = all_time);
   // With `device_label`, a node for its device takes the place of the launching thread's.
-  void add_gpu_time(const std::function<std::string_view(GpuIndex)>& device_label = {});
+  void add_gpu_time(const std::function<std::string_view(GpuIndex)>& device_label = {},
+                    const Interval& issued = all_time);
   CallTree finish() &&;
 
  private:

@@ -1,12 +1,12 @@
-// Other tools' formats. Each is written in pieces, from one linked rank.
+// Other tools' formats. Each is written as it is made, from one rank.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "analyzer/link/linked_rank.h"
 #include "exporters/formats/output.h"
+#include "exporters/formats/pieces/rank_pieces.h"
 
 namespace stepscope::exporters {
 
@@ -23,13 +23,14 @@ struct ExportContext {
 // one. Returns `previous` if that will do.
 std::int64_t choose_chrome_base_ns(std::int64_t origin_ns, std::optional<std::int64_t> previous);
 
-void write_chrome(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
-void write_folded(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
-void write_event_csv(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_chrome(const RankPieces& rank, const ExportContext& context, Output& out);
+void write_folded(const RankPieces& rank, const ExportContext& context, Output& out);
+void write_event_csv(const RankPieces& rank, const ExportContext& context, Output& out);
 
 // These throw Error, before they write, if the rank has no memory events of the device.
-void write_memory_raw(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
-void write_memory_json(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
-void write_memory_html(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+void write_memory_raw(const RankPieces& rank, const ExportContext& context, Output& out);
+void write_memory_json(const RankPieces& rank, const ExportContext& context, Output& out);
+// The rank must not be divided.
+void write_memory_html(const RankPieces& rank, const ExportContext& context, Output& out);
 
 }  // namespace stepscope::exporters

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "analyzer/metrics/metrics.h"
 #include "analyzer/units.h"
+#include "base/error.h"
 #include "exporters/formats/memory_levels.h"
 #include "exporters/markup.h"
 
@@ -144,12 +146,15 @@ void write_largest_blocks(const std::vector<analyzer::Holding>& blocks, Output& 
 
 }  // namespace
 
-void write_memory_html(const analyzer::LinkedRank& rank, const ExportContext& context,
-                       Output& out) {
-  const MemoryUse use = chosen_memory(rank, context);
+void write_memory_html(const RankPieces& rank, const ExportContext& context, Output& out) {
+  const std::string device = chosen_device(rank, context);
+  const std::vector<MemoryUse> uses = analyzer::memory_use(rank.summary());
+  const auto found = std::ranges::find(uses, device, &MemoryUse::device);
+  if (found == uses.end()) throw Error{context.title, "there are no memory events in those steps"};
+  const MemoryUse& use = *found;
   const std::string title =
       as_markup(fmt::format("Memory{}{} in {}, rank {}", use.device.empty() ? "" : " of ",
-                            use.device, context.title, rank.events.rank));
+                            use.device, context.title, rank.summary().events.rank));
   out << head << "<title>" << title << " · stepscope</title>\n</head>\n<body>\n<h1>" << title
       << "</h1>\n<p>Max memory allocated: " << format_bytes(use.peak.total_bytes);
   if (use.peak_reserved_bytes)

@@ -8,7 +8,6 @@ namespace stepscope::exporters {
 namespace {
 
 using analyzer::BytesByCategory;
-using analyzer::LinkedRank;
 using analyzer::MemorySample;
 using trace::MemoryAction;
 using trace::MemoryEvent;
@@ -29,7 +28,7 @@ bool was_there_before(const MemoryEvent* event) {
 }
 
 // The last level of each microsecond, after a row for what was there before, if anything was.
-void visit_rows(const LinkedRank& rank, const ExportContext& context, const std::string& device,
+void visit_rows(const RankPieces& rank, const ExportContext& context, const std::string& device,
                 const std::function<void(std::int64_t, const BytesByCategory&)>& visit) {
   std::optional<std::int64_t> row_us;
   BytesByCategory row{};
@@ -50,8 +49,8 @@ void visit_rows(const LinkedRank& rank, const ExportContext& context, const std:
 
 }  // namespace
 
-void write_memory_raw(const LinkedRank& rank, const ExportContext& context, Output& out) {
-  const std::string device = chosen_memory(rank, context).device;
+void write_memory_raw(const RankPieces& rank, const ExportContext& context, Output& out) {
+  const std::string device = chosen_device(rank, context);
   BytesByCategory before{};
   bool has_begun = false;
   const char* separator = "[";
@@ -85,8 +84,8 @@ void write_memory_raw(const LinkedRank& rank, const ExportContext& context, Outp
   out << "]";
 }
 
-void write_memory_json(const LinkedRank& rank, const ExportContext& context, Output& out) {
-  const std::string device = chosen_memory(rank, context).device;
+void write_memory_json(const RankPieces& rank, const ExportContext& context, Output& out) {
+  const std::string device = chosen_device(rank, context);
   const char* separator = "";
   out << "[[";
   visit_rows(rank, context, device, [&](std::int64_t time_us, const BytesByCategory&) {

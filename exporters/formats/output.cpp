@@ -2,8 +2,9 @@
 
 #include <isa-l/igzip_lib.h>
 
+#include <algorithm>
 #include <array>
-#include <charconv>
+#include <span>
 #include <vector>
 
 #include "base/error.h"
@@ -25,7 +26,7 @@ class Output::Deflater {
     stream_.level_buf_size = static_cast<std::uint32_t>(workspace_.size());
   }
 
-  void compress(std::string& text, bool is_last, const WritePiece& write) {
+  void compress(std::span<char> text, bool is_last, const WritePiece& write) {
     stream_.next_in = reinterpret_cast<std::uint8_t*>(text.data());
     stream_.avail_in = static_cast<std::uint32_t>(text.size());
     stream_.end_of_stream = is_last ? 1 : 0;
@@ -49,27 +50,21 @@ Output::Output(WritePiece write, Encoding encoding)
 
 Output::~Output() = default;
 
-Output& Output::operator<<(std::string_view text) {
-  pending_ += text;
-  if (pending_.size() >= piece_bytes) pass_on(false);
-  return *this;
-}
-
-Output& Output::operator<<(std::int64_t number) {
-  std::array<char, 20> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-  return *this << std::string_view{digits.data(), end};
+// It starts small, since a job may have thousands of small files.
+void Output::pass_on_for(std::size_t size) {
+  if (buffer_.size() >= piece_bytes) pass_on(false);
+  buffer_.resize(std::max(used_ + size + 1, std::min(4 * buffer_.size(), piece_bytes)));
 }
 
 void Output::finish() { pass_on(true); }
 
 void Output::pass_on(bool is_last) {
   if (deflater_) {
-    deflater_->compress(pending_, is_last, write_);
+    deflater_->compress({buffer_.data(), used_}, is_last, write_);
   } else {
-    write_(pending_);
+    write_({buffer_.data(), used_});
   }
-  pending_.clear();
+  used_ = 0;
 }
 
 }  // namespace stepscope::exporters

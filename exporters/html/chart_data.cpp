@@ -1,8 +1,10 @@
 #include "exporters/html/chart_data.h"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
+#include <ranges>
 
 #include "analyzer/metrics/host/stack_bars.h"
 #include "exporters/json/document.h"
@@ -14,6 +16,8 @@ namespace stepscope::exporters {
 namespace {
 
 constexpr std::size_t longest_label = 300;
+// More than a screen has pixels. Beyond that, a bar is the slowest of several steps.
+constexpr std::size_t most_step_bars = 4000;
 
 // The key of a bar's colour in timeline.js.
 std::string_view family_of(const analyzer::Bar& bar) {
@@ -82,7 +86,15 @@ Json roofline_json(const analyzer::Roofline& roofline) {
 
 Json steps_json(const analyzer::RankReport& rank) {
   Json rows = Json::array();
-  for (std::size_t at = 0; at < rank.steps.size(); ++at) {
+  const std::size_t steps_per_bar = rank.steps.size() / (most_step_bars + 1) + 1;
+  std::size_t warmup_bars = 0;
+  for (std::size_t first = 0, end = 0; first < rank.steps.size(); first = end) {
+    const bool is_warmup = first < rank.warmup_steps;
+    warmup_bars += is_warmup;
+    end = std::min(first + steps_per_bar, is_warmup ? rank.warmup_steps : rank.steps.size());
+    const std::size_t at =
+        std::ranges::max(std::views::iota(first, end), {},
+                         [&](std::size_t each) { return rank.step_facts[each].cost_ns(); });
     const trace::Step& step = rank.steps[at];
     rows.push_back(
         {step.number, rank.step_facts[at].cost_ns(),
@@ -93,7 +105,8 @@ Json steps_json(const analyzer::RankReport& rank) {
   };
   return {{"rows", rows},
           {"parts", array_of(analyzer::all_parts, part_json)},
-          {"warmup", rank.warmup_steps},
+          {"warmup", warmup_bars},
+          {"stepsPerBar", steps_per_bar},
           {"median", rank.step_times ? rank.step_times->median_ns : 0}};
 }
 

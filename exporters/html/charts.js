@@ -15,7 +15,7 @@ function drawValueAxis(context, width, height, highest, format, unit = 1) {
   return toY;
 }
 
-function addStepChart(figure, { rows, parts, warmup, median }) {
+function addStepChart(figure, { rows, parts, warmup, stepsPerBar, median }) {
   const height = 190;
   const steps = rows.map(([number, duration, times]) => ({ number, duration, times }));
   const slotWidth = (width) => Math.min(plotWidth(width) / steps.length, 90);
@@ -59,6 +59,7 @@ function addStepChart(figure, { rows, parts, warmup, median }) {
   });
   const isVisible = (_, part) => steps.some((step) => step.times[part] > longest / 200);
   const legend = parts.filter(isVisible).map(([name, words]) => [words, `var(--${name})`]);
+  if (stepsPerBar > 1) legend.push([`a bar is the slowest of ${stepsPerBar} steps`, "var(--rule)"]);
   addLegend(figure, [...legend, [`median, ${formatTime(median)}`, "var(--ink)"]]);
 }
 

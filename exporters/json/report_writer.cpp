@@ -14,13 +14,12 @@
 #include "exporters/json/memory.h"
 #include "exporters/json/owners.h"
 #include "exporters/json/processes.h"
+#include "exporters/json/steps.h"
 
 namespace stepscope::exporters {
 namespace {
 
 constexpr int schema_version = 1;
-
-Json known(std::int64_t amount) { return amount == trace::absent ? Json{} : Json(amount); }
 
 Json issue_json(const trace::HealthIssue& issue) {
   const trace::CauseFacts& facts = trace::facts_of(issue.cause);
@@ -53,41 +52,6 @@ Json parts_json(const analyzer::ByPart<std::int64_t>& ns) {
   for (const analyzer::Part part : analyzer::all_parts)
     parts[std::string{trace::name_of(part)} + "_ns"] = ns[part];
   return parts;
-}
-
-Json step_json(const analyzer::RankReport& rank, std::size_t index) {
-  const trace::Step& step = rank.steps[index];
-  const analyzer::StepFacts& facts = rank.step_facts[index];
-  const bool is_timed =
-      index >= rank.warmup_steps && index - rank.warmup_steps < rank.step_costs_ns.size();
-  return {{"number", step.number},
-          {"start_ns", step.start_ns},
-          {"duration_ns", step.duration_ns},
-          {"cost_ns", is_timed ? Json(rank.step_costs_ns[index - rank.warmup_steps]) : Json{}},
-          {"gpu_done_ns", known(step.gpu_done_ns)},
-          {"loader_wait_ns", known(step.loader_wait_ns)},
-          {"compile_ns", known(step.compile_ns)},
-          {"garbage_collection_ns", known(step.garbage_collection_ns)},
-          {"checkpoint_ns", known(step.checkpoint_ns)},
-          {"evaluation_ns", known(step.evaluation_ns)},
-          {"peak_bytes", known(step.peak_bytes)},
-          {"counters", Json::object()},
-          {"has_detail", step.has_stored_detail()},
-          {"warmup", index < rank.warmup_steps},
-          {"inferred", step.inferred},
-          {"lacks_gpu_records", facts.detail == analyzer::StepDetail::no_gpu_records},
-          {"has_rollout", facts.has_rollout},
-          {"parts", step.has_detail ? parts_json(rank.parts.by_step[index]) : Json{}}};
-}
-
-Json steps_json(const analyzer::RankReport& rank) {
-  Json steps = Json::array();
-  for (std::size_t index = 0; index < rank.steps.size(); ++index)
-    steps.push_back(step_json(rank, index));
-  for (const auto& [name, values] : rank.counters) {
-    for (const auto& [step, value] : values) steps[step]["counters"][name] = value;
-  }
-  return steps;
 }
 
 Json typical_step_json(const analyzer::TypicalStep& step) {
@@ -188,6 +152,7 @@ Json overhead_json(const std::optional<analyzer::Overhead>& overhead) {
           {"share_in_step_times", overhead->share_in_step_times}};
 }
 
+// All but the steps.
 Json rank_json(const analyzer::RankReport& rank) {
   const auto& times = rank.step_times;
   return {{"rank", rank.rank},
@@ -195,7 +160,7 @@ Json rank_json(const analyzer::RankReport& rank) {
           {"p95_step_ns", times ? Json(times->p95_ns) : Json{}},
           {"overhead", overhead_json(analyzer::overhead_of(rank))},
           {"processes", array_of(rank.processes, process_json)},
-          {"steps", steps_json(rank)},
+          {"steps", Json::array()},
           {"unread_steps", std::ranges::count_if(rank.steps, &trace::Step::is_unread)},
           {"steady_steps", rank.steady_steps},
           {"parts", parts_json(rank.parts.steady_ns)},
@@ -292,24 +257,40 @@ Json report_json(const analyzer::Report& report) {
           {"not_checked", not_checked}};
 }
 
+// Writes an object that lies `depth` levels deep, with what `fill` writes in its empty array `key`.
+void write_filled(const Json& object, std::size_t depth, std::string_view key, Output& out,
+                  const std::function<void()>& fill) {
+  const std::string line_break = '\n' + std::string(depth, ' ');
+  const auto write_indented = [&](std::string_view text) {
+    for (auto end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+      out << text.substr(0, end) << line_break;
+      text.remove_prefix(end + 1);
+    }
+    out << text;
+  };
+  const std::string text = serialize(object, 1);
+  // No string holds a line break, so this is only found as the key.
+  const std::string opening = "\n \"" + std::string{key} + "\": [";
+  const std::size_t gap = text.find(opening) + opening.size();
+  write_indented(std::string_view{text}.substr(0, gap));
+  fill();
+  out << line_break << " ";
+  write_indented(std::string_view{text}.substr(gap));
+}
+
 }  // namespace
 
 void write_json(const analyzer::Report& report,
                 const std::function<void(std::string_view)>& write) {
-  // No string holds a line break, so this is only found as the key.
-  constexpr std::string_view ranks_begin = "\n \"ranks\": [";
-  const std::string frame = serialize(report_json(report), 1) + '\n';
-  const std::size_t gap = frame.find(ranks_begin) + ranks_begin.size();
-  write(frame.substr(0, gap));
-  for (const analyzer::RankReport& rank : report.ranks) {
-    std::string text = &rank == report.ranks.data() ? "" : ",";
-    for (const char character : '\n' + serialize(rank_json(rank), 1)) {
-      text += character;
-      if (character == '\n') text += "  ";
+  Output out{write, Output::Encoding::plain};
+  write_filled(report_json(report), 0, "ranks", out, [&] {
+    for (const analyzer::RankReport& rank : report.ranks) {
+      out << (&rank == report.ranks.data() ? "\n  " : ",\n  ");
+      write_filled(rank_json(rank), 2, "steps", out, [&] { write_steps_json(rank, "    ", out); });
     }
-    write(text);
-  }
-  write("\n " + frame.substr(gap));
+  });
+  out << "\n";
+  out.finish();
 }
 
 }  // namespace stepscope::exporters

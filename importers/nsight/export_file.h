@@ -12,8 +12,8 @@
 #include <unordered_map>
 
 #include "base/progress.h"
+#include "base/scratch_file.h"
 #include "importers/nsight/limits.h"
-#include "importers/scratch_file.h"
 #include "trace/store/sqlite.h"
 
 namespace stepscope::importers::nsight {

@@ -10,13 +10,13 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/scratch_file.h"
 #include "importers/chrome/importer.h"
 #include "importers/compile_log/importer.h"
 #include "importers/flight/importer.h"
 #include "importers/formats.h"
 #include "importers/memory_timeline/importer.h"
 #include "importers/nsight/importer.h"
-#include "importers/scratch_file.h"
 #include "importers/snapshot/importer.h"
 #include "tests/support/python_image.h"
 #include "trace/model/model.h"

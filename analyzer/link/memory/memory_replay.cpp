@@ -1,7 +1,6 @@
 #include "analyzer/link/memory/memory_replay.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 namespace stepscope::analyzer {
@@ -12,12 +11,7 @@ using trace::Category;
 using trace::MemoryAction;
 using trace::MemoryEvent;
 
-// One process's use of the device.
-struct Share {
-  std::int64_t ends_ns = 0;
-  bool is_categorized = false;  // By its source.
-  MemorySample level;
-};
+using Share = MemoryReplay::Share;
 
 void add(MemorySample& level, Category category, std::int64_t bytes) {
   level.bytes[static_cast<std::size_t>(category)] += bytes;
@@ -111,19 +105,23 @@ DeviceSet::DeviceSet(const LinkedRank& rank, const std::string& label) {
 
 void replay_memory(const LinkedRank& rank, const DeviceSet& device,
                    const std::function<void(const MemorySample&)>& visit) {
-  std::map<trace::DeviceId, Share> shares;
-  for (std::size_t at = 0; at < rank.events.memory.size(); ++at) {
-    const MemoryEvent& event = rank.events.memory[at];
+  MemoryReplay{}.go_on(rank, device, visit);
+}
+
+void MemoryReplay::go_on(const LinkedRank& piece, const DeviceSet& device,
+                         const std::function<void(const MemorySample&)>& visit) {
+  for (std::size_t at = 0; at < piece.events.memory.size(); ++at) {
+    const MemoryEvent& event = piece.events.memory[at];
     if (!device.contains(event.device)) continue;
-    const auto [entry, is_new] = shares.try_emplace(event.device);
+    const auto [entry, is_new] = shares_.try_emplace(event.device);
     Share& share = entry->second;
     if (is_new) {
-      share = open_share(rank, event);
-      if (share.level.total_bytes > 0) visit(sum_at(event.time_ns, at, shares));
+      share = open_share(piece, event);
+      if (share.level.total_bytes > 0) visit(sum_at(event.time_ns, at, shares_));
     }
-    apply(event, category_of(rank, at), share.level);
+    apply(event, category_of(piece, at), share.level);
     if (!share.is_categorized) cover_deficits(share.level.bytes);
-    visit(sum_at(event.time_ns, at + 1, shares));
+    visit(sum_at(event.time_ns, at + 1, shares_));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,22 @@ class DeviceSet {
 // was live before the first event. Processes of the rank add up, each for as long as it lives.
 void replay_memory(const LinkedRank& rank, const DeviceSet& device,
                    const std::function<void(const MemorySample&)>& visit);
+
+// The same, for a rank that comes in pieces.
+class MemoryReplay {
+ public:
+  // One process's use of the device.
+  struct Share {
+    std::int64_t ends_ns = 0;
+    bool is_categorized = false;  // By its source.
+    MemorySample level;
+  };
+
+  void go_on(const LinkedRank& piece, const DeviceSet& device,
+             const std::function<void(const MemorySample&)>& visit);
+
+ private:
+  std::map<trace::DeviceId, Share> shares_;
+};
 
 }  // namespace stepscope::analyzer

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 
 #include "exporters/formats/chrome/event_list.h"
 #include "trace/model/catalog.h"
@@ -20,8 +20,17 @@ class Descriptions {
   const std::string& of(trace::SiteId site, trace::ArgumentsId arguments, trace::TextId module);
 
  private:
+  using Key = std::tuple<trace::SiteId, trace::ArgumentsId, trace::TextId>;
+  struct Hash {
+    std::size_t operator()(const Key& key) const noexcept {
+      const auto [site, arguments, module] = key;
+      return static_cast<std::size_t>(site) << 42U ^ static_cast<std::size_t>(module) << 21U ^
+             static_cast<std::size_t>(arguments);
+    }
+  };
+
   const trace::Catalog& catalog_;
-  std::map<std::tuple<trace::SiteId, trace::ArgumentsId, trace::TextId>, std::string> known_;
+  std::unordered_map<Key, std::string, Hash> known_;
 };
 
 }  // namespace stepscope::exporters::chrome

@@ -1,11 +1,26 @@
 #include "exporters/formats/chrome/event_list.h"
 
+#include <array>
 #include <utility>
 
 #include "base/utf8.h"
 #include "trace/model/events.h"
 
 namespace stepscope::exporters::chrome {
+namespace {
+
+// Whether it can stand in quotes as it is. With no branch, the compiler tests many bytes at once.
+bool is_plain(std::string_view text) {
+  std::uint8_t special = 0;
+  for (const char character : text) {
+    const auto byte = static_cast<std::int8_t>(character);  // Beyond ASCII it is negative.
+    special |= static_cast<std::uint8_t>(byte < ' ') | static_cast<std::uint8_t>(byte == '"') |
+               static_cast<std::uint8_t>(byte == '\\');
+  }
+  return special == 0;
+}
+
+}  // namespace
 
 std::string json_string(std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
@@ -25,26 +40,51 @@ std::string json_string(std::string_view text) {
   return quoted;
 }
 
+void Members::add_key(std::string_view key) {
+  if (text_.size() > 0) text_.push_back(',');
+  text_.push_back('"');
+  add(key);
+  add("\":");
+}
+
 Members& Members::number(std::string_view key, std::int64_t value) {
-  return value == trace::absent ? *this : json(key, std::to_string(value));
+  return value == trace::absent ? *this : any_number(key, value);
+}
+
+Members& Members::any_number(std::string_view key, std::int64_t value) {
+  const fmt::format_int digits{value};
+  return json(key, {digits.data(), digits.size()});
 }
 
 Members& Members::text(std::string_view key, std::string_view value) {
-  return value.empty() ? *this : json(key, json_string(value));
+  if (value.empty()) return *this;
+  if (!is_plain(value)) return json(key, json_string(value));
+  add_key(key);
+  text_.push_back('"');
+  add(value);
+  text_.push_back('"');
+  return *this;
 }
 
 Members& Members::json(std::string_view key, std::string_view value) {
-  if (!value.empty())
-    text_.append(text_.empty() ? "\"" : ",\"").append(key).append("\":").append(value);
+  if (value.empty()) return *this;
+  add_key(key);
+  add(value);
   return *this;
 }
 
 Members& Members::object(std::string_view key, const Members& value) {
-  return value.text_.empty() ? *this : json(key, '{' + value.text_ + '}');
+  if (value.str().empty()) return *this;
+  add_key(key);
+  text_.push_back('{');
+  add(value.str());
+  text_.push_back('}');
+  return *this;
 }
 
 Members& Members::append(std::string_view members) {
-  if (!members.empty()) text_.append(text_.empty() ? "" : ",").append(members);
+  if (!members.empty() && text_.size() > 0) text_.push_back(',');
+  add(members);
   return *this;
 }
 
@@ -83,8 +123,17 @@ void EventList::flow(std::string_view name, Track from, std::int64_t from_ns, Tr
 
 void EventList::begin(std::string_view phase, const Event& event) {
   out_ << std::exchange(separator_, ",\n") << R"({"ph":")" << phase << R"(","cat":")"
-       << event.category << R"(","name":)" << json_string(event.name) << R"(,"pid":)"
-       << event.track.pid << R"(,"tid":)" << event.track.tid << R"(,"ts":)";
+       << event.category << R"(","name":)";
+  if (is_plain(event.name)) {
+    out_ << "\"" << event.name << "\"";
+  } else {
+    out_ << json_string(event.name);
+  }
+  if (event.track != track_.first || track_.second.empty()) {
+    track_ = {event.track, R"(,"pid":)" + std::to_string(event.track.pid) + R"(,"tid":)" +
+                               std::to_string(event.track.tid) + R"(,"ts":)"};
+  }
+  out_ << track_.second;
   write_microseconds(event.time_ns + shift_ns_);
 }
 
@@ -94,7 +143,10 @@ void EventList::end(const Members& arguments) { out_ << R"(,"args":{)" << argume
 void EventList::write_microseconds(std::int64_t ns) {
   out_ << ns / 1000;
   const std::int64_t rest = ns % 1000;
-  if (rest != 0) out_ << "." << rest / 100 << rest / 10 % 10 << rest % 10;
+  if (rest == 0) return;
+  const auto digit = [](std::int64_t value) { return static_cast<char>('0' + value % 10); };
+  const std::array fraction{'.', digit(rest / 100), digit(rest / 10), digit(rest)};
+  out_ << std::string_view{fraction.data(), fraction.size()};
 }
 
 }  // namespace stepscope::exporters::chrome

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "exporters/formats/output.h"
 
@@ -22,15 +25,20 @@ std::string json_string(std::string_view text);
 class Members {
  public:
   Members& number(std::string_view key, std::int64_t value);
+  Members& any_number(std::string_view key, std::int64_t value);  // Even one that means absent.
   Members& text(std::string_view key, std::string_view value);
   Members& json(std::string_view key, std::string_view value);
   Members& object(std::string_view key, const Members& value);
   Members& append(std::string_view members);
 
-  const std::string& str() const { return text_; }
+  std::string_view str() const { return {text_.data(), text_.size()}; }
 
  private:
-  std::string text_;
+  void add(std::string_view text) { text_.append(text); }
+  void add_key(std::string_view key);
+
+  // There is one for each event, so it has room for most without an allocation.
+  fmt::memory_buffer text_;
 };
 
 // Writes the entries of "traceEvents", one a line.
@@ -61,8 +69,10 @@ class EventList {
 
   Output& out_;
   std::int64_t shift_ns_;
+  // As it was last written, since most events are on the track of the one before.
+  std::pair<Track, std::string> track_;
   std::int64_t flow_count_ = 0;
-  const char* separator_ = "\n";
+  std::string_view separator_ = "\n";
 };
 
 }  // namespace stepscope::exporters::chrome

@@ -64,7 +64,7 @@ void add_source(const trace::Source& source, Json& facts) {
 
 // The machine's counters are told apart by their process, so those beside the loop's stay apart.
 // One that called the GPU cannot, since its launches would lose their work.
-std::set<trace::SourceId> find_helpers(const LinkedRank& rank) {
+std::set<trace::SourceId> find_helpers(const LinkedRank& rank, const LinkedRank& first) {
   std::set<trace::SourceId> helpers;
   for (const trace::CounterSample& sample : rank.events.counters) {
     if (sample.unit != trace::TextId{}) helpers.insert(rank.catalog.source_of(sample));
@@ -73,8 +73,8 @@ std::set<trace::SourceId> find_helpers(const LinkedRank& rank) {
     helpers.insert(rank.catalog.source_of(sample));
   if (helpers.size() < 2) return {};
   for (const trace::Step& step : rank.steps) helpers.erase(step.source);
-  for (const trace::Span& span : rank.events.spans) {
-    if (rank.is_in_loop(span) || rank.site(span).kind == trace::Kind::runtime)
+  for (const trace::Span& span : first.events.spans) {
+    if (first.is_in_loop(span) || rank.site(span).kind == trace::Kind::runtime)
       helpers.erase(rank.catalog.source_of(span));
   }
   return helpers;
@@ -88,8 +88,8 @@ Json process_entries(const trace::Source& source) {
   return entries;
 }
 
-void add_processes(const LinkedRank& rank, Json& facts) {
-  const std::set<trace::SourceId> helpers = find_helpers(rank);
+void add_processes(const LinkedRank& rank, const LinkedRank& first, Json& facts) {
+  const std::set<trace::SourceId> helpers = find_helpers(rank, first);
   std::map<std::int64_t, trace::SourceId> by_pid;
   for (const trace::Thread& thread : rank.catalog.threads) {
     if (helpers.contains(thread.source) && thread.pid != absent) by_pid[thread.pid] = thread.source;
@@ -104,18 +104,22 @@ void add_processes(const LinkedRank& rank, Json& facts) {
 }
 
 // What the rank's sources say of themselves, as one.
-Json source_facts(const LinkedRank& rank) {
+Json source_facts(const RankPieces& pieces, const LinkedRank& first) {
+  const LinkedRank& rank = pieces.summary();
   Json facts{{"version", 1}};
   for (const trace::SourceId id : rank.events.sources) add_source(rank.catalog.sources[id], facts);
-  add_processes(rank, facts);
-  for (const trace::StepSource& counter : analyzer::step_sources(rank))
-    facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
+  add_processes(rank, first, facts);
+  // These count over the whole run, and would contradict the steps of an excerpt.
+  if (!pieces.is_excerpt()) {
+    for (const trace::StepSource& counter : analyzer::step_sources(rank))
+      facts["step_sources"].push_back({{"name", counter.name}, {"count", counter.count}});
+  }
   for (const trace::Device& device : rank.catalog.devices) {
     if (!device.vendor.empty() && rank.catalog.sources[device.source].rank == rank.events.rank)
       facts.emplace("vendor", device.vendor);
   }
-  if (!rank.events.gpu.empty()) {
-    const std::string& type = rank.catalog.devices[rank.events.gpu.front().device].type;
+  if (!first.events.gpu.empty()) {
+    const std::string& type = rank.catalog.devices[first.events.gpu.front().device].type;
     if (type != "cuda") facts["accelerator"] = type;
   }
   return facts;
@@ -123,7 +127,9 @@ Json source_facts(const LinkedRank& rank) {
 
 }  // namespace
 
-void write_header(const LinkedRank& rank, const ExportContext& context, Output& out) {
+void write_header(const RankPieces& pieces, const LinkedRank& first, const ExportContext& context,
+                  Output& out) {
+  const LinkedRank& rank = pieces.summary();
   std::int64_t world_size = absent;
   std::string_view host;
   for (const trace::SourceId id : rank.events.sources) {
@@ -133,7 +139,7 @@ void write_header(const LinkedRank& rank, const ExportContext& context, Output& 
   // Holistic Trace Analysis finds the rank by a pattern that needs the space.
   out << "\"schemaVersion\": 1,\n\"distributedInfo\": {\"rank\": " << rank.events.rank;
   if (world_size != absent) out << ", \"world_size\": " << world_size;
-  out << "},\n\"stepscope\": " << compact(source_facts(rank))
+  out << "},\n\"stepscope\": " << compact(source_facts(pieces, first))
       << ",\n\"deviceProperties\": " << device_properties(rank)
       << ",\n\"displayTimeUnit\": \"ms\",\n\"baseTimeNanoseconds\": " << context.chrome_base_ns
       << ",\n";

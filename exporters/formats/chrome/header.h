@@ -5,6 +5,8 @@
 namespace stepscope::exporters::chrome {
 
 // The keys before "traceEvents", each on a line that ends in a comma.
-void write_header(const analyzer::LinkedRank& rank, const ExportContext& context, Output& out);
+// The first piece tells what each process does.
+void write_header(const RankPieces& pieces, const analyzer::LinkedRank& first,
+                  const ExportContext& context, Output& out);
 
 }  // namespace stepscope::exporters::chrome

@@ -30,10 +30,10 @@ std::optional<trace::ThreadId> thread_for_steps(const LinkedRank& rank) {
 
 }  // namespace
 
-Tracks::Tracks(const LinkedRank& rank, EventList& events)
-    : rank_{rank}, events_{events}, step_thread_{thread_for_steps(rank)} {
-  for (const trace::GpuEvent& event : rank.events.gpu)
-    gpu_pids_.insert(rank.catalog.devices[event.device].index);
+void Tracks::begin(const LinkedRank& piece) {
+  if (!piece.events.spans.empty()) step_thread_ = thread_for_steps(piece);
+  for (const trace::GpuEvent& event : piece.events.gpu)
+    gpu_pids_.insert(piece.catalog.devices[event.device].index);
 }
 
 Track Tracks::of(trace::ThreadId id) {

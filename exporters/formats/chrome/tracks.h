@@ -14,7 +14,10 @@ namespace stepscope::exporters::chrome {
 // pid is its index and a stream's tid is its id.
 class Tracks {
  public:
-  Tracks(const analyzer::LinkedRank& rank, EventList& events);
+  Tracks(const analyzer::LinkedRank& rank, EventList& events) : rank_{rank}, events_{events} {}
+
+  // Before the events of each piece.
+  void begin(const analyzer::LinkedRank& piece);
 
   Track of(trace::ThreadId id);
   Track of(const trace::GpuEvent& event);

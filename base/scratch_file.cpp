@@ -1,4 +1,4 @@
-#include "importers/scratch_file.h"
+#include "base/scratch_file.h"
 
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace stepscope::importers {
+namespace stepscope::inline base {
 
 ScratchFile::ScratchFile() {
   const char* chosen = std::getenv("TMPDIR");
@@ -28,4 +28,4 @@ ScratchFile::~ScratchFile() {
   for (const char* suffix : {"", "-wal", "-shm"}) unlink((path_.string() + suffix).c_str());
 }
 
-}  // namespace stepscope::importers
+}  // namespace stepscope::inline base

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace stepscope::importers {
+namespace stepscope::inline base {
 
 // An empty file in the system's temporary folder, for as long as this object lives.
 class ScratchFile {
@@ -19,4 +19,4 @@ class ScratchFile {
   std::filesystem::path path_;
 };
 
-}  // namespace stepscope::importers
+}  // namespace stepscope::inline base

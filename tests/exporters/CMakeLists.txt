@@ -1,0 +1,1 @@
+stepscope_test(exporters SOURCES pieces_test.cpp LIBRARIES stepscope::exporters)
