@@ -121,7 +121,7 @@ void conclude(std::vector<RankAnalysis> ranks, const FixOrder& order,
     job.calls.push_back(std::move(rank.calls));
     job.schedules.push_back(std::move(rank.schedule));
     scenarios.push_back(std::move(rank.scenarios));
-    report.ranks.push_back(std::move(rank.report));
+    report.ranks.push_back(rank.take_report());
   }
   match_ranks(job);
   infer_shape_from_stages(job);

@@ -54,6 +54,17 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   return report;
 }
 
+std::vector<ByPart<std::int64_t>> parts_of_detailed_steps(const LinkedRank& rank) {
+  std::vector<ByPart<std::int64_t>> all;
+  for (std::size_t at = 0; at < rank.steps.size(); ++at) {
+    if (!rank.steps[at].has_detail) continue;
+    ByPart<std::int64_t>& parts = all.emplace_back();
+    for (const Part part : all_parts)
+      parts[part] = rank.activity[part].overlap_ns(rank.step_facts[at].paced);
+  }
+  return all;
+}
+
 std::vector<Verdict> check_rules(const Subject& subject) {
   const MissingEvidence missing{subject.rank, subject.figures};
   std::vector<Verdict> verdicts(all_rules().size());
@@ -121,6 +132,16 @@ Verdict RankVerdicts::take(std::size_t rule) {
   return Clean{};
 }
 
+RankReport RankAnalysis::take_report() {
+  const auto detailed = std::exchange(parts_of_detailed_steps, {});
+  report.parts.by_step.resize(report.steps.size());
+  auto next = detailed.begin();
+  for (std::size_t at = 0; at < report.steps.size(); ++at) {
+    if (report.steps[at].has_detail) report.parts.by_step[at] = *next++;
+  }
+  return std::move(report);
+}
+
 RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options, FixOrder& order) {
   RankReport report = summarize(rank, options);
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
@@ -128,8 +149,9 @@ RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options
   report.roofline = roofline(rank, report.critical_path.total_ns());
   RankCalls calls = describe_calls(rank);
   calls.stage = describe_stage(rank);
-  return {std::move(report), RankVerdicts{std::move(verdicts)}, std::move(calls), schedule_of(rank),
-          std::move(scenarios)};
+  return {std::move(report),    RankVerdicts{std::move(verdicts)},
+          std::move(calls),     schedule_of(rank),
+          std::move(scenarios), parts_of_detailed_steps(rank)};
 }
 
 }  // namespace stepscope::analyzer

@@ -24,11 +24,16 @@ struct RankVerdicts {
 };
 
 struct RankAnalysis {
+  // With the parts of each step. Those are large for a long run, so they wait until the events have
+  // gone.
+  RankReport take_report();
+
   RankReport report;
   RankVerdicts verdicts;
   RankCalls calls;
   RankSchedule schedule;
   Scenarios scenarios;
+  std::vector<ByPart<std::int64_t>> parts_of_detailed_steps;
 };
 
 // Adds the rank's fixes to `order`, which all ranks of the job share.

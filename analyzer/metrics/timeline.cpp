@@ -55,8 +55,8 @@ class LaneBuilder {
 };
 
 Timeline choose_time(const LinkedRank& rank) {
-  std::vector<trace::Step> steps = rank.steps;
-  std::erase_if(steps, [](const trace::Step& step) { return !step.has_detail; });
+  std::vector<trace::Step> steps;
+  std::ranges::copy_if(rank.steps, std::back_inserter(steps), &trace::Step::has_detail);
   if (!steps.empty()) {
     const auto median = steps.begin() + (std::ssize(steps) - 1) / 2;
     std::ranges::nth_element(steps, median, {}, &trace::Step::duration_ns);

@@ -128,19 +128,25 @@ Interval window_of(std::span<const Step> steps) {
 StepTable build_step_table(const LinkedRank& rank, StepRange range) {
   std::vector<Step> run = find_steps(rank);
   fill_in_pauses(rank, run);
-  const std::vector<StepFacts> facts = find_facts(rank, run);
+  std::vector<StepFacts> facts = find_facts(rank, run);
   StepTable table;
   std::vector<Interval> gpu_unknown;
+  const bool has_steps = !run.empty();
+  std::size_t kept = 0;
   for (std::size_t at = 0; at < run.size(); ++at) {
     if (!run[at].has_detail) table.undetailed.add(interval_of(run[at]));
     if (!run[at].has_stored_detail()) table.summarized.add(interval_of(run[at]));
     if (facts[at].detail == StepDetail::no_gpu_records) gpu_unknown.push_back(facts[at].paced);
     if (!range.contains(run[at].number)) continue;
-    table.steps.push_back(run[at]);
-    table.step_facts.push_back(facts[at]);
+    run[kept] = run[at];
+    facts[kept++] = facts[at];
   }
+  run.resize(kept);
+  facts.resize(kept);
+  table.steps = std::move(run);
+  table.step_facts = std::move(facts);
   if (!table.steps.empty()) choose_steady(table);
-  if (run.empty()) {
+  if (!has_steps) {
     table.periods = capture_windows(rank);
     cut_off_hang(rank, table.periods);
     table.paced = Coverage{table.periods};
@@ -154,6 +160,13 @@ StepTable build_step_table(const LinkedRank& rank, StepRange range) {
 }
 
 const StepFacts& StepTable::facts_of(const Step& step) const {
+  // Steps are nearly always numbered in a row, and rules ask for each of millions.
+  const std::size_t guess = steps.empty() ? 0
+                                          : static_cast<std::size_t>(step.number) -
+                                                static_cast<std::size_t>(steps.front().number);
+  if (guess < steps.size() && steps[guess].number == step.number &&
+      steps[guess].start_ns == step.start_ns)
+    return step_facts[guess];
   const auto together = std::ranges::equal_range(steps, step.start_ns, {}, &Step::start_ns);
   const auto found = std::ranges::find(together, step.number, &Step::number);
   if (found == together.end()) throw std::out_of_range{"facts_of: the table has no such step"};

@@ -10,6 +10,8 @@ std::optional<StepNorms::Norm> norm_of(const LinkedRank& rank, std::span<const t
                                        std::span<const std::int64_t> costs_ns, bool in_detail) {
   std::vector<std::size_t> alike;
   std::vector<std::int64_t> alike_ns;
+  alike.reserve(steps.size());
+  alike_ns.reserve(steps.size());
   for (std::size_t at = 0; at < steps.size(); ++at) {
     if (steps[at].has_stored_detail() != in_detail ||
         rank.facts_of(steps[at]).state == StepState::rare)

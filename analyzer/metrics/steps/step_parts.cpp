@@ -79,15 +79,8 @@ void take_out_detail(const LinkedRank& rank, ByPart<std::int64_t>& steady_ns) {
 
 StepParts step_parts(const LinkedRank& rank) {
   StepParts parts;
-  parts.by_step.resize(rank.steps.size());
-  for (const Part part : all_parts) {
-    const Coverage& time = rank.activity[part];
-    parts.steady_ns[part] = time.overlap_ns(rank.paced);
-    for (std::size_t at = 0; at < rank.steps.size(); ++at) {
-      if (rank.steps[at].has_detail)
-        parts.by_step[at][part] = time.overlap_ns(rank.step_facts[at].paced);
-    }
-  }
+  for (const Part part : all_parts)
+    parts.steady_ns[part] = rank.activity[part].overlap_ns(rank.paced);
   // The shares then divide the step time that the report gives.
   if (has_own_times(
           std::span{rank.step_facts}.subspan(rank.warmup_steps, steps_after_warmup(rank).size())))

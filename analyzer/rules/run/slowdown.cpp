@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 
 #include "analyzer/link/steps/steps.h"
@@ -28,9 +29,13 @@ constexpr std::size_t fewest_steps = 20;
 constexpr std::size_t smallest_window = 5;
 constexpr std::size_t most_windows = 20;
 
+// A run may have millions, which are not copied.
+using StepInTable = std::reference_wrapper<const Step>;
+using Window = std::span<const StepInTable>;
+
 // The run in windows of equally many steps, each known by its median, which no hiccup moves.
 struct Course {
-  std::span<const Step> window(std::size_t at) const {
+  Window window(std::size_t at) const {
     const auto begin = [&](std::size_t index) { return index * steps.size() / medians_ns.size(); };
     return std::span{steps}.subspan(begin(at), begin(at + 1) - begin(at));
   }
@@ -44,7 +49,7 @@ struct Course {
     return at;
   }
 
-  std::vector<Step> steps;
+  std::vector<StepInTable> steps;
   std::vector<std::int64_t> medians_ns;
 };
 
@@ -58,6 +63,7 @@ Course course_of(const LinkedRank& rank) {
   // Detail makes a step longer, so only steps of the commoner kind are compared.
   const bool in_detail = 2 * std::ranges::count_if(all, &Step::has_stored_detail) > std::ssize(all);
   Course course;
+  course.steps.reserve(all.size());
   std::ranges::copy_if(all, std::back_inserter(course.steps), [&](const Step& step) {
     return step.has_stored_detail() == in_detail && !rank.facts_of(step).has_rollout;
   });
@@ -72,8 +78,8 @@ Course course_of(const LinkedRank& rank) {
 
 // One of the steps with detail in that window's time, as near to its median as any.
 std::optional<Step> example_of(const LinkedRank& rank, const Course& course, std::size_t window) {
-  const Interval time{course.window(window).front().start_ns,
-                      course.window(window).back().end_ns()};
+  const Interval time{course.window(window).front().get().start_ns,
+                      course.window(window).back().get().end_ns()};
   std::optional<Step> best;
   const auto distance = [&](const Step& step) {
     return std::abs(work_ns(rank, step) - course.medians_ns[window]);
@@ -136,8 +142,8 @@ std::optional<Change> change_of_work(const LinkedRank& rank, const Course& cours
 
 std::optional<Change> change_of_machine(const LinkedRank& rank, const Course& course) {
   const Machine machine{rank};
-  const auto time_of = [](std::span<const Step> steps) {
-    return Interval{steps.front().start_ns, steps.back().end_ns()};
+  const auto time_of = [](Window steps) {
+    return Interval{steps.front().get().start_ns, steps.back().get().end_ns()};
   };
   const Interval early = time_of(course.window(0));
   const Interval late = time_of(course.window(course.medians_ns.size() - 1));
@@ -151,14 +157,14 @@ std::optional<Change> change_of_machine(const LinkedRank& rank, const Course& co
 
 Change find_change(const LinkedRank& rank, const Course& course) {
   const std::int64_t excess_ns = course.late_ns() - course.early_ns();
-  const std::span<const Step> early = course.window(0);
-  const std::span<const Step> late = course.window(course.medians_ns.size() - 1);
-  const auto loader_ns = [](std::span<const Step> steps) {
+  const Window early = course.window(0);
+  const Window late = course.window(course.medians_ns.size() - 1);
+  const auto loader_ns = [](Window steps) {
     std::int64_t sum_ns = 0;
     for (const Step& step : steps) sum_ns += std::max<std::int64_t>(step.loader_wait_ns, 0);
     return sum_ns / std::ssize(steps);
   };
-  const Culprit line = UsualLines{rank, early}.greatest_excess(late);
+  const Culprit line = UsualLines{rank, StepSet{early}}.greatest_excess(StepSet{late});
   const std::optional<Change> work = change_of_work(rank, course);
   if (const std::int64_t more_ns = loader_ns(late) - loader_ns(early); 2 * more_ns > excess_ns) {
     return {more_ns > loader_ns(early),
@@ -192,7 +198,7 @@ Edit back_to_early_pace(const LinkedRank& rank, const Course& course, std::optio
   Edit edit;
   for (const Step& step : steady_steps_of(rank)) {
     std::size_t at = course.medians_ns.size() - 1;
-    while (at > 0 && course.window(at).front().start_ns > step.start_ns) --at;
+    while (at > 0 && course.window(at).front().get().start_ns > step.start_ns) --at;
     const std::int64_t excess_ns = course.medians_ns[at] - course.early_ns();
     if (excess_ns <= 0 || (part && take_from(rank.activity[*part], step, excess_ns, edit)))
       continue;
@@ -221,7 +227,7 @@ Verdict check(const Subject& subject) {
 
   const Change change = find_change(rank, course);
   const std::int64_t slow_ns =
-      course.steps.back().end_ns() - course.window(half_way).front().start_ns;
+      course.steps.back().get().end_ns() - course.window(half_way).front().get().start_ns;
   if (!change.is_known &&
       static_cast<double>(slow_ns) < subject.thresholds[unexplained_seconds] * 1e9)
     return Clean{};
@@ -229,12 +235,12 @@ Verdict check(const Subject& subject) {
   const std::size_t begins = course.passes(0.2);
   const bool is_sudden = course.passes(0.7) - begins <= 1;
   // The median of a window turns only once half of its steps have.
-  std::int64_t number = course.window(begins).front().number;
+  std::int64_t number = course.window(begins).front().get().number;
   if (is_sudden) {
     const std::int64_t middle_ns = (course.early_ns() + course.late_ns()) / 2;
     std::int64_t balance = 0;
     std::int64_t lowest = 0;
-    number = course.steps.front().number;
+    number = course.steps.front().get().number;
     for (const Step& step : course.steps) {
       balance += work_ns(rank, step) > middle_ns ? 1 : -1;
       if (balance <= lowest) number = step.number + 1;

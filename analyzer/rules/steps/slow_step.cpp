@@ -299,7 +299,7 @@ Verdict check(const Subject& subject) {
           ? 0
           : thresholds[least_ratio] * static_cast<double>(quantile(costs, 1 - rhythm_share));
   std::vector<std::size_t> outliers;
-  std::vector<trace::Step> ordinary;
+  StepSet ordinary;
   SlowSteps slow{.steps = std::ssize(steps)};
   for (std::size_t at = 0; at < steps.size(); ++at) {
     slow.all_steps_ns += costs[at];
@@ -309,7 +309,7 @@ Verdict check(const Subject& subject) {
       outliers.push_back(at);
     } else {
       judge.add_ordinary(steps[at]);
-      ordinary.push_back(steps[at]);
+      ordinary.add(steps[at]);
     }
   }
 
@@ -321,7 +321,7 @@ Verdict check(const Subject& subject) {
     const auto& [spread, usual] = turns.norm_of(steps[at]);
     const std::int64_t excess_ns = costs[at] - spread.median;
     const StepProfile profile{rank, steps[at]};
-    Culprit line = usual_lines.greatest_excess(steps.subspan(at, 1));
+    Culprit line = usual_lines.greatest_excess(StepSet{steps.subspan(at, 1)});
     if (2 * line.weight < excess_ns) line = {};
     // One reading lands somewhere by chance.
     const bool is_explained =

@@ -16,33 +16,32 @@ std::int64_t paused_ns(const LinkedRank& rank, const trace::Step& step) {
                   step.duration_ns);
 }
 
-UsualLines::UsualLines(const LinkedRank& rank, std::span<const trace::Step> usual)
+UsualLines::UsualLines(const LinkedRank& rank, const StepSet& usual)
     : rank_{rank}, thread_{script_thread(rank)} {
   for (const Culprit& line : lines_of(usual)) usual_ns_[line.own_location] = line.weight;
 }
 
-std::vector<Culprit> UsualLines::lines_of(std::span<const trace::Step> steps) const {
-  if (!thread_ || steps.empty()) return {};
+std::vector<Culprit> UsualLines::lines_of(const StepSet& steps) const {
+  if (!thread_ || steps.time.parts().empty()) return {};
   // Readings of a thread that sleeps are merged into rows of about a second.
   constexpr std::int64_t longest_row_ns = 2'000'000'000;
-  Coverage time;
-  for (const trace::Step& step : steps) time.add(interval_of(step));
+  const std::span<const Interval> parts = steps.time.parts();
   StackTally tally{rank_};
   for (const Sample& sample :
-       rank_.stacks.samples_in({steps.front().start_ns - longest_row_ns, steps.back().end_ns()})) {
+       rank_.stacks.samples_in({parts.front().start_ns - longest_row_ns, parts.back().end_ns})) {
     if (sample.thread != thread_ || sample.state == trace::ThreadState::waiting_for_core ||
         sample.is_collecting || sample.is_folded() ||
         rank_.stacks.frames[sample.stack].is_machinery) {
       continue;
     }
-    tally.add(sample.stack, weight_read_in(sample, time));
+    tally.add(sample.stack, weight_read_in(sample, steps.time));
   }
   std::vector<Culprit> lines = tally.culprits();
-  for (Culprit& line : lines) line.weight /= std::ssize(steps);
+  for (Culprit& line : lines) line.weight /= steps.count;
   return lines;
 }
 
-Culprit UsualLines::greatest_excess(std::span<const trace::Step> steps) const {
+Culprit UsualLines::greatest_excess(const StepSet& steps) const {
   Culprit greatest;
   for (Culprit& line : lines_of(steps)) {
     const auto usual = usual_ns_.find(line.own_location);

@@ -3,7 +3,6 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "analyzer/metrics/host/stack_tally.h"
@@ -13,17 +12,33 @@ namespace stepscope::analyzer {
 // Its time in collections, checkpoints and evaluation, which have rules of their own.
 std::int64_t paused_ns(const LinkedRank& rank, const trace::Step& step);
 
+// Some steps, which need not follow each other.
+struct StepSet {
+  StepSet() = default;
+  explicit StepSet(const auto& steps) {
+    for (const trace::Step& step : steps) add(step);
+  }
+  // In order.
+  void add(const trace::Step& step) {
+    time.add(interval_of(step));
+    ++count;
+  }
+
+  Coverage time;
+  std::int64_t count = 0;
+};
+
 // The time that each line takes in some usual steps.
 class UsualLines {
  public:
-  UsualLines(const LinkedRank& rank, std::span<const trace::Step> usual);
+  UsualLines(const LinkedRank& rank, const StepSet& usual);
 
   // The line that those steps spend the most more on, with that excess for each step as its weight.
   // Waiting for a core, and the framework's own work, are no line's doing.
-  Culprit greatest_excess(std::span<const trace::Step> steps) const;
+  Culprit greatest_excess(const StepSet& steps) const;
 
  private:
-  std::vector<Culprit> lines_of(std::span<const trace::Step> steps) const;
+  std::vector<Culprit> lines_of(const StepSet& steps) const;
 
   const LinkedRank& rank_;
   std::optional<trace::ThreadId> thread_;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import tempfile
@@ -60,11 +61,17 @@ class Report:
             self._json_text, html, markdown = (file.read_text("utf-8") for file in files.values())
         self.html: str = html
         self.markdown: str = markdown
-        self.json: dict[str, Any] = json.loads(self._json_text)
-        self.findings: list[Finding] = [Finding(each) for each in self.json["findings"]]
-        self.plan: Plan = Plan(self.json["plan"])
-        known = [Overhead(rank["overhead"]) for rank in self.json["ranks"] if rank["overhead"]]
+        brief = json.loads(_without_steps(self._json_text))
+        self.findings: list[Finding] = [Finding(each) for each in brief["findings"]]
+        self.plan: Plan = Plan(brief["plan"])
+        known = [Overhead(rank["overhead"]) for rank in brief["ranks"] if rank["overhead"]]
         self.overhead: Overhead | None = max(known, key=lambda each: each.share, default=None)
+
+    @functools.cached_property
+    def json(self) -> dict[str, Any]:
+        """The whole JSON report."""
+        document: dict[str, Any] = json.loads(self._json_text)
+        return document
 
     def sql(self, query: str) -> Rows:
         """Query the traces, as `stepscope sql` does. It sees all of their steps and ranks.
@@ -103,6 +110,17 @@ class Report:
 
     def _repr_html_(self) -> str:
         return _report_notebook.embed(self.html, self.text)
+
+
+def _without_steps(text: str) -> str:
+    """Empty each rank's list of steps, which may take longer to parse than the report took."""
+    kept = []
+    start = 0
+    # No string holds a line break, so these are found only as that key and its list's end.
+    while (key := text.find('\n   "steps": [', start)) >= 0:
+        kept.append(text[start : text.index("[", key) + 1])
+        start = text.index("\n   ]", key)
+    return "".join([*kept, text[start:]])
 
 
 def _spell_steps(steps: str | int | range | tuple[int, int] | None) -> str | int | None:
