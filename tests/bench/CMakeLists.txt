@@ -7,7 +7,7 @@ stepscope_benchmark(loader_wait SOURCES programs/loader_wait.cpp LIBRARIES steps
 stepscope_benchmark(recorded_steps SOURCES programs/recorded_steps.cpp
   LIBRARIES stepscope::recorder stepscope::samples)
 stepscope_benchmark(compiled_calls SOURCES programs/compiled_calls.cpp LIBRARIES stepscope::samples)
+stepscope_benchmark(long_run SOURCES programs/long_run.cpp LIBRARIES stepscope::trace)
 if(STEPSCOPE_BUILD_VIEWER)
-  stepscope_benchmark(long_run SOURCES programs/long_run.cpp LIBRARIES stepscope::trace)
   stepscope_benchmark(viewer_frames SOURCES programs/viewer_frames.cpp LIBRARIES stepscope::viewer_panels)
 endif()

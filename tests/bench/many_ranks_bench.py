@@ -72,4 +72,4 @@ def measure(context: Context) -> Iterator[Result]:
             viewed = run(context.bin / "bench" / "viewer_frames", job, "--all-tabs")
             what = f"the viewer on {VIEWED:,} ranks as {words}"
             yield Figure(f"{what}, memory", viewed.peak_bytes / 1e6, "MB", at_most=200)
-            yield Figure(f"{what}, open", float(viewed.output), "s", at_most=5)
+            yield Figure(f"{what}, open", float(viewed.output.split()[0]), "s", at_most=5)

@@ -1,4 +1,7 @@
-"""The overview of 100,000 recorded steps, of which one is ten times as slow as the rest."""
+"""The overview of 100,000 recorded steps, of which one is ten times as slow as the rest.
+
+Then JSON and HTML for a million made-up steps.
+"""
 
 import json
 import statistics
@@ -33,3 +36,13 @@ def measure(context: Context) -> Iterator[Result]:
         findings = json.loads(run(stepscope, "report", trace, "--json", "-").output)["findings"]
         named = any(each["evidence"].get("largest_difference") == "checkpoint" for each in findings)
         yield Figure("slow steps whose cause is not named", int(not named), "of 1", at_most=0)
+
+    trace = context.scratch / "million.sqlite"
+    run(context.bin / "bench" / "long_run", trace, 1_000_000, 1_000_000)
+    outputs = ["--json", context.scratch / "report.json", "--html", context.scratch / "report.html"]
+    rounds = [run(stepscope, "report", trace, *outputs) for _ in range(ROUNDS)]
+    what = "a million steps as JSON and HTML"
+    seconds = statistics.median(each.seconds for each in rounds)
+    yield Figure(f"{what}, time", seconds, "s", at_most=3.5, goal=2)
+    megabytes = max(each.peak_bytes for each in rounds) / 1e6
+    yield Figure(f"{what}, memory", megabytes, "MB", at_most=500, goal=400)

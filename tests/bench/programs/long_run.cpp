@@ -1,4 +1,5 @@
-// long_run TRACE SPANS: writes a made-up training run on one GPU, with that many spans and kernels.
+// long_run TRACE SPANS [STEPS]: writes a made-up training run on one GPU, with that many spans and
+// kernels. With STEPS, steps without detail lie between those that have it, as under a budget.
 #include <random>
 #include <string>
 
@@ -31,12 +32,31 @@ class Run {
     span({.correlation = ++correlation_,
           .site = job_.site("cudaStreamSynchronize", Kind::runtime, Role::sync)},
          [&] { now_ns_ = std::max(now_ns_, gpu_free_ns_); });
-    job_.sink.add(CounterSample{now_ns_, 1 / (1 + 0.01 * static_cast<double>(number)), job_.thread,
-                                job_.catalog.intern("loss")});
+    log_loss(number);
     job_.step(number, start_ns, now_ns_);
+    step_ns_ = now_ns_ - start_ns;
+  }
+
+  void summarized_step(std::int64_t number) {
+    const std::int64_t start_ns = now_ns_;
+    now_ns_ += step_ns_ - step_ns_ / 100;
+    pass(step_ns_ / 100);
+    log_loss(number);
+    job_.sink.add(Step{.number = number,
+                       .start_ns = start_ns,
+                       .duration_ns = now_ns_ - start_ns,
+                       .loader_wait_ns = 20'000,
+                       .peak_bytes = layers << 20,
+                       .source = job_.source,
+                       .has_detail = false});
   }
 
  private:
+  void log_loss(std::int64_t number) {
+    job_.sink.add(CounterSample{now_ns_, 1 / (1 + 0.01 * static_cast<double>(number)), job_.thread,
+                                job_.catalog.intern("loss")});
+  }
+
   void pass(std::int64_t ns) { now_ns_ += ns / 2 + static_cast<std::int64_t>(random_() % ns); }
 
   void span(Span span, auto&& inside) {
@@ -104,6 +124,7 @@ class Run {
   std::int64_t gpu_free_ns_ = 0;
   std::int64_t correlation_ = 0;
   std::int64_t spans_ = 0;
+  std::int64_t step_ns_ = 0;  // Of the latest with detail.
 };
 
 }  // namespace
@@ -111,10 +132,17 @@ class Run {
 
 int main(int argc, char** argv) {
   namespace trace = stepscope::trace;
-  if (argc != 3) return 2;
+  if (argc != 3 && argc != 4) return 2;
   trace::Writer writer{argv[1], trace::Writer::Mode::bulk};
   trace::Run run{writer};
   const std::int64_t wanted_spans = std::strtoll(argv[2], nullptr, 10);
-  for (std::int64_t number = 0; run.spans() < wanted_spans; ++number) run.step(number);
+  const std::int64_t wanted_steps = argc == 4 ? std::strtoll(argv[3], nullptr, 10) : 0;
+  for (std::int64_t number = 0; run.spans() < wanted_spans || number < wanted_steps; ++number) {
+    if (run.spans() * wanted_steps <= number * wanted_spans) {
+      run.step(number);
+    } else {
+      run.summarized_step(number);
+    }
+  }
   writer.finish();
 }
