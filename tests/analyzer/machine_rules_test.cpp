@@ -342,6 +342,17 @@ TEST_F(ProcessLeak, HasItsRateItsLineAndTheTimeLeft) {
   EXPECT_EQ(finding("memory-leak").location, "/job/train.py:30");
 }
 
+TEST_F(MachineRules, ALeakHasNotEndedBecauseTheLastStepStalls) {
+  for (int step = 0; step <= 80; ++step) {
+    op("work", trace::Role::matmul, now_ms, now_ms + 9);
+    end_step(step < 80 ? 10 : 200);
+  }
+  hold({{cpu_time, 1}});
+  for (const MachineCounter counter : {own_memory, reserved_memory})
+    read(counter, [](int ms) { return (200 + std::min(ms, 800) / 4) * mib; });
+  EXPECT_EQ(status("memory-leak"), Status::finding);
+}
+
 TEST_F(ProcessLeak, AShortRunThatGivesMuchBackMayBeWarmingUp) {
   grow([](int ms) { return 200 + 0.08 * ms - (ms < 600 || ms > 800 ? 0 : 0.15 * (800 - ms)); });
   sample("/job/train.py(30): log", 2'000);

@@ -83,6 +83,21 @@ double steps_until(std::span<const trace::Step> steps, std::int64_t time_ns) {
          std::min(share_of(time_ns - step.start_ns, step.duration_ns), 1.0);
 }
 
+// While one step stalls, a leak stands still too, and would seem to have levelled off.
+std::vector<std::int64_t> without_stalls(std::span<const std::int64_t> times_ns,
+                                         std::span<const trace::Step> steps) {
+  const auto steps_between = [&](std::int64_t from_ns, std::int64_t to_ns) {
+    return steps_until(steps, to_ns) - steps_until(steps, from_ns);
+  };
+  const double least_steps =
+      steps_between(times_ns.front(), times_ns.back()) / static_cast<double>(4 * times_ns.size());
+  std::vector kept{times_ns.front()};
+  for (const std::int64_t time_ns : times_ns.subspan(1)) {
+    if (steps_between(kept.back(), time_ns) >= least_steps) kept.push_back(time_ns);
+  }
+  return kept.size() < fewest_stretches ? std::vector(times_ns.begin(), times_ns.end()) : kept;
+}
+
 struct Level {
   std::int64_t time_ns = 0;
   std::int64_t bytes = 0;
@@ -426,6 +441,7 @@ Verdict with_process_leak(const Subject& subject, Verdict of_tensors) {
     return judge_briefly(subject, machine, times_ns, std::move(of_tensors));
   }
 
+  times_ns = without_stalls(times_ns, steps_after_warmup(subject.rank));
   for (const Holder holder : holders) {
     const std::optional<Growth> growth = find_growth(subject, machine, holder, times_ns);
     if (!growth) continue;
