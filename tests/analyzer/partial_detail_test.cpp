@@ -150,6 +150,30 @@ TEST_F(PartialDetail, SummariesShowWaitsForDataThatTheDetailMissed) {
             Status::not_checked);
 }
 
+TEST_F(PartialDetail, WaitsForDataThatOnlyTheOpeningHasAreNoFinding) {
+  job.catalog.devices[job.gpu].type = "cpu";
+  for (int step = 0; step < 12; ++step) {
+    job.sink.add(
+        trace::Span{.start_ns = now_ms * ms,
+                    .duration_ns = 5 * ms,
+                    .thread = job.thread,
+                    .site = job.catalog.intern(trace::Site{.name = job.catalog.intern("next"),
+                                                           .kind = trace::Kind::range,
+                                                           .role = trace::Role::loader_wait})});
+    now_ms += 10;
+    job.sink.add(trace::Step{.number = marks++,
+                             .start_ns = marked_ms * ms,
+                             .duration_ns = 10 * ms,
+                             .loader_wait_ns = 5 * ms,
+                             .source = job.source});
+    marked_ms = now_ms;
+  }
+  pass(500);
+  result = report();
+  EXPECT_EQ(std::ranges::find(result.rules, "input-bound", &RuleStatus::rule)->status,
+            Status::clean);
+}
+
 TEST_F(PartialDetail, StepTimesAreThoseWithoutItAndItsCostIsMeasured) {
   for (int step = 0; step < 12; ++step) train_steps({16});
   pass(12);

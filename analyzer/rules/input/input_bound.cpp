@@ -225,6 +225,7 @@ Verdict check(const Subject& subject) {
   const LoaderUse loader{subject.rank};
   if (loader.requests.empty()) return no_loader_seen(subject.rank);
   const double threshold = subject.thresholds[input_bound_share];
+  if (hardly_waits(subject, threshold)) return Clean{};
   const std::int64_t hiccups_ns = loader.hiccups.overlap_ns(subject.rank.steady);
   if (share_of(loader.wait_ns - hiccups_ns, loader.steady_ns - hiccups_ns) < threshold ||
       share_of(loader.exposed_ns, loader.steady_ns) < threshold * least_exposed_share) {

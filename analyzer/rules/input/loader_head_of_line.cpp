@@ -105,7 +105,9 @@ Verdict check(const Subject& subject) {
   const auto matters = [&](std::int64_t ns) {
     return ns > 0 && share_of(ns, loader.steady_ns) >= subject.thresholds[least_share];
   };
-  if (loader.workers == 0 || !matters(loader.exposed_ns)) return Clean{};
+  if (loader.workers == 0 || !matters(loader.exposed_ns) ||
+      hardly_waits(subject, subject.thresholds[least_share]))
+    return Clean{};
 
   std::optional<Blocking> blocking = declared_blocking(rank, loader);
   bool is_certain = true;

@@ -138,6 +138,19 @@ std::optional<SummarizedWait> missed_loader_wait(const Subject& subject) {
   return is_missed ? std::optional{all} : std::nullopt;
 }
 
+bool hardly_waits(const Subject& subject, double least_share) {
+  std::int64_t wait_ns = 0;
+  std::int64_t steps_ns = 0;
+  std::size_t summaries = 0;
+  for (const trace::Step& step : steps_after_warmup(subject.rank)) {
+    if (step.loader_wait_ns == trace::absent) return false;
+    wait_ns += std::min(step.loader_wait_ns, step.duration_ns);
+    steps_ns += step.duration_ns;
+    summaries += step.has_stored_detail() ? 0 : 1;
+  }
+  return summaries > subject.rank.periods.size() && share_of(wait_ns, steps_ns) < least_share / 2;
+}
+
 NotChecked no_loader_seen(const LinkedRank& rank) {
   constexpr Wording remedy{
       .pytorch = "profile the loop over a DataLoader with ProfilerActivity.CPU",

@@ -50,6 +50,10 @@ struct SummarizedWait {
 // steps.
 std::optional<SummarizedWait> missed_loader_wait(const Subject& subject);
 
+// Whether the steps without detail show that the loop hardly waits, whatever the few with detail
+// did, as when a run opens with a cold cache.
+bool hardly_waits(const Subject& subject, double least_share);
+
 // For a trace whose steps ask for no batch.
 NotChecked no_loader_seen(const LinkedRank& rank);
 
