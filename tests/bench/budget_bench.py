@@ -1,6 +1,6 @@
 """PyTorch jobs under `record` with no options, beside the same jobs unrecorded.
 
-The two runs are alive together and take turns of about 70 ms. A round gives the mean of all steps
+The two runs are alive together and take short turns. A round gives the mean of all steps
 but the first, since a median would pass over those with detail. So the steps with detail that open
 a run count too, and weigh more in these short runs than in a real one.
 """
@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("gpt", PROGRAM, 10, 100, 1.01),
-    Job("gpt with a long step", [*PROGRAM, "--batch", 48], 1, 100, 1.005),
+    Job("gpt with a long step", [*PROGRAM, "--batch", 48], 4, 60, 1.005),
     Job("an RL loop", [PROGRAMS / "busy_job.py", "rl"], 32, 80, 1.01),
     Job("FSDP2 on two ranks", [PROGRAMS / "busy_job.py", "fsdp"], 4, 80, 1.01),
 ]
