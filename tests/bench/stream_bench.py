@@ -13,7 +13,7 @@ RATE = 1_000_000
 SECONDS = 60
 BLOCKS = 150  # So three events in ten are of memory, about as in a PyTorch job.
 BURST_STEPS = 10_000  # Within the size limit.
-BURST_RATE = 2_000_000
+BURST_RATE = 1_500_000
 ROUNDS = 3
 FLOOD_STEPS = 20_000
 DROPPED = "SELECT total(count) FROM health WHERE code = 'dropped'"
