@@ -15,6 +15,7 @@ BLOCKS = 150  # So three events in ten are of memory, about as in a PyTorch job.
 BURST_STEPS = 10_000  # Within the size limit.
 BURST_RATE = 1_500_000
 ROUNDS = 3
+LATEST = 10_000
 FLOOD_STEPS = 20_000
 DROPPED = "SELECT total(count) FROM health WHERE code = 'dropped'"
 
@@ -38,15 +39,16 @@ def measure(context: Context) -> Iterator[Figure]:
         with contextlib.closing(sqlite3.connect(trace)) as database:
             return float(database.execute(query).fetchone()[0])
 
-    def recorders_ns_per_event(steps: int, rate: int) -> float:
+    def recorders_ns_per_event(steps: int, rate: int, *options: str) -> float:
         before = children_cpu_seconds()
-        jobs_seconds = float(run(*record, *job, steps, rate, BLOCKS).output)
+        jobs_seconds = float(run(*record, *options, *job, steps, rate, BLOCKS).output)
         seconds = children_cpu_seconds() - before - jobs_seconds
         return seconds * 1e9 / (steps * EVENTS_PER_STEP - number(DROPPED))
 
     costs_ns = []
     for _ in range(ROUNDS):
-        costs_ns.append(recorders_ns_per_event(BURST_STEPS, BURST_RATE))
+        # The larger spool outlasts a stall of the machine or its disk.
+        costs_ns.append(recorders_ns_per_event(BURST_STEPS, BURST_RATE, "--spool-mb", "256"))
         if number("SELECT count(*) FROM steps WHERE NOT has_detail") > 0:
             raise BenchmarkError(f"steps lost their detail at {BURST_RATE:,} events a second")
     yield cost_figure("below the size limit", statistics.median(costs_ns), at_most=400)
@@ -60,10 +62,14 @@ def measure(context: Context) -> Iterator[Figure]:
     if kept != steps or seconds > 1.01 * SECONDS:
         raise BenchmarkError(f"the trace has {kept:g} of {steps} steps, in {seconds:g} s")
     yield Figure(f"dropped of {RATE:,} a second for {SECONDS} s", number(DROPPED), "events", 0)
+    # A recorder that falls behind sheds detail before it drops. The size limit spares the latest.
+    shed = number(f"SELECT count(*) FROM steps WHERE NOT has_detail AND number >= {steps - LATEST}")
+    yield Figure(f"without detail, of its last {LATEST:,} steps", shed, "steps", at_most=0)
     yield Figure("its trace, with the default limit", trace.stat().st_size / 1e6, "MB", 1000)
 
-    # No blocks: a free whose allocation was dropped is neither written nor dropped.
-    run(*record, "--max-size", "10GB", *job, FLOOD_STEPS, 0, 0)
+    # No blocks: a free whose allocation was dropped is neither written nor dropped. No steps: those
+    # that begin with a full spool would go without detail, and emit nothing.
+    run(*record, "--max-size", "10GB", *job, FLOOD_STEPS, 0, 0, "--unmarked")
     emitted = FLOOD_STEPS * EVENTS_PER_STEP
     written, dropped = number("SELECT count(*) FROM span"), number(DROPPED)
     if dropped == 0:

@@ -32,7 +32,7 @@ Span span_of(std::int64_t number) {
 
 void append(const auto& row, Rows& rows) {
   auto& values = rows.emplace_back();
-  for (int column = 0; column < table_of<Span>.column_count; ++column)
+  for (int column = 0; column < decltype(table_of<Span>)::column_count; ++column)
     values.push_back(row.is_null(column) ? std::nullopt : std::optional{row.integer(column)});
 }
 
@@ -114,14 +114,13 @@ TEST_F(Pages, AnyRangeOfRowsReadsAsAQueryDoes) {
 }
 
 TEST_F(Pages, WhatIsUnusualIsLeftToSqlite) {
-  for (const char* change :
-       {"UPDATE span SET site = 'text' WHERE rowid = 15000",
-        "UPDATE span SET site = 0.5 WHERE rowid = 12000",
-        "UPDATE span SET site = zeroblob(5000) WHERE rowid = 9000",
-        "UPDATE span SET rowid = -5 WHERE rowid = 1",
-        "DELETE FROM span WHERE rowid < 0;"
-        "ALTER TABLE span RENAME site TO other; ALTER TABLE span RENAME thread TO site;"
-        "ALTER TABLE span RENAME other TO thread"}) {
+  const char* const swap_columns =
+      "DELETE FROM span WHERE rowid < 0; ALTER TABLE span RENAME site TO other;"
+      "ALTER TABLE span RENAME thread TO site; ALTER TABLE span RENAME other TO thread";
+  for (const char* change : {"UPDATE span SET site = 'text' WHERE rowid = 15000",
+                             "UPDATE span SET site = 0.5 WHERE rowid = 12000",
+                             "UPDATE span SET site = zeroblob(5000) WHERE rowid = 9000",
+                             "UPDATE span SET rowid = -5 WHERE rowid = 1", swap_columns}) {
     tamper(change);
     Rows rows;
     const std::optional<std::int64_t> unread = by_pages(rows);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace stepscope::trace {
@@ -93,7 +94,7 @@ class TreeWalk {
  private:
   bool load(std::int64_t number) {
     const auto bytes = static_cast<int>(page_bytes_);
-    if (number < 1 || number > UINT32_MAX ||
+    if (number < 1 || std::cmp_greater(number, UINT32_MAX) ||
         file_->pMethods->xRead(file_, page_.data(), bytes, (number - 1) * bytes) != SQLITE_OK) {
       return false;
     }

@@ -1,7 +1,7 @@
 // event_stream STEPS EVENTS_PER_SECOND BLOCKS emits steps of 1,000 events at that rate, or flat out
 // for 0. Each step allocates and frees so many blocks, at most 250. The rest are operators as a
 // model has them: of many names, modules and shapes, and each with a view inside it. At the end it
-// prints the seconds of CPU time that it took itself.
+// prints the seconds of CPU time that it took itself. With --unmarked, it tells of no step.
 #include <stepscope/probe.hpp>
 
 #include <array>
@@ -55,13 +55,13 @@ void emit_step(int block_count) {
     stepscope_end();
   }
   for (int at = 0; at < block_count; at += 2) stepscope_free(STEPSCOPE_DEVICE_CPU, &blocks.at(at));
-  stepscope::step();
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
+  const bool marks_steps = argc == 4;
+  if (!marks_steps && (argc != 5 || std::string{argv[4]} != "--unmarked")) return 2;
   const std::int64_t steps = std::stoll(argv[1]);
   const std::int64_t rate = std::stoll(argv[2]);
   const int block_count = std::stoi(argv[3]);
@@ -70,6 +70,7 @@ int main(int argc, char** argv) {
   const auto start = std::chrono::steady_clock::now();
   for (std::int64_t step = 1; step <= steps; ++step) {
     emit_step(block_count);
+    if (marks_steps) stepscope::step();
     std::this_thread::sleep_until(start + step * period);
   }
   std::cout << static_cast<double>(std::clock()) / CLOCKS_PER_SEC << '\n';
