@@ -99,7 +99,11 @@ Scenarios replay(const LinkedRank& rank, const std::map<std::size_t, Edit>& fixe
   }
   std::optional<Scenarios> scenarios;
   run_together(rank.events.count(), {[&] { scenarios.emplace(rank, graph, fixes, order); },
-                                     [&] { report.critical_path = critical_path(rank, graph); }});
+                                     [&] {
+                                       report.critical_path = critical_path(rank, graph);
+                                       report.roofline =
+                                           roofline(rank, report.critical_path.total_ns());
+                                     }});
   scenarios->as_recorded = std::move(as_recorded);
   for (const WhatIf& what_if : options.what_ifs) {
     const auto [edit, matches] = what_if.apply_to(rank);
@@ -146,7 +150,6 @@ RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options
   RankReport report = summarize(rank, options);
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
   Scenarios scenarios = replay(rank, take_fixes(verdicts), options, order, report);
-  report.roofline = roofline(rank, report.critical_path.total_ns());
   RankCalls calls = describe_calls(rank);
   calls.stage = describe_stage(rank);
   return {std::move(report),    RankVerdicts{std::move(verdicts)},

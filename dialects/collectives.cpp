@@ -1,36 +1,82 @@
 #include "dialects/collectives.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
-#include <cctype>
+#include <cmath>
 #include <numeric>
 
+#include "base/parse_number.h"
 #include "dialects/arguments.h"
 #include "dialects/gpu/kernel_names.h"
 
 namespace stepscope::inline dialects {
 namespace {
 
+enum class Label : std::uint8_t {
+  name,
+  group,
+  description,
+  members,
+  group_size,
+  sequence,
+  numbered,
+  elements,
+  dtype,
+  rank,
+  to,
+  from,
+};
+
+constexpr auto label_keys = std::to_array<std::string_view>(
+    {"Collective name", "Process Group Name", "Process Group Description", "Process Group Ranks",
+     "Group size", "Seq", "numbered", "In msg nelems", "dtype", "Rank", "Dst Rank", "Src Rank"});
+
+// Those of a kernel, or else of its operator. Each call has its own, since they hold its number,
+// so only what is asked for is copied.
 class Labels {
  public:
-  Labels(const trace::Catalog& catalog, const CollectiveRows& rows)
-      : kernel_{catalog, rows.of_kernel}, operator_{catalog, rows.of_operator} {}
-
-  std::string_view text(std::string_view key) const {
-    return kernel_.text(key).empty() ? operator_.text(key) : kernel_.text(key);
+  Labels(const trace::Catalog& catalog, const CollectiveRows& rows) {
+    for (const trace::ArgumentsId id : {rows.of_kernel, rows.of_operator})
+      read(catalog[catalog[id].extra]);
   }
-  std::optional<std::int64_t> integer(std::string_view key) const {
-    const std::optional<std::int64_t> number = kernel_.integer(key);
-    return number ? number : operator_.integer(key);
+
+  // A string's own text, and the JSON of any other value. Empty if there is none.
+  const std::string& text(Label label) const { return texts_.at(static_cast<std::size_t>(label)); }
+  std::optional<std::int64_t> integer(Label label) const {
+    if (const auto plain = parse_number<std::int64_t>(text(label))) return plain;
+    // A tool that rewrote the trace may have made it 7.0.
+    const auto real = parse_number<double>(text(label));
+    if (!real || !(std::abs(*real) < 9e18)) return std::nullopt;
+    return std::llround(*real);
   }
 
  private:
-  ExtraArguments kernel_;
-  ExtraArguments operator_;
+  void read(std::string_view json) {
+    thread_local simdjson::dom::parser parser;
+    simdjson::dom::object members;
+    if (json.empty() || parser.parse(json.data(), json.size()).get(members)) return;
+    for (const auto& [key, value] : members) {
+      const auto at =
+          static_cast<std::size_t>(std::ranges::find(label_keys, key) - label_keys.begin());
+      if (at == texts_.size() || !texts_.at(at).empty()) continue;
+      if (value.is_string()) {
+        texts_.at(at) = value.get_string().value_unsafe();
+      } else {
+        texts_.at(at) = value.is_int64() ? std::to_string(value.get_int64().value_unsafe())
+                                         : simdjson::minify(value);
+      }
+    }
+  }
+
+  std::array<std::string, label_keys.size()> texts_;
 };
 
 bool mentions(std::string_view name, std::string_view word) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  };
   return !std::ranges::search(name, word, {}, lower).empty();
 }
 
@@ -67,9 +113,9 @@ std::optional<std::int64_t> bytes_of(const trace::Catalog& catalog, const Collec
                                      const Labels& labels) {
   const trace::Arguments& given = catalog[rows.of_range];
   if (given.bytes != trace::absent) return given.bytes;
-  const auto elements = labels.integer("In msg nelems");
+  const auto elements = labels.integer(Label::elements);
   const double bytes =
-      elements ? static_cast<double>(*elements) * bytes_per_element(labels.text("dtype"))
+      elements ? static_cast<double>(*elements) * bytes_per_element(labels.text(Label::dtype))
                : elements_of_first_input(catalog, rows.of_range) *
                      bytes_per_element(catalog[given.dtypes]);
   constexpr double most_bytes = 1e15;
@@ -87,9 +133,9 @@ std::string route_of(std::string_view name, const Labels& labels, std::int64_t r
   if (ends.find("->") != std::string_view::npos) return std::string{ends};
   if (const std::size_t arrow = ends.find("<-"); arrow != std::string_view::npos)
     return std::string{ends.substr(arrow + 2)}.append("->").append(ends.substr(0, arrow));
-  rank = labels.integer("Rank").value_or(rank);  // Peers are numbered within their group.
-  if (const auto peer = labels.integer("Dst Rank")) return between(rank, *peer);
-  if (const auto peer = labels.integer("Src Rank")) return between(*peer, rank);
+  rank = labels.integer(Label::rank).value_or(rank);  // Peers are numbered within their group.
+  if (const auto peer = labels.integer(Label::to)) return between(rank, *peer);
+  if (const auto peer = labels.integer(Label::from)) return between(*peer, rank);
   return {};
 }
 
@@ -112,17 +158,17 @@ CollectiveLabels read_collective(const trace::Catalog& catalog, const Collective
                                  std::int64_t rank) {
   const Labels labels{catalog, rows};
   const std::string_view own_name = catalog.name(rows.site);
-  std::string_view name = labels.text("Collective name");
+  std::string_view name = labels.text(Label::name);
   if (name.empty()) name = own_name.substr(0, own_name.find('(', 1));
   return {.name = std::string{name},
-          .group = std::string{labels.text("Process Group Name")},
-          .description = std::string{labels.text("Process Group Description")},
-          .members = std::string{labels.text("Process Group Ranks")},
-          .group_size = labels.integer("Group size"),
+          .group = labels.text(Label::group),
+          .description = labels.text(Label::description),
+          .members = labels.text(Label::members),
+          .group_size = labels.integer(Label::group_size),
           .route = route_of(own_name, labels, rank),
           .bytes = bytes_of(catalog, rows, labels),
-          .sequence = labels.integer("Seq"),
-          .is_numbered = labels.text("numbered") == "true"};
+          .sequence = labels.integer(Label::sequence),
+          .is_numbered = labels.text(Label::numbered) == "true"};
 }
 
 }  // namespace stepscope::inline dialects

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "analyzer/link/operator_costs.h"
 #include "dialects/collectives.h"
@@ -85,6 +86,9 @@ class CallReader {
   }
 
  private:
+  using KindLabels = std::tuple<std::optional<std::int64_t>, std::optional<std::int64_t>,
+                                std::string, std::string, std::string, std::string, std::string>;
+
   struct Template {
     Call call;
     bool is_numbered = false;
@@ -129,22 +133,33 @@ class CallReader {
     return rows;
   }
 
+  // Where the labels hold a call's number, each call has other rows, but few have other labels.
+  std::uint32_t kind_of(const CollectiveLabels& labels) {
+    const auto key = std::tie(labels.bytes, labels.group_size, labels.group, labels.route,
+                              labels.name, labels.description, labels.members);
+    if (const auto known = by_labels_.find(key); known != by_labels_.end()) return known->second;
+    const CallKind kind = read_kind(labels, described_);
+    const auto [index, is_new] = kind_indices_.try_emplace(kind, described_.kinds.size());
+    if (is_new) described_.kinds.push_back(kind);
+    return by_labels_[key] = index->second;
+  }
+
   const Template& call_like(const CollectiveRows& rows) {
     const auto [known, is_new] = templates_.try_emplace(rows);
     if (!is_new) return known->second;
     const CollectiveLabels labels = read_collective(rank_.catalog, rows, rank_.events.rank);
-    const CallKind kind = read_kind(labels, described_);
-    const auto [index, is_new_kind] = kind_indices_.try_emplace(kind, described_.kinds.size());
-    if (is_new_kind) described_.kinds.push_back(kind);
+    const std::uint32_t kind = kind_of(labels);
     // In a profiler's trace, each rank counts its own sends and receives together.
-    const auto sequence = kind.pattern == Pattern::pair ? std::nullopt : labels.sequence;
-    return known->second = {{.sequence = sequence, .kind = index->second}, labels.is_numbered};
+    const auto sequence =
+        described_.kinds[kind].pattern == Pattern::pair ? std::nullopt : labels.sequence;
+    return known->second = {{.sequence = sequence, .kind = kind}, labels.is_numbered};
   }
 
   const LinkedRank& rank_;
   RankCalls& described_;
   Coverage claimed_;
   std::map<CollectiveRows, Template> templates_;
+  std::map<KindLabels, std::uint32_t, std::less<>> by_labels_;
   std::map<CallKind, std::uint32_t> kind_indices_;
 };
 

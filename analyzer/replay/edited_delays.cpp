@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "analyzer/replay/near_search.h"
+
 namespace stepscope::analyzer {
 
 EditedDelays::EditedDelays(const LinkedRank& rank, const Graph& graph, const Edit& edit)
@@ -71,14 +73,14 @@ void EditedDelays::flatten(std::span<const Edit::HostChange> changes) {
 }
 
 double EditedDelays::saved_before(std::int64_t time_ns) const {
-  const auto next = std::ranges::upper_bound(pieces_, time_ns, {}, &Piece::time_ns);
+  const auto next = first_after(pieces_, time_ns);
   return next == pieces_.begin() ? 0 : next[-1].saved_until(time_ns);
 }
 
 // What the edit has left of the profiler's cost.
 double EditedDelays::profiler_kept_before(std::int64_t time_ns) const {
   const double cost_ns = graph_.profiler.before(time_ns);
-  const auto next = std::ranges::upper_bound(pieces_, time_ns, {}, &Piece::time_ns);
+  const auto next = first_after(pieces_, time_ns);
   return next == pieces_.begin() ? cost_ns : cost_ns - next[-1].profiler_saved_until(cost_ns);
 }
 

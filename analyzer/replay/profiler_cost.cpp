@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analyzer/replay/detail_cost.h"
+#include "analyzer/replay/near_search.h"
 #include "base/statistics.h"
 
 namespace stepscope::analyzer {
@@ -101,7 +102,7 @@ void ProfilerCost::spread(const LinkedRank& rank, double factor) {
 }
 
 double ProfilerCost::before(std::int64_t time_ns) const {
-  const auto next = std::ranges::upper_bound(knots_, time_ns, {}, &Knot::time_ns);
+  const auto next = first_after(knots_, time_ns);
   if (next == knots_.begin()) return 0;
   const Knot& last = next[-1];
   if (next == knots_.end()) return last.before_ns;

@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/parse_number.h"
@@ -10,11 +11,32 @@
 namespace stepscope::importers::json {
 namespace {
 
+// Nearly every number of a trace. So few digits cannot overflow, which spares a check for each.
+std::optional<std::int64_t> plain_digits(std::string_view text) {
+  if (text.empty() || text.size() > 18) return std::nullopt;
+  std::int64_t number = 0;
+  for (const char digit : text) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    number = 10 * number + (digit - '0');
+  }
+  return number;
+}
+
+// Whether it is plainly valid JSON with no space to take out, as most keys and values are.
+bool is_compact(std::string_view raw) {
+  if (raw.size() < 2 || raw.front() != '"' || raw.back() != '"')
+    return plain_digits(raw) && (raw.size() == 1 || raw.front() != '0');
+  return std::ranges::all_of(raw.substr(1, raw.size() - 2), [](char each) {
+    return each >= ' ' && each <= '~' && each != '"' && each != '\\';
+  });
+}
+
 // Digits, with or without a point. Decimals past the third are rounded.
 std::optional<std::int64_t> plain_thousandths(std::string_view text) {
   constexpr std::int64_t largest_whole = 9'000'000'000'000'000;
   const std::size_t point = text.find('.');
-  const auto whole = parse_number<std::int64_t>(text.substr(0, point));
+  std::optional<std::int64_t> whole = plain_digits(text.substr(0, point));
+  if (!whole) whole = parse_number<std::int64_t>(text.substr(0, point));
   if (!whole || *whole > largest_whole || *whole < -largest_whole) return std::nullopt;
   if (point == std::string_view::npos) return *whole * 1000;
 
@@ -50,6 +72,7 @@ std::vector<Value> children(std::string_view container) {
 }  // namespace
 
 std::optional<std::int64_t> Value::integer() const {
+  if (const auto digits = plain_digits(raw_)) return digits;
   if (const auto plain = parse_number<std::int64_t>(unquoted())) return plain;
   // A tool that rewrote the file may have made it 7.0 or 1e3.
   const auto number = parse_number<long double>(unquoted());
@@ -78,6 +101,7 @@ std::string Value::text() const {
 }
 
 std::string Value::compact() const {
+  if (is_compact(raw_)) return std::string{raw_};
   if (raw_.empty() || parse(raw_).error() != simdjson::SUCCESS) return quote(unquoted());
   std::string compacted(raw_.size() + simdjson::SIMDJSON_PADDING, ' ');
   std::size_t size = 0;

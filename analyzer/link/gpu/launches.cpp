@@ -2,6 +2,7 @@
 
 #include "analyzer/link/passes.h"
 #include "base/large_array.h"
+#include "base/sort.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -16,7 +17,7 @@ class SpansById {
   }
 
   void sort() {
-    if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
+    if (!std::ranges::is_sorted(entries_)) sort_nearly_sorted(std::span{entries_}, std::identity{});
   }
 
   // The first to begin, if several have the id.

@@ -37,27 +37,29 @@ std::optional<StepTimes> step_times(const LinkedRank& rank) {
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
   if (steps.empty()) return std::nullopt;
   const auto facts = std::span{rank.step_facts}.subspan(rank.warmup_steps, steps.size());
-  std::vector<std::int64_t> sorted_ns;
-  sorted_ns.reserve(facts.size());
-  for (const StepFacts& each : facts) sorted_ns.push_back(each.cost_ns());
-  sorted_ns = own_costs(facts, std::move(sorted_ns));
-  StepTimes times{.total_ns = std::reduce(sorted_ns.begin(), sorted_ns.end())};
+  std::vector<std::int64_t> costs_ns;
+  costs_ns.reserve(facts.size());
+  for (const StepFacts& each : facts) costs_ns.push_back(each.cost_ns());
+  costs_ns = own_costs(facts, std::move(costs_ns));
+  StepTimes times{.total_ns = std::reduce(costs_ns.begin(), costs_ns.end())};
   const bool only_summaries = has_own_times(facts);
   if (only_summaries) {
-    sorted_ns.clear();
+    costs_ns.clear();
     for (const StepFacts& each : facts) {
-      if (each.detail == StepDetail::summary) sorted_ns.push_back(each.cost_ns());
+      if (each.detail == StepDetail::summary) costs_ns.push_back(each.cost_ns());
     }
   }
-  std::ranges::sort(sorted_ns);
-  const std::size_t count = sorted_ns.size();
-  times.p95_ns = sorted_ns[(95 * count + 99) / 100 - 1];  // The nearest rank.
+  const auto in_order_at = [&](std::size_t place) {
+    std::ranges::nth_element(costs_ns, costs_ns.begin() + static_cast<std::ptrdiff_t>(place));
+    return costs_ns[place];
+  };
+  const std::size_t count = costs_ns.size();
+  times.p95_ns = in_order_at((95 * count + 99) / 100 - 1);  // The nearest rank.
   if (std::vector<std::int64_t> plain_ns = costs_without_pauses(rank, only_summaries);
       !plain_ns.empty()) {
-    sorted_ns = std::move(plain_ns);
-    std::ranges::sort(sorted_ns);
+    costs_ns = std::move(plain_ns);
   }
-  times.median_ns = (sorted_ns[(sorted_ns.size() - 1) / 2] + sorted_ns[sorted_ns.size() / 2]) / 2;
+  times.median_ns = (in_order_at((costs_ns.size() - 1) / 2) + in_order_at(costs_ns.size() / 2)) / 2;
   return times;
 }
 
