@@ -8,7 +8,7 @@ stepscope_library(probe SHARED
     collectives.cpp compiles.cpp detail_switch.cpp gpu.cpp identity.cpp mapping.cpp memory.cpp
     probe.cpp process.cpp
     site_table.cpp sites.cpp spool_budget.cpp spool_writer.cpp step_forecast.cpp step_tracker.cpp
-    thread_state.cpp ${python_sources}
+    tallies.cpp thread_state.cpp ${python_sources}
   PRIVATE Threads::Threads)
 
 stepscope_for_foreign_processes(stepscope_probe exports.map)

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <span>
+
+#include "collector/probe/spool/records.h"
 
 namespace stepscope::probe {
 
@@ -15,6 +18,10 @@ inline void take_census_if_due() {
   if (census_is_due.load(std::memory_order_relaxed)) [[unlikely]]
     take_census();
 }
+
+// For the tallies, whose records are lost and repaired with all others of memory. It gives the
+// record its order, and the present time unless it has one.
+void report_of_tally(spool::MemoryRecord record, std::span<const std::byte> tail = {});
 
 // A new spool lacks none.
 void forget_lost_memory_events();

@@ -5,6 +5,7 @@
 
 #include "collector/probe/census.h"
 #include "collector/probe/process.h"
+#include "collector/probe/tallies.h"
 
 namespace stepscope::probe {
 namespace {
@@ -29,25 +30,30 @@ struct Block {
   stepscope_category category = STEPSCOPE_CATEGORY_UNKNOWN;
 };
 
-bool write(ThreadState& thread, MemoryChange change, const Block& block) {
-  const bool is_failure = change == MemoryChange::out_of_memory;
-  if (events_were_lost.load(std::memory_order_relaxed) && !is_failure) return false;
-  const bool has_owner = change == MemoryChange::allocate || is_failure;
-  const bool written = thread.writer().append(
-      spool::MemoryRecord{.change = change,
-                          .category = static_cast<std::uint8_t>(block.category),
-                          .device = static_cast<std::int16_t>(block.device),
-                          .order = thread.spool().take_order(),
-                          .ticks = thread.spool().ticks(),
-                          .address = reinterpret_cast<std::uintptr_t>(block.address),
-                          .bytes = block.bytes,
-                          .owner = has_owner ? thread.owner() : 0,
-                          .module = has_owner ? thread.module() : 0});
+bool append(ThreadState& thread, const spool::MemoryRecord& record,
+            std::span<const std::byte> tail = {}) {
+  const bool written = thread.writer().append(record, tail);
   if (!written && allocators.load() != nullptr) {
     events_were_lost = true;
     census_is_due = true;
   }
   return written;
+}
+
+bool write(ThreadState& thread, MemoryChange change, const Block& block) {
+  const bool is_failure = change == MemoryChange::out_of_memory;
+  if (events_were_lost.load(std::memory_order_relaxed) && !is_failure) return false;
+  const bool has_owner = change == MemoryChange::allocate || is_failure;
+  return append(thread,
+                spool::MemoryRecord{.change = change,
+                                    .category = static_cast<std::uint8_t>(block.category),
+                                    .device = static_cast<std::int16_t>(block.device),
+                                    .order = thread.spool().take_order(),
+                                    .ticks = thread.spool().ticks(),
+                                    .address = reinterpret_cast<std::uintptr_t>(block.address),
+                                    .bytes = block.bytes,
+                                    .owner = has_owner ? thread.owner() : 0,
+                                    .module = has_owner ? thread.module() : 0});
 }
 
 void report_event(MemoryChange change, const Block& block) {
@@ -67,6 +73,7 @@ std::atomic<bool> census_is_due{false};
 void take_census() {
   const ThreadState* thread = recording_thread();
   if (thread == nullptr || !thread->spool().has_room() || census_is_running.exchange(true)) return;
+  list_counted_blocks();
   census_is_due = false;
   if (const Allocator* allocator = allocators.load()) {
     const bool after_loss = events_were_lost.exchange(false);
@@ -76,12 +83,22 @@ void take_census() {
   census_is_running = false;
 }
 
+void report_of_tally(spool::MemoryRecord record, std::span<const std::byte> tail) {
+  ThreadState* thread = recording_thread();
+  if (thread == nullptr) return;
+  record.order = thread->spool().take_order();
+  if (record.ticks == 0) record.ticks = thread->spool().ticks();
+  if (events_were_lost.load(std::memory_order_relaxed) || !append(*thread, record, tail))
+    thread->spool().count_drop();
+}
+
 void forget_lost_memory_events() { events_were_lost = false; }
 
 void forget_census_after_fork() {
   census_is_due = false;
   census_is_running = false;
   events_were_lost = false;
+  retire_tallies_after_fork();
 }
 
 }  // namespace stepscope::probe

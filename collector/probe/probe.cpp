@@ -11,6 +11,7 @@
 #include "collector/probe/census.h"
 #include "collector/probe/gpu.h"
 #include "collector/probe/process.h"
+#include "collector/probe/tallies.h"
 
 namespace spool = stepscope::spool;
 using namespace stepscope::probe;
@@ -27,8 +28,10 @@ template <class Count>
 void report_step(std::string_view source_name, Count count) noexcept {
   if (!stepscope_is_recording()) return;
   take_census_if_due();
+  report_tallies();
   try {
     Process::get().report_step(source_name, count);
+    follow_detail_with_tallies();
     tell_gpu_tracer_of_step();
   } catch (const std::exception&) {
     if (const ThreadState* thread = recording_thread()) thread->spool().count_drop();
@@ -126,6 +129,7 @@ void stepscope_name_thread(const char* name) { Process::name_thread(text_of(name
 void stepscope_describe_process(const char* key, const char* value) {
   try {
     Process::get().describe(text_of(key), text_of(value));
+    if (text_of(key) == "loader_worker") allow_counting();
   } catch (const std::exception&) {
     if (const ThreadState* thread = recording_thread()) thread->spool().count_drop();
   }
@@ -161,6 +165,7 @@ spool::AttachResult stepscope_private_attach(std::size_t bytes, const spool::Pla
                                              spool::Attachment* attachment) {
   const auto result = Process::get().attach(bytes, plan, *attachment);
   if (result == spool::AttachResult::attached) {
+    stop_counting();
     census_is_due = true;
     take_census();
   }
@@ -169,6 +174,7 @@ spool::AttachResult stepscope_private_attach(std::size_t bytes, const spool::Pla
 
 void stepscope_private_stop() {
   take_census_if_due();
+  stop_counting();
   Process::get().stop();
 }
 
@@ -177,6 +183,7 @@ void stepscope_private_detach() { Process::get().detach(); }
 bool stepscope_private_join(const char* folder, std::size_t bytes) try {
   if (!Process::get().join(folder, bytes)) return false;
   forget_lost_memory_events();
+  stop_counting();
   census_is_due = true;
   take_census();
   return true;
@@ -186,5 +193,6 @@ bool stepscope_private_join(const char* folder, std::size_t bytes) try {
 
 void stepscope_private_leave() {
   take_census_if_due();
+  stop_counting();
   Process::get().leave();
 }

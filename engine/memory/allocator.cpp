@@ -29,6 +29,13 @@ Allocator::Allocator(Device device, std::unique_ptr<Pool> pool)
     : device_{device}, pool_{std::move(pool)} {
   if (device.is_meta()) return;
   stepscope_add_allocator([](void* self) { static_cast<Allocator*>(self)->take_census(); }, this);
+  const auto visit = [](void* self, int wants_blocks) {
+    auto& allocator = *static_cast<Allocator*>(self);
+    const std::scoped_lock lock{allocator.mutex_};
+    stepscope_tally_report(allocator.tally_);
+    if (wants_blocks != 0) allocator.list_counted_blocks();
+  };
+  tally_ = stepscope_add_tally(id_of(device), visit, this);
 }
 
 void Allocator::allocate(Block& block, std::int64_t bytes, MemoryRole role, Paging paging) {
@@ -49,7 +56,13 @@ void Allocator::allocate(Block& block, std::int64_t bytes, MemoryRole role, Pagi
 
   bytes_with(role) += bytes;
   allocated_ += bytes;
-  if (is_recording()) stepscope_allocate(id_of(device_), block.data, bytes, category_of(role));
+  block.is_counted =
+      is_recording() && stepscope_tally_allocate(tally_, bytes, category_of(role)) != 0;
+  if (block.is_counted) {
+    ++counted_blocks_;
+  } else if (is_recording()) {
+    stepscope_allocate(id_of(device_), block.data, bytes, category_of(role));
+  }
 }
 
 void Allocator::change_role(Block& block, MemoryRole role) {
@@ -58,7 +71,12 @@ void Allocator::change_role(Block& block, MemoryRole role) {
   if (old_role == role || !block.data) return;
   bytes_with(old_role) -= block.bytes;
   bytes_with(role) += block.bytes;
-  if (is_recording()) stepscope_recategorize(id_of(device_), block.data, category_of(role));
+  if (block.is_counted) {
+    stepscope_tally_recategorize(tally_, block.bytes, category_of(old_role), category_of(role));
+  } else if (is_recording()) {
+    stepscope_tally_report(tally_);
+    stepscope_recategorize(id_of(device_), block.data, category_of(role));
+  }
 }
 
 void Allocator::note_use(Block& block, gpu::Queue queue) {
@@ -75,7 +93,13 @@ bool Allocator::is_used_by_other_streams(const Block& block) const {
 void Allocator::free(Block& block) noexcept {
   if (!block.data) return;
   const std::scoped_lock lock{mutex_};
-  if (is_recording()) stepscope_free(id_of(device_), block.data);
+  if (block.is_counted) {
+    --counted_blocks_;
+    stepscope_tally_free(tally_, block.bytes, category_of(block.role));
+  } else if (is_recording()) {
+    stepscope_tally_report(tally_);
+    stepscope_free(id_of(device_), block.data);
+  }
   (block.previous ? block.previous->next : live_) = block.next;
   if (block.next) block.next->previous = block.previous;
   bytes_with(block.role) -= block.bytes;
@@ -118,11 +142,12 @@ void Allocator::update_reserved() {
   const std::int64_t now =
       pool_->reserved_bytes() + (pinned_pool_ ? pinned_pool_->reserved_bytes() : 0);
   if (std::exchange(reserved_, now) != now && is_recording()) {
+    stepscope_tally_report(tally_);
     stepscope_reserved(id_of(device_), reserved_);
   }
 }
 
-void Allocator::throw_out_of_memory(std::int64_t requested_bytes) const {
+void Allocator::throw_out_of_memory(std::int64_t requested_bytes) {
   constexpr std::array names{"parameter",  "optimizer_state", "input",           "temporary",
                              "activation", "gradient",        "autograd_detail", "unknown"};
   std::string held;
@@ -131,6 +156,7 @@ void Allocator::throw_out_of_memory(std::int64_t requested_bytes) const {
     held += std::string{held.empty() ? ": " : ", "} + names[role] + ' ' +
             std::to_string(by_role_[role]);
   }
+  list_counted_blocks();
   stepscope_out_of_memory(id_of(device_), requested_bytes);
   reject<std::runtime_error>(
       "{} is out of memory: asked for {} bytes with {} reserved and {} in use{}", device_,
@@ -140,9 +166,20 @@ void Allocator::throw_out_of_memory(std::int64_t requested_bytes) const {
 void Allocator::take_census() const {
   const std::scoped_lock lock{mutex_};
   for (const Block* block = live_; block; block = block->next) {
+    if (block->is_counted) continue;
     stepscope_live_block(id_of(device_), block->data, block->bytes, category_of(block->role));
   }
   stepscope_census_done(id_of(device_), reserved_);
+}
+
+// The newest blocks come first, so the model's own are not visited.
+void Allocator::list_counted_blocks() {
+  stepscope_tally_clear(tally_);
+  for (Block* block = live_; counted_blocks_ > 0; block = block->next) {
+    if (!std::exchange(block->is_counted, false)) continue;
+    --counted_blocks_;
+    stepscope_tally_list(tally_, block->data, block->bytes, category_of(block->role));
+  }
 }
 
 }  // namespace stepscope::engine

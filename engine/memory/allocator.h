@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stepscope/tally.h>
 #include <stepscope/device.hpp>
 #include <stepscope/memory.hpp>
 
@@ -41,8 +42,9 @@ class Allocator {
   Pool& pool_for(Paging paging);
   void release_caches();
   void update_reserved();
-  [[noreturn]] void throw_out_of_memory(std::int64_t requested_bytes) const;
+  [[noreturn]] void throw_out_of_memory(std::int64_t requested_bytes);
   void take_census() const;
+  void list_counted_blocks();
   std::int64_t& bytes_with(MemoryRole role) { return by_role_[static_cast<std::size_t>(role)]; }
 
   Device device_;
@@ -53,6 +55,8 @@ class Allocator {
   std::array<std::int64_t, static_cast<std::size_t>(MemoryRole::unknown) + 1> by_role_{};
   std::int64_t allocated_ = 0;
   std::int64_t reserved_ = 0;
+  stepscope_tally* tally_ = nullptr;
+  std::int64_t counted_blocks_ = 0;
 };
 
 }  // namespace stepscope::engine

@@ -21,6 +21,7 @@ struct Block {
   std::int64_t bytes = 0;
   std::atomic<MemoryRole> role = MemoryRole::unknown;
   Paging paging = Paging::ordinary;
+  bool is_counted = false;  // The probe knows only its size, as part of a tally.
   Block* previous = nullptr;
   Block* next = nullptr;
   // The stream that it was allocated on, and the others that were given work with it.

@@ -2,7 +2,7 @@ stepscope_test(collector
   SOURCES
     address_map_test.cpp collectives_test.cpp compiles_test.cpp detail_test.cpp governor_test.cpp
     manual_recording.cpp memory_test.cpp recorder_test.cpp renewal_test.cpp schedule_test.cpp
-    spans_test.cpp steps_test.cpp
+    spans_test.cpp steps_test.cpp tally_test.cpp
   LIBRARIES stepscope::recorder stepscope::recorder_core)
 
 if(STEPSCOPE_HAS_CUPTI)

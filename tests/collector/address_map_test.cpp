@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
 #include <map>
 #include <random>
 
@@ -10,24 +9,22 @@ namespace stepscope::bridge {
 namespace {
 
 TEST(AddressMap, AgreesWithAStandardMap) {
-  const std::array<char, 300> memory{};
   AddressMap<int> ours;
-  std::map<std::pair<int, const void*>, int> right;
+  std::map<std::uintptr_t, int> right;
   std::mt19937 chance{1};
-  for (int round = 0; round < 20'000; ++round) {
-    const Address address{static_cast<int>(chance() % 2) - 1, &memory.at(chance() % memory.size())};
-    const std::pair key{address.device, address.pointer};
-    const int* found = ours.find(address);
-    ASSERT_EQ(found != nullptr ? *found : -1, right.contains(key) ? right.at(key) : -1);
+  for (int round = 0; round < 100'000; ++round) {
+    const std::uintptr_t key = 64 * (1 + chance() % 7000);
+    auto* const found = ours.find(key);
+    ASSERT_EQ(found != nullptr ? found->value : -1, right.contains(key) ? right.at(key) : -1);
     if (chance() % 2 == 0) {
-      ours.set(address, right[key] = round);
-    } else {
-      ours.erase(address);
-      right.erase(key);
+      ASSERT_EQ(ours.set(key, right[key] = round).key, found != nullptr ? key : 0);
+    } else if (right.erase(key) > 0) {
+      ours.erase(found);
     }
   }
   decltype(right) listed;
-  ours.for_each([&](Address each, int value) { listed[{each.device, each.pointer}] = value; });
+  ours.for_each([&](std::uintptr_t key, int value) { listed[key] = value; });
+  EXPECT_EQ(ours.size(), right.size());
   EXPECT_EQ(listed, right);
 }
 

@@ -81,12 +81,13 @@ void note_end(const LinkedRank& rank, const MemorySample& level, MemoryUse& use)
   if (!rank.catalog.sources[source].finished) use.at_end = {.level = level};
 }
 
-void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) {
+// Returns the highest level at a time with detail, which is empty if there is none.
+MemorySample summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) {
   const Coverage covered =
       Coverage{std::vector{
           Interval{rank.window.start_ns, std::min(rank.window.end_ns, end_of_time_ns)}}} -
       outside_ranges(rank);
-  if (covered.parts().empty()) return;
+  if (covered.parts().empty()) return {};
   const Interval time{
       std::max(covered.parts().front().start_ns, rank.events.memory.front().time_ns),
       std::min(covered.parts().back().end_ns, rank.events.memory.back().time_ns)};
@@ -103,10 +104,15 @@ void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) 
     }
   };
   PeriodLevels periods{rank, device};
+  MemorySample detailed_peak;
   replay_memory(rank, device, [&](const MemorySample& level) {
     periods.add(level);
     open_until(level.time_ns);
-    if (covered.contains(level.time_ns)) summary.add(level);
+    if (covered.contains(level.time_ns)) {
+      summary.add(level);
+      if (level.total_bytes > detailed_peak.total_bytes && !rank.undetailed.contains(level.time_ns))
+        detailed_peak = level;
+    }
     // A failure between two ranges has still ended the job.
     if (rank.window.contains(level.time_ns)) note_failure(rank, device, level, use);
     note_end(rank, level, use);
@@ -115,6 +121,25 @@ void summarize(const LinkedRank& rank, const DeviceSet& device, MemoryUse& use) 
   open_until(end_of_time_ns);
   summary.close_bucket();
   use.periods = std::move(periods).finish();
+  return detailed_peak;
+}
+
+// A loop that keeps each loss has its peak in the last step, by a few bytes. If that has no detail,
+// a step that has, and is as good as equally full, tells far more of what the peak holds.
+void explain_peak(const LinkedRank& rank, const DeviceSet& device,
+                  const MemorySample& detailed_peak, MemoryUse& use) {
+  const std::int64_t rest = use.peak.total_bytes - detailed_peak.total_bytes;
+  if (!rank.undetailed.contains(use.peak.time_ns) || rest >= use.peak.total_bytes / 100) {
+    use.at_peak = holdings_at(rank, device, use.peak);
+    return;
+  }
+  use.at_peak = holdings_at(rank, device, detailed_peak);
+  use.at_peak.unseen_bytes += rest;
+  if (!use.has_inferred_categories) return;
+  constexpr auto unknown = static_cast<std::size_t>(trace::Category::unknown);
+  use.peak.bytes = detailed_peak.bytes;
+  use.peak.bytes[unknown] += rest;
+  use.peak_by_category[unknown] = std::max(use.peak_by_category[unknown], use.peak.bytes[unknown]);
 }
 
 std::optional<std::int64_t> growth_per_step(const MemoryUse& use) {
@@ -154,9 +179,9 @@ std::vector<MemoryUse> memory_use(const LinkedRank& rank) {
   std::vector<MemoryUse> uses;
   for (auto& [label, use] : find_devices(rank)) {
     const DeviceSet device{rank, label};
-    summarize(rank, device, use);
+    const MemorySample detailed_peak = summarize(rank, device, use);
     if (use.curve.empty()) continue;
-    use.at_peak = holdings_at(rank, device, use.peak);
+    explain_peak(rank, device, detailed_peak, use);
     if (auto& failure = use.out_of_memory)
       failure->holdings = holdings_at(rank, device, failure->level);
     if (auto& end = use.at_end) end->holdings = holdings_at(rank, device, end->level);

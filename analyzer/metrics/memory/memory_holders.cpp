@@ -5,6 +5,8 @@
 #include <ranges>
 #include <span>
 
+#include "trace/model/counted_memory.h"
+
 namespace stepscope::analyzer {
 namespace {
 
@@ -136,7 +138,13 @@ Holdings holdings_at(const LinkedRank& rank, const DeviceSet& device, const Memo
   std::vector<LiveBlock> live = blocks_live_at(rank, device, moment);
   std::map<Maker, Amount> amounts;
   std::int64_t seen_bytes = 0;
+  std::int64_t counted_bytes = 0;
+  const auto is_counted = [&](const LiveBlock& block) {
+    return trace::is_of_counted_blocks(
+        rank.events.memory[rank.allocations.blocks[block.index].made]);
+  };
   for (const LiveBlock& block : live) {
+    if (is_counted(block)) counted_bytes = std::max(counted_bytes, block.bytes);
     Amount& amount = amounts[current_maker(rank, block)];
     amount = {amount.bytes + block.bytes, amount.blocks + 1};
     const trace::MemoryEvent& made = rank.events.memory[rank.allocations.blocks[block.index].made];
@@ -146,6 +154,10 @@ Holdings holdings_at(const LinkedRank& rank, const DeviceSet& device, const Memo
   Holdings holdings{.by_module = group_by_module(makers),
                     .by_line = group_by(makers, &Holding::location),
                     .unseen_bytes = std::max<std::int64_t>(moment.total_bytes - seen_bytes, 0)};
+  // A block that a counted one may exceed cannot be called one of the largest.
+  std::erase_if(live, [&](const LiveBlock& block) {
+    return is_counted(block) || block.bytes < std::min(counted_bytes, trace::most_counted_bytes);
+  });
   keep_largest(live, most_blocks);
   for (const LiveBlock& block : live) {
     Holding& holding =

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <span>
 
@@ -9,10 +10,12 @@
 #include "analyzer/link/steps/steps.h"
 #include "analyzer/metrics/memory/memory_holders.h"
 #include "analyzer/metrics/memory/memory_periods.h"
+#include "analyzer/rules/memory/leak_evidence.h"
 #include "analyzer/rules/memory/memory_evidence.h"
 #include "analyzer/rules/memory/process_leak.h"
 #include "analyzer/rules/rule.h"
 #include "analyzer/units.h"
+#include "base/statistics.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -29,6 +32,7 @@ constexpr Threshold least_share{"leak-share", 0.01};
 constexpr double least_fatal_share = 0.05;
 
 constexpr std::size_t fewest_steps = 4;
+constexpr std::size_t most_summarized_steps = 10'000;
 // Without steps, a turn must give back this many times what it keeps. The layers of one forward
 // pass repeat too, but keep most of what they make.
 constexpr std::int64_t least_turnover = 4;
@@ -38,12 +42,20 @@ struct Leak {
   std::int64_t bytes_per_step = 0;
 };
 
+std::int64_t inputs_at_end(const MemoryPeriod& period) {
+  return period.end.bytes[static_cast<std::size_t>(Category::input)];
+}
+
+Levels ends(Periods periods) {
+  Levels levels;
+  for (const MemoryPeriod& period : periods) levels.push_back(period.end.total_bytes);
+  return levels;
+}
+
 Levels ends_without_inputs(Periods periods) {
   Levels levels;
-  for (const MemoryPeriod& period : periods) {
-    levels.push_back(period.end.total_bytes -
-                     period.end.bytes[static_cast<std::size_t>(Category::input)]);
-  }
+  for (const MemoryPeriod& period : periods)
+    levels.push_back(period.end.total_bytes - inputs_at_end(period));
   return levels;
 }
 
@@ -103,6 +115,59 @@ std::optional<Leak> find_leak(const LinkedRank& rank, const DeviceSet& device, P
   return leak;
 }
 
+// Between windows a batch may not be known as one, and its size may vary by chance.
+std::optional<Leak> find_clear_growth(Periods periods, const Levels& levels) {
+  constexpr std::int64_t least_rise_over_noise = 3;
+  const std::optional<Leak> leak = find_growth(periods, levels);
+  if (!leak) return std::nullopt;
+  const std::size_t first = periods.size() - leak->periods.size();
+  Levels noise;
+  for (std::size_t at = first + 1; at < periods.size(); ++at) {
+    noise.push_back(std::abs(levels[at] - levels[at - 1] -
+                             leak->bytes_per_step * steps_between(periods, at - 1, at)));
+  }
+  const std::int64_t rise =
+      leak->bytes_per_step * steps_between(periods, first, periods.size() - 1);
+  return rise >= least_rise_over_noise * lower_median(std::move(noise)) ? leak : std::nullopt;
+}
+
+// Only the windows can tell batches that stay from a queue of them that fills.
+std::optional<Leak> find_leak_between_windows(const LinkedRank& rank, const MemoryUse& use,
+                                              Periods periods) {
+  if (const std::optional<Leak> leak = find_clear_growth(periods, ends(periods))) {
+    const MemoryPeriod& first = leak->periods.front();
+    const MemoryPeriod& last = leak->periods.back();
+    if (4 * (inputs_at_end(last) - inputs_at_end(first)) <
+        last.end.total_bytes - first.end.total_bytes)
+      return leak;
+    const auto kept = kept_in_each_step(rank, use, leak->periods, leak->bytes_per_step);
+    if (!kept || std::ranges::count(*kept, Category::input, &Holding::category) > 0) return leak;
+  }
+  return find_clear_growth(periods, ends_without_inputs(periods));
+}
+
+// Most of what leaks is made in steps without detail, which name no maker. So those with detail
+// stand for all, if they show a fair part of the leak.
+std::vector<Holding> gains_of(const LinkedRank& rank, const MemoryUse& use, const Leak& leak) {
+  const MemoryPeriod& first = leak.periods.front();
+  const MemoryPeriod& last = leak.periods.back();
+  const std::int64_t steps = steps_between(leak.periods, 0, leak.periods.size() - 1);
+  if (first.step && !std::ranges::all_of(std::span{rank.steps}.subspan(
+                                             *first.step, static_cast<std::size_t>(steps) + 1),
+                                         &trace::Step::has_detail)) {
+    auto kept = kept_in_each_step(rank, use, leak.periods, leak.bytes_per_step)
+                    .value_or(std::vector<Holding>{});
+    std::int64_t shown_bytes = 0;
+    for (const Holding& each : kept) shown_bytes += each.bytes;
+    const double scale =
+        static_cast<double>(steps) * std::min(1.0, share_of(leak.bytes_per_step, shown_bytes));
+    for (Holding& each : kept)
+      each.bytes = static_cast<std::int64_t>(static_cast<double>(each.bytes) * scale);
+    if (4 * shown_bytes >= leak.bytes_per_step) return kept;
+  }
+  return gains_between(rank, {rank, use.device}, first.end, last.end);
+}
+
 std::string advise(Category category, trace::Framework framework) {
   const bool is_pytorch = framework == trace::Framework::pytorch;
   switch (category) {
@@ -146,7 +211,7 @@ Finding describe(const Subject& subject, const MemoryUse& use, const Leak& leak)
   const MemoryPeriod& last = leak.periods.back();
   const std::int64_t steps = steps_between(leak.periods, 0, leak.periods.size() - 1);
   const std::int64_t grown_bytes = last.end.total_bytes - first.end.total_bytes;
-  const std::vector<Holding> gains = gains_between(rank, {rank, use.device}, first.end, last.end);
+  const std::vector<Holding> gains = gains_of(rank, use, leak);
   const Holding most = gains.empty() ? Holding{} : gains.front();
   const Holding cause = cause_of(gains, most);
   Finding finding{
@@ -201,7 +266,9 @@ std::vector<MemoryPeriod> summarized_periods(const Subject& subject) {
   const std::span<const trace::Step> steps = steps_after_warmup(rank);
   if (std::ranges::all_of(steps, &trace::Step::has_detail)) return {};
   std::vector<MemoryPeriod> periods;
-  for (std::size_t at = rank.warmup_steps; at < rank.warmup_steps + steps.size(); ++at) {
+  // Of a very long run, evenly spaced steps tell as much.
+  const std::size_t stride = steps.size() / most_summarized_steps + 1;
+  for (std::size_t at = rank.warmup_steps; at < rank.warmup_steps + steps.size(); at += stride) {
     const trace::Step& step = subject.figures.steps[at];
     if (step.peak_bytes == trace::absent) return {};
     const auto later = std::ranges::lower_bound(rank.events.memory, step.end_ns(), {},
@@ -216,18 +283,20 @@ std::vector<MemoryPeriod> summarized_periods(const Subject& subject) {
   return periods;
 }
 
-// A few windows can miss a leak, or take one tooth of a saw for one.
-Verdict judge_by_summaries(const Subject& subject, const MemoryUse& use, Periods periods) {
-  const std::optional<Leak> leak = find_growth(periods, ends_without_inputs(periods));
+Verdict judge(const Subject& subject, const MemoryUse& use, const std::optional<Leak>& leak) {
   if (!leak || !matters(leak->bytes_per_step, use, subject.thresholds)) return Clean{};
   return Diagnosis{describe(subject, use, *leak)};
 }
 
 Verdict judge_device(const Subject& subject, const MemoryUse& use) {
+  // A few windows can miss a leak, or take one tooth of a saw for one.
+  const std::vector<MemoryPeriod> exact = periods_with_exact_ends(subject, use);
+  if (exact.size() >= fewest_steps)
+    return judge(subject, use, find_leak_between_windows(subject.rank, use, exact));
   // A summary tells of the fullest device.
   if (&use == subject.figures.memory.data()) {
     const std::vector<MemoryPeriod> all = summarized_periods(subject);
-    if (all.size() >= fewest_steps) return judge_by_summaries(subject, use, all);
+    if (all.size() >= fewest_steps) return judge(subject, use, find_growth(all, ends(all)));
   }
   const Periods periods = steady_periods(use);
   if (periods.size() < fewest_steps) {
@@ -239,9 +308,7 @@ Verdict judge_device(const Subject& subject, const MemoryUse& use) {
     return NotChecked{fmt::format("too few steps to tell a leak; record at least {} after warm-up",
                                   fewest_steps)};
   }
-  const std::optional<Leak> leak = find_leak(subject.rank, {subject.rank, use.device}, periods);
-  if (!leak || !matters(leak->bytes_per_step, use, subject.thresholds)) return Clean{};
-  return Diagnosis{describe(subject, use, *leak)};
+  return judge(subject, use, find_leak(subject.rank, {subject.rank, use.device}, periods));
 }
 
 Verdict check(const Subject& subject) {

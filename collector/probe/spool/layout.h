@@ -13,6 +13,7 @@
 #include <span>
 
 #include "collector/probe/spool/clock.h"
+#include "collector/probe/spool/shared_tally.h"
 
 namespace stepscope::spool {
 
@@ -24,7 +25,7 @@ constexpr const char* ready_extension = ".spool";
 constexpr const char* failed_extension = ".failed";
 
 // "stepsp" and the version of this layout and of the records.
-constexpr std::uint64_t magic = 0x7374'6570'7370'0003;
+constexpr std::uint64_t magic = 0x7374'6570'7370'0004;
 
 constexpr std::size_t chunk_bytes = std::size_t{32} << 10;
 constexpr std::size_t min_bytes = std::size_t{1} << 20;
@@ -74,6 +75,7 @@ struct alignas(4096) Header {
   alignas(64) std::atomic<std::uint64_t> dropped_events;
   // Numbers memory events and step reports, whose order across threads matters.
   alignas(64) std::atomic<std::uint64_t> next_order;
+  SharedTally tallies[most_tallies];
   OpenSpans open_spans[thread_capacity];
   std::atomic<std::uint32_t> chunk_states[max_bytes / chunk_bytes];
 };

@@ -180,6 +180,9 @@ enum class MemoryChange : std::uint8_t {
   census_done,
   out_of_memory,
   correct_category,
+  counted,    // The tail is a tally's Counts, and the address its place in the header.
+  uncounted,  // That tally's blocks are about to be listed.
+  listed,
 };
 
 struct MemoryRecord {

@@ -4,96 +4,90 @@
 #include <utility>
 #include <vector>
 
-#include "blocks.h"
-
 namespace stepscope::bridge {
 
 // Every allocation of a job comes here, also in steps without detail, and the kernels in between
-// empty the caches. So the table is tiny, and a new entry takes the place that was last given up.
+// empty the caches. So a value lies beside its key, and most searches read one cache line.
+// No key is 0.
 template <class Value>
 class AddressMap {
  public:
+  struct Entry {
+    std::uintptr_t key = 0;
+    Value value{};
+  };
+
+  std::size_t size() const { return size_; }
+
   // Null if there is none. It lasts until the next change.
-  Value* find(Address address) {
-    const std::uint32_t entry = slots_[place_of(address)].entry;
-    return entry != none ? &entries_[entry].value : nullptr;
+  Entry* find(std::uintptr_t key) {
+    if (size_ == 0) return nullptr;
+    Entry& entry = place_of(key);
+    return entry.key != 0 ? &entry : nullptr;
   }
 
-  void set(Address address, const Value& value) {
-    if (unused_.empty()) grow();
-    Slot& slot = slots_[place_of(address)];
-    if (slot.entry == none) {
-      slot = {hash_of(address), unused_.back()};
-      unused_.pop_back();
-    }
-    entries_[slot.entry] = {address, value};
+  void prefetch(std::uintptr_t key) const { __builtin_prefetch(entries_.data() + home_of(key), 1); }
+
+  // After this, the next `set` does not throw.
+  void make_room() {
+    if (size_ == room_) grow();
   }
 
-  // Never throws.
-  void erase(Address address) {
-    std::size_t hole = place_of(address);
-    if (slots_[hole].entry == none) return;
-    unused_.push_back(slots_[hole].entry);
-    // Those that had to pass this slot move up, so that no search ends before them.
-    for (std::size_t at = wrap(hole + 1); slots_[at].entry != none; at = wrap(at + 1)) {
-      if (wrap(at - slots_[at].hash) >= wrap(at - hole))
-        slots_[std::exchange(hole, at)] = slots_[at];
+  // Returns what it replaces, whose key is 0 if that is nothing.
+  Entry set(std::uintptr_t key, const Value& value) {
+    make_room();
+    const Entry before = std::exchange(place_of(key), {key, value});
+    size_ += before.key == 0 ? 1 : 0;
+    return before;
+  }
+
+  void erase(Entry* entry) noexcept {
+    std::size_t hole = entry - entries_.data();
+    // Those that had to pass this place move up, so that no search ends before them.
+    for (std::size_t at = wrap(hole + 1); entries_[at].key != 0; at = wrap(at + 1)) {
+      if (wrap(at - home_of(entries_[at].key)) >= wrap(at - hole))
+        entries_[std::exchange(hole, at)] = entries_[at];
     }
-    slots_[hole] = {};
+    entries_[hole].key = 0;
+    --size_;
   }
 
   template <class Visit>
   void for_each(Visit visit) const {
-    for (const Slot& slot : slots_) {
-      if (slot.entry != none) visit(entries_[slot.entry].address, entries_[slot.entry].value);
+    for (const Entry& entry : entries_) {
+      if (entry.key != 0) visit(entry.key, entry.value);
     }
   }
 
  private:
-  static constexpr std::uint32_t none = ~0U;
+  static constexpr std::size_t first_size = 64;
+  // Up to this size a table is kept emptier, since a collision costs a mispredicted branch.
+  static constexpr std::size_t small_size = 4096;
 
-  struct Slot {
-    std::uint32_t hash = 0;
-    std::uint32_t entry = none;
-  };
+  std::size_t wrap(std::size_t place) const { return place & mask_; }
+  std::size_t home_of(std::uintptr_t key) const { return wrap(key * 0x9e37'79b9'7f4a'7c15 >> 32); }
 
-  struct Entry {
-    Address address;
-    Value value;
-  };
-
-  static std::uint32_t hash_of(Address address) {
-    const std::uint64_t key = reinterpret_cast<std::uintptr_t>(address.pointer) + address.device;
-    return key * 0x9e37'79b9'7f4a'7c15 >> 32;
-  }
-
-  std::size_t wrap(std::size_t place) const { return place & (slots_.size() - 1); }
-
-  std::size_t place_of(Address address) const {
-    const std::uint32_t hash = hash_of(address);
-    for (std::size_t at = wrap(hash);; at = wrap(at + 1)) {
-      const Slot& slot = slots_[at];
-      if (slot.entry == none || (slot.hash == hash && entries_[slot.entry].address == address))
-        return at;
-    }
+  Entry& place_of(std::uintptr_t key) {
+    std::size_t at = home_of(key);
+    while (entries_[at].key != key && entries_[at].key != 0) at = wrap(at + 1);
+    return entries_[at];
   }
 
   // Changes nothing unless it has all the memory that it needs.
-  void grow() {
-    const std::size_t known = entries_.size();
-    std::vector<Slot> other(2 * slots_.size());
-    unused_.reserve(slots_.size());
-    entries_.resize(slots_.size());
-    for (std::size_t entry = entries_.size(); entry-- > known;) unused_.push_back(entry);
-    slots_.swap(other);
-    for (const Slot& slot : other) {
-      if (slot.entry != none) slots_[place_of(entries_[slot.entry].address)] = slot;
+  [[gnu::noinline]] void grow() {
+    std::vector<Entry> other(entries_.empty() ? first_size : 2 * entries_.size());
+    entries_.swap(other);
+    mask_ = entries_.size() - 1;
+    room_ = entries_.size() / (entries_.size() <= small_size ? 4 : 2);
+    for (const Entry& entry : other) {
+      if (entry.key != 0) place_of(entry.key) = entry;
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(16);  // Open addressing, at most half full.
   std::vector<Entry> entries_;
-  std::vector<std::uint32_t> unused_;
+  std::size_t mask_ = 0;
+  std::size_t size_ = 0;
+  std::size_t room_ = 0;
 };
 
 }  // namespace stepscope::bridge

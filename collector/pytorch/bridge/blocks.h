@@ -11,26 +11,29 @@ namespace stepscope::bridge {
 struct Address {
   stepscope_device device = STEPSCOPE_DEVICE_CPU;
   const void* pointer = nullptr;
-
-  bool operator==(const Address& other) const {
-    return device == other.device && pointer == other.pointer;
-  }
 };
+
+// Only smaller blocks wait in the backlog.
+constexpr std::int64_t least_large_bytes = 1 << 20;
 
 // For a Call.
 std::uint64_t next_call_number();
 
 void start_counting_blocks();
 
-// What an allocator reports. None of these throws.
+// Fetches what note_allocation will read, while the allocator does its own work.
+void expect_allocation() noexcept;
+
+// What an allocator reports. None of these throws, and no pointer is null.
 void note_allocation(Address address, std::int64_t bytes) noexcept;
 void note_scratch(Address address, std::int64_t bytes) noexcept;  // However long it is kept.
-void note_free(Address address) noexcept;
+void note_free(Address address, bool may_be_large) noexcept;
 void note_reserved_change(stepscope_device device, std::int64_t bytes) noexcept;
+void note_out_of_memory(stepscope_device device, std::int64_t requested_bytes) noexcept;
 
-// `unknown` also for a block that is not listed.
+// `unknown` also for a block that is not known.
 stepscope_category category_at(Address address);
-// Does nothing to a block that is known to be something more specific. False if it is not listed.
+// Does nothing to a block that is known to be something more specific. False if it is not known.
 bool learn_category(Address address, stepscope_category category);
 
 // A block that was allocated while nothing recorded, and whose allocator will report its end.

@@ -95,7 +95,7 @@ Place Callers::find_place(const PythonFrame* innermost) {
 bool Callers::is_in_module(const PythonFrame* innermost) {
   const void* const call_code = module_call_code.load(std::memory_order_relaxed);
   for (const PythonFrame* frame = innermost; frame != nullptr; frame = python_caller_of(frame)) {
-    if (python_position_of(frame).code == call_code) return true;
+    if (python_frame_runs(frame, call_code)) return true;
   }
   return false;
 }

@@ -12,22 +12,27 @@ namespace {
 c10::Allocator* wrapped_allocator = nullptr;
 c10::DeleterFnPtr wrapped_deleter = nullptr;
 
+// A deleter is told no size, so large blocks have their own.
+template <bool MayBeLarge>
 void free_counted(void* pointer) {
-  if (pointer != nullptr) note_free({STEPSCOPE_DEVICE_CPU, pointer});
+  if (pointer != nullptr) note_free({STEPSCOPE_DEVICE_CPU, pointer}, MayBeLarge);
   wrapped_deleter(pointer);
 }
 
 class CountingAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(std::size_t bytes) override {
+    expect_allocation();
     c10::DataPtr data = allocate_or_report(bytes);
-    const bool is_counted = data.compare_exchange_deleter(wrapped_deleter, free_counted);
-    if (is_counted && data.get() != nullptr && stepscope_is_recording())
-      note_allocation({STEPSCOPE_DEVICE_CPU, data.get()}, static_cast<std::int64_t>(bytes));
+    const auto size = static_cast<std::int64_t>(bytes);
+    const c10::DeleterFnPtr deleter =
+        size < least_large_bytes ? free_counted<false> : free_counted<true>;
+    if (data.compare_exchange_deleter(wrapped_deleter, deleter) && data.get() != nullptr)
+      note_allocation({STEPSCOPE_DEVICE_CPU, data.get()}, size);
     return data;
   }
 
-  c10::DeleterFnPtr raw_deleter() const override { return free_counted; }
+  c10::DeleterFnPtr raw_deleter() const override { return free_counted<true>; }
 
   void copy_data(void* to, const void* from, std::size_t bytes) const override {
     wrapped_allocator->copy_data(to, from, bytes);
@@ -38,7 +43,7 @@ class CountingAllocator final : public c10::Allocator {
     try {
       return wrapped_allocator->allocate(bytes);
     } catch (const c10::Error&) {
-      stepscope_out_of_memory(STEPSCOPE_DEVICE_CPU, static_cast<std::int64_t>(bytes));
+      note_out_of_memory(STEPSCOPE_DEVICE_CPU, static_cast<std::int64_t>(bytes));
       throw;
     }
   }
@@ -48,8 +53,8 @@ class CountingAllocator final : public c10::Allocator {
 
 bool count_free_of(c10::DataPtr& data) {
   if (wrapped_deleter == nullptr || data.get() != data.get_context()) return false;
-  return data.get_deleter() == free_counted ||
-         data.compare_exchange_deleter(wrapped_deleter, free_counted);
+  return data.get_deleter() == free_counted<false> || data.get_deleter() == free_counted<true> ||
+         data.compare_exchange_deleter(wrapped_deleter, free_counted<true>);
 }
 
 // Returns false if the allocator in use cannot be wrapped.

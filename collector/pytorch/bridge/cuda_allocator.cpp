@@ -20,15 +20,16 @@ void see_cuda_event(const caching::TraceEntry& event) {
   switch (event.action_) {
     // The size is the one requested. A block that another stream still uses counts as reserved.
     case Event::ALLOC:
+      if (address.pointer == nullptr) break;
       (is_allocating_workspace(event.stream_, bytes) ? note_scratch : note_allocation)(address,
                                                                                        bytes);
       break;
-    case Event::FREE_REQUESTED: note_free(address); break;
+    case Event::FREE_REQUESTED: note_free(address, bytes >= least_large_bytes); break;
     case Event::SEGMENT_ALLOC:
     case Event::SEGMENT_MAP: note_reserved_change(address.device, bytes); break;
     case Event::SEGMENT_FREE:
     case Event::SEGMENT_UNMAP: note_reserved_change(address.device, -bytes); break;
-    case Event::OOM: stepscope_out_of_memory(address.device, bytes); break;
+    case Event::OOM: note_out_of_memory(address.device, bytes); break;
     default: break;
   }
 }

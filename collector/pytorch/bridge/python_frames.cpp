@@ -115,6 +115,10 @@ PythonPosition python_position_of(const PythonFrame* frame) {
   return {code, member_of(code, layout.code.file), first_line, static_cast<std::int32_t>(offset)};
 }
 
+bool python_frame_runs(const PythonFrame* frame, const void* code) {
+  return reference_in(frame, python_layout.frame.code) == code;
+}
+
 const void* python_first_argument(const PythonFrame* frame) {
   const void* code = reference_in(frame, python_layout.frame.code);
   if (member_of<std::int32_t>(code, python_layout.code.argument_count) == 0) return nullptr;

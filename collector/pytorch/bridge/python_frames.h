@@ -27,6 +27,8 @@ const PythonFrame* python_innermost_frame();
 const PythonFrame* python_caller_of(const PythonFrame* frame);
 
 PythonPosition python_position_of(const PythonFrame* frame);
+// Cheaper, since it does not read the code.
+bool python_frame_runs(const PythonFrame* frame, const void* code);
 // Null if it has none. Only for a frame with code.
 const void* python_first_argument(const PythonFrame* frame);
 

@@ -271,7 +271,11 @@ bool Decoder::hold(const Record& record, trace::ThreadId thread) {
   return true;
 }
 
-bool Decoder::add(const spool::MemoryRecord& record, Bytes, Thread& thread) {
+bool Decoder::add(const spool::MemoryRecord& record, Bytes tail, Thread& thread) {
+  if (record.change == spool::MemoryChange::counted && !is_resumed_ &&
+      clock_->to_ns(record.ticks)) {
+    if (const auto counts = take<spool::Counts>(tail)) memory_.hold_counts(record.order, *counts);
+  }
   if (record.change == spool::MemoryChange::allocate) activity_.see_work(*thread);
   return is_resumed_ || hold(record, *thread);
 }
@@ -314,7 +318,7 @@ void Decoder::apply_ordered_before(std::uint64_t order) {
 void Decoder::apply(const Ordered& event) {
   const std::int64_t time_ns = event.moment.time_ns;
   if (const auto* report = std::get_if<spool::StepRecord>(&event.record)) {
-    memory_.end_step();
+    memory_.end_step(report->number, time_ns);
     steps_.see_report(*report, time_ns, sink_->catalog()[sites_.name(report->name)]);
     return;
   }
@@ -359,8 +363,27 @@ void Decoder::write_open_span(trace::Span span) {
   sink_->add(span);
 }
 
-void Decoder::finish() {
+void Decoder::apply_last_counts(std::span<const spool::SharedTally> tallies) {
+  if (is_resumed_ || threads_.empty()) return;
+  const trace::ThreadId thread = activity_.loop_thread.value_or(threads_.begin()->second);
+  for (std::size_t place = 0; place < tallies.size(); ++place) {
+    const spool::SharedTally& tally = tallies[place];
+    if (tally.is_in_use == 0) continue;
+    const auto apply_counts = [&](const spool::Counts& counts, std::int64_t time_ns) {
+      last_event_ns_ = std::max(last_event_ns_, time_ns);
+      const spool::MemoryRecord record{
+          .change = spool::MemoryChange::counted, .device = tally.device, .address = place};
+      memory_.hold_counts(record.order, counts);
+      if (!memory_.apply(record, {time_ns, thread})) count_damage();
+    };
+    if (const auto peak_ns = clock_->to_ns(tally.peak_ticks)) apply_counts(tally.at_peak, *peak_ns);
+    apply_counts(tally.now, last_event_ns_);
+  }
+}
+
+void Decoder::finish(std::span<const spool::SharedTally> tallies) {
   apply_ordered_before(std::numeric_limits<std::uint64_t>::max());
+  apply_last_counts(tallies);
   steps_.finish();
   memory_.finish();
   gpu_.finish();

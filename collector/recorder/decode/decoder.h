@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -59,7 +60,8 @@ class Decoder {
   std::optional<trace::Span> open_span(std::uint32_t thread, stepscope_site site,
                                        stepscope_site module, std::uint64_t start_ticks);
   void write_open_span(trace::Span span);
-  void finish();
+  // With the tallies as the process has left them.
+  void finish(std::span<const spool::SharedTally> tallies = {});
   // Call it after asking for the open spans, whose sites then stay.
   void forget_old_sites() { sites_.forget_old_sites(); }
   // Keeps the ids that it still needs of the catalog, and drops the rest.
@@ -117,6 +119,7 @@ class Decoder {
   trace::ThreadId threadless_track(const trace::Span& span);
   bool is_in_window(const trace::Span& span) const;
   void apply(const Ordered& event);
+  void apply_last_counts(std::span<const spool::SharedTally> tallies);
   void adopt_framework(std::string_view name);
   void count_damage();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/model/counted_memory.h"
 #include "trace/model/dialect.h"
 
 namespace stepscope::recorder {
@@ -24,13 +25,24 @@ trace::Category category_of(std::uint8_t category) {
   return static_cast<trace::Category>(std::min<std::uint8_t>(category, STEPSCOPE_CATEGORY_UNKNOWN));
 }
 
+// True of every early step, and of ever fewer later: about 22 each time that the run doubles. They
+// are scattered, so that no rhythm of the job's can look like growth.
+bool gets_exact_level(std::int64_t step) {
+  const auto number = static_cast<std::uint64_t>(step);
+  std::uint64_t hash = number * 0x9e37'79b9'7f4a'7c15;
+  hash = (hash ^ hash >> 32) * 0x9e37'79b9'7f4a'7c15;
+  return (hash >> 32) % (number / 32 + 1) == 0;
+}
+
 }  // namespace
 
 bool MemoryLedger::apply(const spool::MemoryRecord& record, Moment moment) {
-  if (record.change > MemoryChange::correct_category || record.device < STEPSCOPE_DEVICE_CPU ||
+  if (record.change > MemoryChange::listed || record.device < STEPSCOPE_DEVICE_CPU ||
       record.bytes > most_bytes) {
     return false;
   }
+  // Listing changes nothing, and the step that has begun meanwhile did not make those blocks.
+  if (record.change >= MemoryChange::uncounted) moment.time_ns = now_.time_ns;
   // Readers sort by time, which must not undo the true order.
   now_ = {.time_ns = std::max(moment.time_ns, now_.time_ns), .thread = moment.thread};
   if (record.change == MemoryChange::census_begin || record.change == MemoryChange::recount_begin) {
@@ -54,6 +66,15 @@ bool MemoryLedger::apply(const spool::MemoryRecord& record, Moment moment) {
       if (is_known) remove(device, known);
       add(device, {record.address, block}, MemoryAction::allocate);
       break;
+    case MemoryChange::listed:
+      if (is_known) remove(device, known);
+      add(device, {record.address, block}, MemoryAction::preexisting);
+      break;
+    case MemoryChange::counted: {
+      const auto held = counts_.extract(record.order);
+      return held && count(device, record.address, held.mapped());
+    }
+    case MemoryChange::uncounted: return count(device, record.address, {});
     case MemoryChange::recategorize:
       if (is_known) recategorize(device, *known, block.category);
       break;
@@ -131,6 +152,27 @@ void MemoryLedger::correct(Device& device, Blocks::value_type& block, trace::Cat
   }
 }
 
+// Removes before it adds, so that there is no false peak.
+bool MemoryLedger::count(Device& device, std::uint64_t tally, const spool::Counts& counts) {
+  static_assert(spool::most_tallies * std::tuple_size_v<spool::Counts> <= trace::counted_addresses);
+  static_assert(spool::most_counted_bytes == trace::most_counted_bytes);
+  if (tally >= spool::most_tallies || std::ranges::max(counts) > most_bytes) return false;
+  has_tallies_ = true;
+  const std::uint64_t first_address = trace::first_counted_address + tally * counts.size();
+  for (std::size_t category = 0; category < counts.size(); ++category) {
+    const auto known = device.blocks.find(first_address + category);
+    if (known != device.blocks.end() && known->second.bytes != counts[category])
+      remove(device, known);
+  }
+  for (std::size_t category = 0; category < counts.size(); ++category) {
+    const Block block{.bytes = counts[category],
+                      .category = static_cast<trace::Category>(category),
+                      .census = census_};
+    if (block.bytes > 0) add(device, {first_address + category, block}, MemoryAction::preexisting);
+  }
+  return true;
+}
+
 void MemoryLedger::write(const trace::MemoryEvent& event) {
   held_.push_back(event);
   if (!holds_events_ || held_.size() == most_held) write_held();
@@ -172,8 +214,20 @@ void MemoryLedger::switch_detail(bool is_on, std::int64_t time_ns) {
   gap_start_ns_ = time_ns;
 }
 
-void MemoryLedger::end_step() {
+// A step's peak goes with its batch. What is live at its end tells a leak far better.
+void MemoryLedger::mark_level(std::int64_t time_ns) {
+  close_gap(time_ns);
+  gap_start_ns_ = time_ns;
+  for (const auto& [index, device] : devices_) {
+    trace::MemoryEvent mark = event(device, MemoryAction::reserve);
+    mark.total_bytes = device.total_bytes;
+    sink_->add(mark);
+  }
+}
+
+void MemoryLedger::end_step(std::int64_t number, std::int64_t time_ns) {
   write_held();
+  if (!has_detail_ && has_tallies_ && gets_exact_level(number)) mark_level(time_ns - 1);
   std::size_t blocks = 0;
   for (const auto& [index, device] : devices_) blocks += device.blocks.size();
   if (!has_detail_ || events_since_checkpoint_ < std::max(checkpoint_events, 16 * blocks)) return;

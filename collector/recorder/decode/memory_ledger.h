@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collector/probe/spool/records.h"
+#include "collector/probe/spool/shared_tally.h"
 #include "collector/recorder/decode/site_map.h"
 #include "trace/model/memory_gap.h"
 #include "trace/model/sink.h"
@@ -26,6 +27,8 @@ class MemoryLedger {
 
   // Takes records in the order in which they happened. Returns false for a damaged one.
   bool apply(const spool::MemoryRecord& record, Moment moment);
+  // Keeps the tail of a `counted` record until that is applied, which finds it by its order.
+  void hold_counts(std::uint64_t order, const spool::Counts& counts) { counts_[order] = counts; }
 
   // From now on events are held, so that a block's category can still be corrected from its start.
   void wait_for_corrections() { holds_events_ = true; }
@@ -36,7 +39,7 @@ class MemoryLedger {
   // While detail is off, only what the events come to is written.
   void switch_detail(bool is_on, std::int64_t time_ns);
   // Now and then, this also lists the live blocks, for readers that start in the middle.
-  void end_step();
+  void end_step(std::int64_t number, std::int64_t time_ns);
   void finish();
   void keep_names(trace::CatalogRenewal& renewal);
 
@@ -68,6 +71,8 @@ class MemoryLedger {
   Blocks::iterator remove(Device& device, Blocks::iterator block);
   void recategorize(Device& device, Blocks::value_type& block, trace::Category category);
   void correct(Device& device, Blocks::value_type& block, trace::Category category);
+  bool count(Device& device, std::uint64_t tally, const spool::Counts& counts);
+  void mark_level(std::int64_t time_ns);
   void write(const trace::MemoryEvent& event);
   void close_gap(std::int64_t time_ns);
   void reserve(Device& device, std::int64_t bytes);
@@ -80,6 +85,8 @@ class MemoryLedger {
   trace::SourceId source_;
   const SiteMap* sites_;
   std::map<stepscope_device, Device> devices_;
+  std::unordered_map<std::uint64_t, spool::Counts> counts_;
+  bool has_tallies_ = false;
   Moment now_;
   std::uint64_t census_ = 0;
   bool frees_were_lost_ = false;

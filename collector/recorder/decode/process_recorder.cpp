@@ -208,6 +208,7 @@ void ProcessRecorder::drain(const std::function<void(Bytes)>& keep_names) {
     if (header_->next_order.load() - settled_order <= most_unsettled) break;
   }
   clock_.advance(spool::read_clock_pair(tick_source_));
+  for (spool::SharedTally& tally : header_->tallies) ++tally.polls;
   reader_.read([&](const SpoolReader::Records& records, auto& thread) {
     if (keep_names && records.lane == spool::Lane::reserved) keep_names(names_in(records.bytes));
     const auto read = read_by_another_.extract(records.ticket);
@@ -259,7 +260,7 @@ void ProcessRecorder::prepare_commit(std::vector<trace::Span>& open_spans) {
 }
 
 std::optional<std::string> ProcessRecorder::finish() {
-  decoder_.finish();
+  decoder_.finish(header_->tallies);
   trace::note_process_end(source(), decoder_.end_ns());
   const std::vector<trace::Span> spans = open_spans();
   std::optional<std::string> place;

@@ -71,7 +71,7 @@ class ProcessRecorder {
 
   trace::Sink* sink_;
   trace::SourceId source_;
-  const spool::Header* header_;
+  spool::Header* header_;
   spool::TickSource tick_source_;
   std::uint64_t dropped_seen_;
   bool is_head_damaged_ = false;
