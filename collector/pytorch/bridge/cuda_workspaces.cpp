@@ -21,18 +21,20 @@ constexpr std::int64_t least_bytes = 128 << 10;
 constexpr int most_looks = 4096;
 constexpr int most_frames = 12;
 
+// Small, since the bridge's thread-local data must fit into the room that the loader has kept.
 struct StreamLooks {
-  const void* stream;
-  int count;
+  std::uint16_t tag;  // Of the stream's address. Two that have the same only share their looks.
+  std::uint16_t count;
 };
 
 thread_local std::array<StreamLooks, 16> looks_by_stream{};
 
 bool may_look(const void* stream) {
+  const auto tag = static_cast<std::uint16_t>(reinterpret_cast<std::uintptr_t>(stream) % 65'521);
   for (StreamLooks& looks : looks_by_stream) {
-    if (looks.count == 0) looks.stream = stream;
-    if (looks.stream != stream) continue;
-    looks.count = std::min(looks.count, most_looks) + 1;
+    if (looks.count == 0) looks.tag = tag;
+    if (looks.tag != tag) continue;
+    looks.count = std::min<int>(looks.count, most_looks) + 1;
     return looks.count <= most_looks;
   }
   return false;
