@@ -1,4 +1,4 @@
-"""What recording adds to a PyTorch step of gpt on one thread, beside what torch.profiler adds.
+"""What `--all-detail` adds to a PyTorch step of gpt on one thread, beside what torch.profiler adds.
 
 Two runs of one program differ by more than either adds. So the plain, the profiled and the recorded
 run are alive together and take turns on the machine, and their medians pass over the pauses.
@@ -55,10 +55,11 @@ def median_steps_ms(commands: Sequence[Sequence[object]]) -> list[float]:
 
 def measure(context: Context) -> Iterator[Ratio]:
     plain = [os.environ["STEPSCOPE_TORCH_PYTHON"], *PROGRAM, "--threads", 1, "--steps", STEPS]
-    record = context.record_into(context.scratch / "run.sqlite")
+    record = [*context.record_into(context.scratch / "run.sqlite"), "--all-detail"]
     run(*record, "--", *plain)  # Builds the bridge.
     commands = [plain, [*record, "--", *plain], [*plain, "--profile"]]
     rounds = [median_steps_ms(commands) for _ in range(ROUNDS)]
     added = [(recorded - bare, profiled - bare) for bare, recorded, profiled in rounds]
     step_ms = sorted(bare for bare, _, _ in rounds)[ROUNDS // 2]
-    yield Ratio(f"added to a step of {step_ms} ms, beside torch.profiler", added, "ms", at_most=0.4)
+    what = f"added to a step of {step_ms} ms, beside torch.profiler"
+    yield Ratio(what, added, "ms", at_most=0.45, goal=0.25)
