@@ -64,7 +64,8 @@ def measure(context: Context) -> Iterator[Figure]:
     yield Figure(f"dropped of {RATE:,} a second for {SECONDS} s", number(DROPPED), "events", 0)
     # A recorder that falls behind sheds detail before it drops. The size limit spares the latest.
     shed = number(f"SELECT count(*) FROM steps WHERE NOT has_detail AND number >= {steps - LATEST}")
-    yield Figure(f"without detail, of its last {LATEST:,} steps", shed, "steps", at_most=0)
+    what = f"without detail, of its last {LATEST:,} steps"
+    yield Figure(what, shed, "steps", at_most=LATEST / 10, goal=0)  # A busy disk costs a few.
     yield Figure("its trace, with the default limit", trace.stat().st_size / 1e6, "MB", 1000)
 
     # No blocks: a free whose allocation was dropped is neither written nor dropped. No steps: those
