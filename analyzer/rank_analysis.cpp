@@ -17,7 +17,7 @@
 namespace stepscope::analyzer {
 namespace {
 
-// All but the charts, and what needs the graph.
+// All but the charts, the counters and what needs the graph.
 RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
   RankReport report{
       .rank = rank.events.rank,
@@ -28,7 +28,6 @@ RankReport summarize(const LinkedRank& rank, const AnalysisOptions& options) {
       .step_times = step_times(rank),
       .step_costs_ns = costs_of(rank, steps_after_warmup(rank)),
       .step_sources = step_sources(rank),
-      .counters = step_counters(rank),
       .processes = processes_of(rank),
       .compiles = compiled_functions(rank, rank.window, outside_ranges(rank)),
   };
@@ -150,6 +149,7 @@ RankAnalysis analyze_rank(const LinkedRank& rank, const AnalysisOptions& options
   RankReport report = summarize(rank, options);
   std::vector<Verdict> verdicts = check_rules({rank, report, options.thresholds});
   Scenarios scenarios = replay(rank, take_fixes(verdicts), options, order, report);
+  report.counters = step_counters(rank);  // No rule reads them, and a long run has many.
   RankCalls calls = describe_calls(rank);
   calls.stage = describe_stage(rank);
   return {std::move(report),    RankVerdicts{std::move(verdicts)},

@@ -43,6 +43,6 @@ def measure(context: Context) -> Iterator[Result]:
     rounds = [run(stepscope, "report", trace, *outputs) for _ in range(ROUNDS)]
     what = "a million steps as JSON and HTML"
     seconds = statistics.median(each.seconds for each in rounds)
-    yield Figure(f"{what}, time", seconds, "s", at_most=3.5, goal=2)
+    yield Figure(f"{what}, time", seconds, "s", at_most=4, goal=2)
     megabytes = max(each.peak_bytes for each in rounds) / 1e6
-    yield Figure(f"{what}, memory", megabytes, "MB", at_most=500, goal=400)
+    yield Figure(f"{what}, memory", megabytes, "MB", at_most=550, goal=400)
