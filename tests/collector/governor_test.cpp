@@ -146,6 +146,13 @@ TEST(RarePhases, ALongStepGetsDetailOnlyIfItKeepsABeat) {
   EXPECT_THAT(rare_steps_with_detail(hiccup), ::testing::IsEmpty());
 }
 
+TEST(Plan, AShareChangesAtTheVeryStepThatWasAgreed) {
+  spool::Plan plan;
+  plan.change_share(0, spool::Plan::whole_share, 101);
+  EXPECT_FALSE(plan.is_in_share(100));
+  EXPECT_TRUE(plan.is_in_share(101));
+}
+
 TEST(Plan, WindowsKeepNoBeatWithTheLoop) {
   spool::Plan plan;
   plan.share = spool::Plan::whole_share / 64;

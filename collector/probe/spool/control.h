@@ -56,6 +56,7 @@ struct Request {
 struct Plan {
   static constexpr std::uint32_t whole_share = 1 << 16;
   static constexpr std::int64_t window_steps = 4;
+  static constexpr std::int64_t never = INT64_MAX;
   // With any share but 0, so many steps open a run with detail: its warm-up, and enough for a
   // verdict.
   static constexpr std::int64_t opening_steps = 3 * window_steps;
@@ -76,7 +77,7 @@ struct Plan {
   // also flipped by a hash of those above it, which keeps both properties. Otherwise every window
   // would hold what a loop does once in 256 steps, or none would.
   bool is_in_share(std::int64_t step) const {
-    const std::uint32_t limit = share.load(std::memory_order_relaxed);
+    const std::uint32_t limit = step < change_step.load() ? share.load() : changed_share.load();
     if (step < opening_steps || limit >= whole_share) return limit > 0;
     const auto window = static_cast<std::uint64_t>(step / window_steps);
     std::uint32_t place = 0;
@@ -88,9 +89,20 @@ struct Plan {
     return place < limit;
   }
 
+  // From that very step on, whenever each recorder of the job gets round to saying so.
+  void change_share(std::uint32_t from, std::uint32_t to, std::int64_t step) {
+    if (share == from && changed_share == to && change_step == step) return;
+    share = from;
+    change_step = never;
+    changed_share = to;
+    change_step = step;
+  }
+
   Schedule schedule;
   bool has_budget = false;
   std::atomic<std::uint32_t> share{whole_share};  // Of the steps.
+  std::atomic<std::uint32_t> changed_share{0};
+  std::atomic<std::int64_t> change_step{never};
   std::atomic<Request> requests[32];
 };
 

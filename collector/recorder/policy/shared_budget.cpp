@@ -32,10 +32,9 @@ ShareChange ShareChange::plan(std::uint32_t from, std::uint32_t to, std::int64_t
   return {from, to, earliest_step};
 }
 
-std::uint32_t SharedBudget::share(std::uint32_t own, std::int64_t steps_done,
-                                  std::int64_t step_ns) {
+ShareChange SharedBudget::share(std::uint32_t own, std::int64_t steps_done, std::int64_t step_ns) {
   if (!first_share_) first_share_ = own;
-  if (!job_->has_peers() || step_ns <= 0) return own;
+  if (!job_->has_peers() || step_ns <= 0) return ShareChange::at_once(own);
   const auto now = std::chrono::steady_clock::now();
   if (!first_step_) first_step_ = now;
   if (job_->is_first()) {
@@ -44,8 +43,8 @@ std::uint32_t SharedBudget::share(std::uint32_t own, std::int64_t steps_done,
     next_look_ = now + time_between_looks;
     follow(steps_done);
   }
-  if (change_) return change_->share_at(steps_done);
-  return now < *first_step_ + time_to_be_heard ? *first_share_ : own;
+  if (change_) return *change_;
+  return ShareChange::at_once(now < *first_step_ + time_to_be_heard ? *first_share_ : own);
 }
 
 void SharedBudget::lead(std::uint32_t own, std::int64_t steps_done, std::int64_t step_ns) {

@@ -22,6 +22,8 @@ struct ShareChange {
   static ShareChange plan(std::uint32_t from, std::uint32_t to, std::int64_t earliest_step,
                           std::int64_t quiet_steps);
 
+  static ShareChange at_once(std::uint32_t share) { return {share, share, 0}; }
+
   std::uint32_t share_at(std::int64_t steps_done) const { return steps_done < step ? from : to; }
 
   std::uint32_t from = 0;
@@ -34,7 +36,7 @@ class SharedBudget {
   SharedBudget(const JobMembership& job, double budget) : job_{&job}, budget_{budget} {}
 
   // Call it at each poll, with what this recorder's governor says. `step_ns` is 0 before any step.
-  std::uint32_t share(std::uint32_t own, std::int64_t steps_done, std::int64_t step_ns);
+  ShareChange share(std::uint32_t own, std::int64_t steps_done, std::int64_t step_ns);
 
  private:
   void lead(std::uint32_t own, std::int64_t steps_done, std::int64_t step_ns);

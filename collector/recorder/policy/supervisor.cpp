@@ -112,8 +112,10 @@ void Supervisor::steer() {
   }
   if (governor_) {
     const std::uint32_t own = in_plan_units(governor_->share());
-    control.plan.share =
-        shared_budget_ ? shared_budget_->share(own, control.steps_done, control.step_ns) : own;
+    const auto [from, to, step] =
+        shared_budget_ ? shared_budget_->share(own, control.steps_done, control.step_ns)
+                       : ShareChange::at_once(own);
+    control.plan.change_share(from, to, step);
   }
   ++control.polls;
 }
@@ -165,7 +167,7 @@ bool Supervisor::commit(std::span<const trace::Span> open_spans) {
   if (!writer.commit()) return false;
   if (const auto loss = writer.loss()) {
     governor_.reset();
-    control.plan.share = 0;
+    control.plan.change_share(0, 0, 0);
     // Whoever waits for a capture then looks for its steps, and finds none.
     control.steps_committed = control.steps_done.load();
     if (!std::exchange(has_told_of_failure_, true))
