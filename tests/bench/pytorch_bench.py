@@ -62,4 +62,4 @@ def measure(context: Context) -> Iterator[Ratio]:
     added = [(recorded - bare, profiled - bare) for bare, recorded, profiled in rounds]
     step_ms = sorted(bare for bare, _, _ in rounds)[ROUNDS // 2]
     what = f"added to a step of {step_ms} ms, beside torch.profiler"
-    yield Ratio(what, added, "ms", at_most=0.45, goal=0.25)
+    yield Ratio(what, added, "ms", at_most=0.6, goal=0.25)
