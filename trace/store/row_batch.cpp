@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+static_assert(SQLITE_VERSION_NUMBER >= 3'036'000, "the recorder needs SQLite 3.36 or later");
+
 namespace stepscope::trace {
 namespace {
 
@@ -65,14 +67,23 @@ void RowBatch::write_page() {
   write({cells_.data(), used_bytes_}, first_cell);
 }
 
+bool RowBatch::is_page_seen() {
+  const bool is_seen =
+      read_first_rowid_.next_row() && std::cmp_equal(read_first_rowid_.integer(0), first_rowid_);
+  read_first_rowid_.reset();
+  return is_seen;
+}
+
 void RowBatch::insert() {
   if (starts_.empty()) return;
   write_page();
   // Were SQLite to keep the page of the batch before, its rows would be stored twice.
-  const bool is_seen =
-      read_first_rowid_.next_row() && std::cmp_equal(read_first_rowid_.integer(0), first_rowid_);
-  read_first_rowid_.reset();
-  if (!is_seen) throw Error{database_->path(), "SQLite did not read the rows that it was given"};
+  if (!is_page_seen()) {
+    // Some builds of SQLite share one cache among all databases, and ignore the size of each.
+    sqlite3_db_release_memory(database_->handle());
+    if (!is_page_seen())
+      throw Error{database_->path(), "SQLite did not read the rows that it was given"};
+  }
   copy_.run();
   first_rowid_ ^= 1;
   used_bytes_ = 0;

@@ -82,6 +82,7 @@ class RowBatch {
   }
 
   void write_page();
+  bool is_page_seen();
 
   Database* database_;
   std::int64_t page_number_;
