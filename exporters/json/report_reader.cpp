@@ -96,7 +96,8 @@ RankReport read_rank(simdjson::dom::element json) {
     StepFacts& facts = rank.step_facts.emplace_back();
     if (lacks_gpu_records && !step["gpu_done_ns"].is_int64())
       facts.detail = StepDetail::no_gpu_records;
-    if (!step["has_detail"].get_bool().value()) facts.detail = StepDetail::summary;
+    if (!step["has_detail"].get_bool().value())
+      facts.detail = step["had_detail"].is_bool() ? StepDetail::unread : StepDetail::summary;
     rank.warmup_steps += step["warmup"].get_bool().value() ? 1 : 0;
   }
   // An older report may lack these.

@@ -79,6 +79,8 @@ void write_step(const analyzer::RankReport& rank, std::size_t index,
   out << R"(,"counters":{)";
   write_counters(counters, index, out);
   flag(R"(},"has_detail":)", step.has_stored_detail());
+  if (facts.detail == analyzer::StepDetail::unread && !step.has_stored_detail())
+    flag(R"(,"had_detail":)", true);
   flag(R"(,"warmup":)", index < rank.warmup_steps);
   flag(R"(,"inferred":)", step.inferred);
   flag(R"(,"lacks_gpu_records":)", facts.detail == analyzer::StepDetail::no_gpu_records);

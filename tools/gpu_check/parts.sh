@@ -200,7 +200,7 @@ time_steps() {
 }
 
 time_plain() { time_steps plain; }
-time_recorded() { time_steps recorded stepscope record --quiet --force -o overhead.sqlite --; }
+time_recorded() { time_steps recorded stepscope record --quiet --force --all-detail -o overhead.sqlite --; }
 
 median_of() { sort -g | awk '{ all[NR] = $1 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2 }'; }
 

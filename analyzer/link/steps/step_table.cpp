@@ -11,6 +11,7 @@
 #include "analyzer/link/steps/step_passes.h"
 #include "analyzer/link/steps/steps.h"
 #include "base/statistics.h"
+#include "trace/model/removed_detail.h"
 
 namespace stepscope::analyzer {
 namespace {
@@ -72,9 +73,10 @@ void mark_rare(std::span<const Step> steps, std::span<StepFacts> facts) {
 
 std::vector<StepFacts> find_facts(const LinkedRank& rank, std::span<const Step> run) {
   std::vector<StepFacts> facts(run.size());
+  const bool had_all = !run.empty() && trace::had_all_detail(rank.catalog.sources[run[0].source]);
   for (std::size_t at = 0; at < run.size(); ++at) {
     if (!run[at].has_detail)
-      facts[at].detail = run[at].is_unread ? StepDetail::unread : StepDetail::summary;
+      facts[at].detail = run[at].is_unread || had_all ? StepDetail::unread : StepDetail::summary;
   }
   mark_missing_gpu_records(rank, run, facts);
   pace_steps(rank, run, facts);

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::int64_t fewest_steps = 5;
 // No comparison of steps can show what the summary of a step costs, since every step has one.
-// This is what it took for PyTorch, on the machine of docs/performance.md.
-constexpr std::int64_t summary_ns = 25'000;
+// This is what it took for a small transformer in PyTorch, on the machine of docs/performance.md.
+constexpr std::int64_t summary_ns = 70'000;
 
 bool is_summary(const StepFacts& step) { return step.detail == StepDetail::summary; }
 

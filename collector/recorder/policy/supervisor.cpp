@@ -9,6 +9,7 @@
 #include "base/statistics.h"
 #include "collector/recorder/policy/recorder_line.h"
 #include "trace/model/catalog_renewal.h"
+#include "trace/model/removed_detail.h"
 
 namespace stepscope::recorder {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::size_t most_stack_bytes = 64 << 20;
 
 // For a program that calls the probe itself, and for a framework that is seen through hooks.
 constexpr Prices native_prices{.event = 150, .summary = 2'000};
-constexpr Prices hooked_prices{.event = 1'000, .summary = 25'000};
+constexpr Prices hooked_prices{.event = 1'000, .summary = 70'000};
 
 std::size_t count_names(const trace::Catalog& catalog) {
   return catalog.text_count() + catalog.site_count() + catalog.arguments_count();
@@ -132,6 +133,8 @@ void Supervisor::keep_within_size() {
   const auto [removed_events, fits] =
       writer.keep_within(budget_bytes_, requests_in(folder_->control().plan));
   auto& sources = writer.catalog().sources;
+  if (removed_events > 0 && !limits_.overhead && limits_.schedule.active == 0)
+    std::ranges::for_each(sources, trace::note_had_all_detail);
   if (budget_bytes_ < limits_.max_bytes && removed_events > 0 && sources.size() > 0) {
     sources.begin()->note(trace::HealthCause::detail_removed, removed_events,
                           "the disk is nearly full, so detail went before the size limit");

@@ -54,6 +54,15 @@ def test_shapes_go_with_their_steps(record, growing, trace):
     assert health(trace) == {}
 
 
+def test_steps_that_lost_their_detail_do_not_pass_for_the_jobs_own(record, growing, trace, report):
+    record(growing, "shapes", 2000, flags=["--max-size", "2MB"])
+    (rank,) = report(trace)["ranks"]
+    stripped = [step for step in rank["steps"] if not step["has_detail"]]
+    assert len(stripped) > 1000
+    assert all(step["had_detail"] for step in stripped)
+    assert not rank["overhead"]["measured"]
+
+
 def test_names_go_with_their_steps_but_stay_with_what_is_open_or_live(start, growing, trace):
     run_rounds(start, growing, trace, "names", 400, 6, "2MB")
     assert trace.stat().st_size <= 2_000_000

@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, Union
+from typing import TYPE_CHECKING, Any, Union
 
 import torch
 
@@ -32,8 +32,9 @@ class Outcome:
 
 # Is called with the function's arguments, and yields once, while the function runs.
 Watch = Generator[None, Outcome, None]
-# A native hook takes its place where every step comes by.
-Watcher = Union[Callable[..., Watch], _native.Hook]
+if TYPE_CHECKING:
+    # A native hook takes its place where every step comes by.
+    Watcher = Union[Callable[..., Watch], _native.Hook]
 
 
 def hide_from_compiler(function: Callable[..., Any], *, with_callees: bool = False) -> None:

@@ -31,6 +31,8 @@ _names = Names()
 _instances: dict[str, int] = {}
 _captured_updates: ByIdentity[list[tuple[int, bytes]]] = ByIdentity()  # By graph.
 _plain: ByIdentity[None] = ByIdentity()  # Takes the dead out of `_native.plain_sources`.
+# The native hook borrows its values, which another thread must therefore never free.
+_lasting_sources: dict[tuple[int, bytes], tuple[int, bytes]] = {}
 
 
 def categorize_tensors_of(optimizer: Any) -> None:
@@ -53,7 +55,7 @@ def _report(optimizer: Any, is_checkup: int) -> None:
     if not gpu_pace.capturing_threads and id(optimizer) not in _native.plain_sources:
         forget = functools.partial(_native.plain_sources.pop, id(optimizer), None)
         _plain.set(optimizer, None, forget)
-        _native.plain_sources[id(optimizer)] = source
+        _native.plain_sources[id(optimizer)] = _lasting_sources.setdefault(source, source)
     if _thread.capture is None:
         _native.source_step(*source)
     else:
