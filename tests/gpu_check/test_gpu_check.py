@@ -85,7 +85,7 @@ def system_without(tmp_path, *words):
 
 def edit_each_trace(top, statement):
     edit = "import sqlite3, sys; sqlite3.connect(sys.argv[1], autocommit=True).execute(sys.argv[2])"
-    after_record = f'[[ $1 != record ]] || {sys.executable} -c "{edit}" "$4" "{statement}"'
+    after_record = f'[[ $1 != record ]] || {sys.executable} -c "{edit}" "$5" "{statement}"'
     wrap(top / "bin" / "stepscope", f'"$0.real" "$@" && {{ {after_record}; }}')
 
 
@@ -302,7 +302,7 @@ def test_bad_usage_is_refused_at_once(unpacked, tmp_path, words, variables, comp
 
 def test_overhead_is_the_median_of_the_pairs(check, top):
     doctor = doctor_that_says()
-    record = 'STEP_MS=10.50 "${@:7}"'
+    record = 'STEP_MS=10.50 "${@:8}"'
     wrap(
         top / "bin" / "stepscope",
         f"case $1 in doctor) {doctor};; record) {record};; *) echo 9;; esac",

@@ -113,3 +113,11 @@ def test_install_gives_the_same_files_and_leaves_the_users_alone(pack, unpacked,
     output = run(prefix / "bin/samples/vae", *TINY_VAE, LD_LIBRARY_PATH=prefix / "lib")
     assert "median step" in output
     assert (prefix / "share/zsh/site-functions/_stepscope").read_text().startswith("#compdef")
+
+
+def test_an_older_linker_can_link_the_static_libraries(run, unpacked):
+    # Our assembler marks the push of a function's address as one that may be relaxed, and the
+    # linker of binutils 2.40 then turns it into a call.
+    code = run("objdump", "-dr", "--no-show-raw-insn", *unpacked.glob("lib/*.a"))
+    assert "R_X86_64_" in code
+    assert not re.search(r"push .*\n.*R_X86_64_GOTPCRELX.*", code)

@@ -35,16 +35,6 @@ std::string file_uri(const std::filesystem::path& path, std::string_view options
 }  // namespace
 
 struct Database::Scan {
-  static void visit_row(sqlite3_context* context, int /*count*/, sqlite3_value** values) {
-    Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
-    try {
-      (*scan.visit)(ScannedRow{values});
-    } catch (...) {
-      scan.failure = std::current_exception();
-      sqlite3_result_error_code(context, SQLITE_ABORT);
-    }
-  }
-
   const std::function<void(const ScannedRow&)>* visit = nullptr;
   std::exception_ptr failure;
 };
@@ -152,9 +142,18 @@ void Database::scan(const std::string& columns, const std::string& rows,
                     const std::function<void(const ScannedRow&)>& visit) {
   if (!scan_) {
     scan_ = std::make_shared<Scan>();
+    const auto visit_row = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+      Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
+      try {
+        (*scan.visit)(ScannedRow{values});
+      } catch (...) {
+        scan.failure = std::current_exception();
+        sqlite3_result_error_code(context, SQLITE_ABORT);
+      }
+    };
     const int status =
         sqlite3_create_function(handle(), "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                scan_.get(), nullptr, Scan::visit_row, [](sqlite3_context*) {});
+                                scan_.get(), nullptr, visit_row, [](sqlite3_context*) {});
     if (status != SQLITE_OK) fail();
   }
   const Statement all{*this, "SELECT visit_row(" + columns + ')' + rows};
