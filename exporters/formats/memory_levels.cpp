@@ -26,7 +26,9 @@ void MemoryLevels::go_on(const Piece& piece, const Visit& visit) {
   for (const MemoryEvent& event : events) ids.insert(event.device);
   for (const trace::DeviceId id : ids) devices_.try_emplace(piece.rank.catalog.devices[id].label());
 
-  for (auto& [label, device] : devices_) {
+  for (auto& entry : devices_) {
+    const std::string& label = entry.first;
+    auto& device = entry.second;
     const analyzer::DeviceSet members{piece.rank, label};
     std::size_t next = 0;
     device.replay.go_on(piece.rank, members, [&](const MemorySample& level) {

@@ -349,7 +349,7 @@ TEST_F(MachineRules, ALeakHasNotEndedBecauseTheLastStepStalls) {
   }
   hold({{cpu_time, 1}});
   for (const MachineCounter counter : {own_memory, reserved_memory})
-    read(counter, [](int ms) { return (200 + std::min(ms, 800) / 4) * mib; });
+    read(counter, [](int ms) { return (200 + std::min(ms, 800) / 4.0) * mib; });
   EXPECT_EQ(status("memory-leak"), Status::finding);
 }
 

@@ -11,6 +11,7 @@ bool Loop::see_step() {
   has_updated_.store(true, std::memory_order_relaxed);
   if (!describe() || !advance()) return false;
   if (!doing.is_loading) track([](EvaluationTracker& tracker) { tracker.settle(); });
+  if (wants_after_failure && ask("after_failure") < 0) return false;
   return !wants_before_step || ask("before_step") >= 0;
 }
 
@@ -156,6 +157,7 @@ constexpr Definition definitions[]{
     {"has_loop_begun", answer<&Loop::has_begun>},
     {"has_trained", has_trained},
     {"want_before_step", want<wants_before_step>},
+    {"want_after_failure", want<wants_after_failure>},
     {"want_before_backward", want<wants_before_backward>},
     {"step", step},
     {"source_step", source_step},

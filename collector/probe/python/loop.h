@@ -27,6 +27,7 @@ struct Doing {
 
 // Whether Python wants its callbacks of these names.
 inline std::atomic<bool> wants_before_step{false};
+inline std::atomic<bool> wants_after_failure{false};
 inline std::atomic<bool> wants_before_backward{false};
 
 // Of a loader. Python tells its kind with these numbers.

@@ -189,7 +189,7 @@ class OpenBook {
   }
 
  private:
-  std::lock_guard<SpinLock> lock_{front.lock};
+  std::scoped_lock<SpinLock> lock_{front.lock};
   Book& book_ = up_to_date_book();
 };
 
@@ -206,7 +206,7 @@ void list_live_blocks(void*) {
 
 template <class Describe>
 void note_block(Address address, std::int64_t bytes, Describe describe) noexcept {
-  const std::lock_guard lock{front.lock};
+  const std::scoped_lock lock{front.lock};
   if (front.backlog.has_room_for(bytes) && !front.backlog.is_new_poll()) {
     front.backlog.add_allocation(address, bytes, describe().category);
   } else if (address.device != STEPSCOPE_DEVICE_CPU || stepscope_is_recording() != 0) {
@@ -245,7 +245,7 @@ void note_scratch(Address address, std::int64_t bytes) noexcept {
 }
 
 void note_free(Address address, bool may_be_large) noexcept {
-  const std::lock_guard lock{front.lock};
+  const std::scoped_lock lock{front.lock};
   if (!may_be_large && front.backlog.has_room_for(0)) {
     front.backlog.add_free(address);
   } else {

@@ -91,20 +91,22 @@ def _watch_children() -> None:
 def note(error: BaseException, *, is_final: bool, frames: Frames | None = None) -> None:
     """One that is not final may yet be caught. `frames` stand for a traceback that it lacks."""
     global _ending_pid, _has_doubtful_note  # noqa: PLW0603
-    probe: Any = sys.modules.get("stepscope._probe")
-    if probe is None or _ending_pid == os.getpid():
+    if "stepscope._probe" not in sys.modules or _ending_pid == os.getpid():
         return
     try:
+        from stepscope import _native, _probe
+
         now = time.time_ns()
         kind, account = _account_of(error, frames or [])
-        probe.describe_process("last_words", f"{os.getpid()} {now} {is_final:d} {kind} {account}")
+        _probe.describe_process("last_words", f"{os.getpid()} {now} {is_final:d} {kind} {account}")
         _has_doubtful_note = not is_final
-        if _take_back not in probe.before_step:
-            probe.before_step.append(_take_back)
+        _native.callbacks.after_failure = _take_back
+        _native.want_after_failure(True)
         if is_final:
             _ending_pid = os.getpid()
         if is_final and kind not in ("exit", "stop"):
-            with probe.Span("uncaught exception"):  # A forked process has no spool before an event.
+            # A forked process has no spool before an event.
+            with _probe.Span("uncaught exception"):
                 pass
     except Exception:  # The job's own failure must not give way to ours.
         return
@@ -113,9 +115,12 @@ def note(error: BaseException, *, is_final: bool, frames: Frames | None = None) 
 def _take_back() -> None:
     """A process that takes another step has got over it."""
     global _ending_pid, _has_doubtful_note
+    from stepscope import _native, _probe
+
+    _native.want_after_failure(False)
     if _has_doubtful_note or _ending_pid:
         _ending_pid, _has_doubtful_note = 0, False
-        sys.modules["stepscope._probe"].describe_process("last_words", "")
+        _probe.describe_process("last_words", "")
 
 
 def _account_of(last: BaseException, last_frames: Frames) -> tuple[str, str]:

@@ -59,7 +59,7 @@ def test_the_slow_step_keeps_its_ranges(scheduled):
 
 
 def test_a_rare_evaluation_gets_detail_once(record, report):
-    trace = record("rare_evaluation.py", 245, flags=["--overhead", "1%"]).trace
+    trace = record("rare_evaluation.py", 245, flags=["--overhead", "2%"]).trace
     assert len(detailed_steps(trace)) < 120
     assert "unused-graph" in [each["rule"] for each in report(trace)["findings"]]
     assert report(trace, "--steps", "0:100")["rules"]["unused-graph"] != "clean"

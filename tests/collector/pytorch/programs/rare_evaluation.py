@@ -9,7 +9,7 @@ import torch
 def evaluate():
     model.eval()
     outputs = [model(batch) for _ in range(8)]
-    time.sleep(0.3)
+    time.sleep(0.15)
     model.train()
     return outputs
 
