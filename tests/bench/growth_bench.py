@@ -35,16 +35,7 @@ def private_mb(pid: int) -> float:
 
 def peaks_of_run(context: Context, steps: int) -> Peaks:
     trace = context.scratch / f"{steps}.sqlite"
-    record = [
-        context.bin / "stepscope",
-        "record",
-        "--all-detail",
-        "--quiet",
-        "-o",
-        trace,
-        "--max-size",
-        f"{LIMIT_MB}MB",
-    ]
+    record = [*context.record_into(trace), "--all-detail", "--max-size", f"{LIMIT_MB}MB"]
     job = [context.bin / "bench" / "event_stream", steps, RATE, BLOCKS]
     words = [*record, "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *job]
     peaks = Peaks(0, 0, 0)

@@ -28,17 +28,7 @@ def first_frame(context: Context, trace: Path) -> tuple[float, float]:
 def measure(context: Context) -> Iterator[Result]:
     trace = context.scratch / "run.sqlite"
     job = [context.bin / "tests" / "c_client", "operators=3000", "pause=3000", f"fit={STEPS}"]
-    command = [
-        context.bin / "stepscope",
-        "record",
-        "--all-detail",
-        "--quiet",
-        "-o",
-        trace,
-        "--",
-        *job,
-        "meet",
-    ]
+    command = [*context.record_into(trace), "--all-detail", "--", *job, "meet"]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         list(map(str, command)), stdin=pipe, stdout=pipe, stderr=pipe
